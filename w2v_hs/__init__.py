@@ -1,0 +1,53 @@
+"""A fast word2vec trainer built on hierarchical softmax.
+
+model = w2v_hs.train("corpus.txt", dim=200)
+model.save("corpus.w2v")
+w2v_hs.load("corpus.w2v").neighbours("king")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from w2v_hs.errors import DataError, DivergedError, Error, Interrupted, SettingsError, UnknownWordError
+from w2v_hs.progress import Progress
+
+if TYPE_CHECKING:
+    from w2v_hs.api.corpora import phrases, vocab
+    from w2v_hs.api.model import Model, load
+    from w2v_hs.api.training import resume, train, update
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "DivergedError",
+    "Error",
+    "Interrupted",
+    "Model",
+    "Progress",
+    "SettingsError",
+    "UnknownWordError",
+    "load",
+    "phrases",
+    "resume",
+    "train",
+    "update",
+    "vocab",
+]
+
+# Imported on first use, so that --help loads no NumPy and a query loads no Numba.
+_HOMES = {
+    "corpora": ("phrases", "vocab"),
+    "model": ("Model", "load"),
+    "training": ("resume", "train", "update"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"w2v_hs.api.{home}"), name)
+    raise AttributeError(f"module 'w2v_hs' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

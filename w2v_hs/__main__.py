@@ -1,0 +1,3 @@
+from w2v_hs.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""Jobs that read a corpus without training: counting words and finding phrases."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from w2v_hs.corpus.collocations import Collocation, learn_phrases
+from w2v_hs.corpus.counting import Census
+from w2v_hs.corpus.sources import Corpus, Source
+from w2v_hs.corpus.spool import Spool
+from w2v_hs.corpus.tokens import Rules, TokenStream
+from w2v_hs.engine.huffman import huffman_tree
+from w2v_hs.errors import SettingsError
+from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.trained import Phrase
+from w2v_hs.progress import Callback, ignore
+from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, Settings, StrPath, check_number, thread_count
+from w2v_hs.storage import tables
+from w2v_hs.storage.outputs import check_writable, is_stream
+
+Phrases = StrPath | Iterable[Collocation | Sequence[str]]
+
+
+def vocab(
+    corpus: Corpus,
+    *,
+    output: StrPath | None = None,
+    codes: bool = False,
+    phrases: Phrases | None = None,
+    preset: str = "text",
+    min_count: int | None = None,
+    max_vocab: int | None = None,
+    lowercase: bool = Settings.lowercase,
+    tokenizer: str = Settings.tokenizer,
+    collapse_repeats: bool | None = None,
+    encoding: str = ENCODING,
+    threads: int | None = None,
+    progress: Callback = ignore,
+) -> dict[str, int]:
+    """The words that `train` would keep, with their counts, most frequent first.
+
+    `output` gets "word count" lines, followed by the word's Huffman code if `codes`.
+    """
+    reading = {"lowercase": lowercase, "tokenizer": tokenizer, "collapse_repeats": collapse_repeats}
+    settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **reading)
+    source = _checked_source(corpus, encoding, output, paths_among(phrases))
+    rules = Rules.of(settings, phrase_list(phrases, encoding, Rules.of(settings).spelling))
+    census = Census.of(TokenStream(source, rules, thread_count(threads)), progress)
+    vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
+    if output is not None:
+        tables.write_vocabulary(
+            Path(output), vocabulary, huffman_tree(vocabulary.counts).codes() if codes else None
+        )
+    return dict(zip(vocabulary.words, vocabulary.counts.tolist(), strict=True))
+
+
+def phrases(
+    corpus: Corpus,
+    *,
+    output: StrPath | None = None,
+    passes: int = 1,
+    min_count: int = Settings.min_count,
+    threshold: float = PHRASE_THRESHOLD,
+    lowercase: bool = Settings.lowercase,
+    tokenizer: str = Settings.tokenizer,
+    encoding: str = ENCODING,
+    threads: int | None = None,
+    progress: Callback = ignore,
+) -> list[Collocation]:
+    """Words that belong together, best first. Give the list or the `output` file to `train(phrases=...)`.
+
+    A phrase needs `min_count` occurrences and a score of `threshold`, from 0 for chance to 1 for words that
+    are never apart. Further `passes` find longer phrases.
+    """
+    settings = Settings(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
+    passes, threshold = (
+        check_number("passes", passes, 1, 10),
+        check_number("threshold", threshold, -1, 1, float),
+    )
+    source = _checked_source(corpus, encoding, output, [])
+    folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
+    with closing(Spool(folder)) as spool:
+        census = Census.of(TokenStream(source, Rules.of(settings), thread_count(threads)), progress, spool)
+        census.check_has_words()
+        found = learn_phrases(census, spool, passes, min_count, threshold, progress)
+    if output is not None:
+        tables.write_phrases(Path(output), found)
+    return found
+
+
+def phrase_list(phrases: Phrases | None, encoding: str, spelling: Spelling) -> list[Phrase]:
+    if isinstance(phrases, str | os.PathLike):
+        return tables.read_phrases(Path(phrases), encoding, spelling)
+    given = [phrase.words if isinstance(phrase, Collocation) else phrase for phrase in phrases or ()]
+    split = [
+        tuple(spelling.split(phrase if isinstance(phrase, str) else " ".join(phrase))) for phrase in given
+    ]
+    if any(len(phrase) < 2 for phrase in split):
+        raise SettingsError("Each phrase needs two or more words.")
+    return list(dict.fromkeys(split))
+
+
+def paths_among(*arguments: object) -> list[Path]:
+    return [Path(argument) for argument in arguments if isinstance(argument, str | os.PathLike)]
+
+
+def _checked_source(
+    corpus: Corpus, encoding: str, output: StrPath | None, other_inputs: list[Path]
+) -> Source:
+    source = Source.of(corpus, encoding, paths_among(output, *other_inputs))
+    for path in paths_among(output):
+        check_writable(path, [*source.files, *other_inputs])
+    return source

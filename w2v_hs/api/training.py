@@ -1,0 +1,184 @@
+"""Training: a new model, an update of an old one, or the rest of an interrupted run."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Unpack
+
+from w2v_hs.api.corpora import Phrases, paths_among, phrase_list
+from w2v_hs.api.model import Model, load
+from w2v_hs.corpus.sources import Corpus
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.vectors import Vectors
+from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.progress import Callback, ignore
+from w2v_hs.settings import (
+    CHECKPOINT_SECONDS,
+    ENCODING,
+    Options,
+    Settings,
+    StrPath,
+    check_number,
+    thread_count,
+)
+from w2v_hs.storage.tables import read_vocabulary
+from w2v_hs.training.jobs import Inputs, Job
+from w2v_hs.training.peers import connect
+from w2v_hs.training.run import Output, Run
+
+Outputs = StrPath | Iterable[StrPath] | None
+
+
+def train(
+    corpus: Corpus,
+    *,
+    output: Outputs = None,
+    format: str | None = None,
+    vocab: StrPath | None = None,
+    phrases: Phrases | None = None,
+    init_from: StrPath | Model | None = None,
+    validation: Corpus | None = None,
+    encoding: str = ENCODING,
+    threads: int | None = None,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
+    mpi: bool = False,
+    progress: Callback = ignore,
+    **options: Unpack[Options],
+) -> Model:
+    """Train on files, folders, or any iterable of token lists, which is read once.
+
+    The keywords are the options of `w2v-hs train`. With an `output`, or several, the run writes
+    checkpoints beside the first, and Ctrl-C raises `Interrupted` after writing one. `progress` is
+    called with a `Progress` many times a second, from this thread.
+    """
+    if vocab is not None and options.get("min_count") is None:
+        options["min_count"] = 1
+    settings = Settings.resolve(**options)
+    pilot = settings.objective == "hs" and settings.tree == "learned"
+    run = Run(settings.epochs, settings.learning_rate, pilot, 0, _outputs(output, format), encoding=encoding)
+    run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
+    inputs, peers = (
+        Inputs(corpus, validation, paths_among(vocab, phrases, init_from)),
+        connect(mpi, bool(run.outputs)),
+    )
+    with peers.together(), Job(run, inputs, thread_count(threads), progress, peers) as job:
+        spelling = Spelling(settings.tokenizer, settings.lowercase)
+        vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), encoding, spelling, settings)
+        start = None if init_from is None else _starting_vectors(init_from, settings.dim)
+        return Model(
+            job.train(settings, vocabulary, phrase_list(phrases, encoding, spelling), start),
+            summary=job.summary,
+        )
+
+
+def update(
+    model: StrPath | Model,
+    corpus: Corpus,
+    *,
+    output: Outputs = None,
+    format: str | None = None,
+    epochs: int | None = None,
+    learning_rate: float | None = None,
+    min_count: int | None = None,
+    validation: Corpus | None = None,
+    encoding: str = ENCODING,
+    threads: int | None = None,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
+    mpi: bool = False,
+    progress: Callback = ignore,
+) -> Model:
+    """A new model: the old one trained further on new text, with that text's new words grafted in.
+
+    `epochs` and `min_count` default to the model's own, and `learning_rate` to half of its own.
+    With `epochs=0` the words are only grafted.
+    """
+    outputs = _outputs(output, format)
+    # An update may replace its model, but only with another whole model.
+    protected = [path for path in paths_among(model) if not _is_replaced_by_model(path, outputs)]
+    peers = connect(mpi, bool(outputs))
+    with peers.together():
+        old = (model if isinstance(model, Model) else load(model))._whole("updated (try train --init-from)")
+        epochs = check_number("epochs", old.settings.epochs if epochs is None else epochs, 0, 100_000)
+        rate = old.settings.learning_rate / 2 if learning_rate is None else learning_rate
+        chosen = Settings(
+            learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
+        )
+        run = Run(epochs, chosen.learning_rate, False, len(old.history) + 1, outputs, encoding=encoding)
+        run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
+        with Job(run, Inputs(corpus, validation, protected), thread_count(threads), progress, peers) as job:
+            return Model(job.update(old, chosen.min_count), summary=job.summary)
+
+
+def resume(
+    checkpoint: StrPath,
+    corpus: Corpus | None = None,
+    *,
+    output: Outputs = None,
+    format: str | None = None,
+    validation: Corpus | None = None,
+    encoding: str | None = None,
+    threads: int | None = None,
+    checkpoint_every: float | None = None,
+    mpi: bool = False,
+    progress: Callback = ignore,
+) -> Model:
+    """Finish an interrupted run, write its outputs and remove the checkpoint.
+
+    Give `corpus` if it has moved, or came from a pipe or an iterable. The other keywords default to the run's.
+    """
+    peers, path = connect(mpi, True), Path(checkpoint)
+    with peers.together():
+        model = load(path)._whole("resumed")
+        if model.run is None:
+            raise DataError(
+                f"{path} is a finished model, not a checkpoint. To train it further, use w2v-hs update."
+            )
+        run = Run.from_json(model.run, path)
+        run.outputs, run.encoding = _outputs(output, format) or run.outputs, encoding or run.encoding
+        if checkpoint_every is not None:
+            run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
+        corpus = _found_again(run.corpus, "the corpus after the checkpoint") if corpus is None else corpus
+        if validation is None and run.validation is not None:
+            validation = _found_again(run.validation, "it with --validation")
+        with Job(
+            run, Inputs(corpus, validation, [path], path), thread_count(threads), progress, peers
+        ) as job:
+            return Model(job.resume(model), summary=job.summary)
+
+
+def _outputs(output: Outputs, format: str | None) -> list[Output]:
+    paths = [output] if isinstance(output, str | os.PathLike) else output or ()
+    outputs = [Output.of(Path(path), format) for path in paths]
+    files = [file.resolve() for output in outputs for file in output.files]
+    if len(set(files)) < len(files):
+        raise SettingsError("Two of the outputs are the same file.")
+    return outputs
+
+
+def _is_replaced_by_model(path: Path, outputs: list[Output]) -> bool:
+    return any(format == "model" and Path(output).resolve() == path.resolve() for output, format in outputs)
+
+
+def _found_again(paths: list[str] | None, advice: str) -> list[str]:
+    if paths is None:
+        raise DataError(f"The run read from a pipe or an iterable. Give {advice}.")
+    for path in paths:
+        if not Path(path).exists():
+            raise DataError(f"The run read {path}, which has moved. Give {advice}.")
+    return paths
+
+
+def _given_vocabulary(path: Path, encoding: str, spelling: Spelling, settings: Settings) -> Vocabulary:
+    listed = read_vocabulary(path, encoding, spelling)
+    kept = slice(int((listed.counts[: settings.max_vocab] >= settings.min_count).sum()))
+    if kept.stop < 2:
+        raise DataError(f"{path} has fewer than two words with a count of {settings.min_count} or more.")
+    return Vocabulary(listed.words[kept], listed.counts[kept])
+
+
+def _starting_vectors(source: StrPath | Model, dim: int) -> Vectors:
+    model = source if isinstance(source, Model) else load(source)
+    if (found := model.vectors.shape[1]) != dim:
+        raise DataError(f"{model._name} has {found} dimensions, and this run has {dim}. Use --dim {found}.")
+    return model._vectors

@@ -1,0 +1,102 @@
+"""The command line: the only place that prints or exits."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+import w2v_hs
+from w2v_hs.cli import corpora, plots, probabilities, training, vectors
+from w2v_hs.cli.messages import say, show_notes
+
+
+class _Commands(click.Group):
+    """Lists commands in the order of use, and accepts the American spelling."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return super().get_command(ctx, cmd_name.replace("neighbors", "neighbours"))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Report interruptions before click turns them into exit status 1."""
+        try:
+            return super().invoke(ctx)
+        except w2v_hs.Interrupted as stop:
+            say(f"Interrupted. {stop}")
+        except KeyboardInterrupt:
+            say("Interrupted.")
+        except BrokenPipeError:  # the reader, such as head, has all that it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        ctx.exit(130)
+
+
+@click.group(
+    "w2v-hs",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(w2v_hs.__version__, message="w2v-hs %(version)s")
+def commands() -> None:
+    """Train word2vec vectors with hierarchical softmax, then query and export them.
+
+    \b
+    Example:
+      w2v-hs train corpus.txt
+      w2v-hs neighbours corpus.w2v king
+    """
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a script that makes Tab complete commands and options.
+
+    \b
+    Example:
+      eval "$(w2v-hs completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(commands, {}, "w2v-hs", "_W2V_HS_COMPLETE", f"{shell}_source")
+
+
+for _module in (training, corpora, vectors, probabilities, plots):
+    for _command in _module.COMMANDS:
+        commands.add_command(_command)
+commands.add_command(completion)
+
+
+def main() -> None:
+    """Exit with 0, or 1 for a problem with the data, 2 for wrong usage, 130 if interrupted."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    show_notes()
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return commands.main(prog_name="w2v-hs", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        say(
+            f"Error: {error.format_message()}\nSee: {error.ctx.command_path if error.ctx else 'w2v-hs'} --help"
+        )
+        return 2
+    except w2v_hs.Error as error:
+        say(f"Error: {error}")
+        return 2 if isinstance(error, w2v_hs.SettingsError) else 1
+    except MemoryError as error:
+        say(f"Error: Out of memory. {error}")
+        return 1
+    except (click.Abort, KeyboardInterrupt):
+        return 130

@@ -1,0 +1,103 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from w2v_hs.cli.messages import silence
+from w2v_hs.settings import ENCODING, PRESETS, TOP_K, Settings, flag
+
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+COUNT = click.IntRange(min=1)
+
+
+def several(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def settings(*names: str) -> Decorator:
+    """Options for these `Settings`, or for all. One that is not given is None, so presets can fill it."""
+    options = []
+    for setting in fields(Settings):
+        if names and setting.name not in names:
+            continue
+        kind, text = setting.metadata["kind"], setting.metadata["help"]
+        if kind is bool:
+            switch = flag(setting.name)
+            switch += (
+                f"/--no-{switch[2:]}" if any(setting.name in preset for preset in PRESETS.values()) else ""
+            )
+            options.append(click.option(switch, is_flag=True, default=None, help=text))
+        else:
+            text += "" if setting.default is None else f"  [default: {setting.default}]"
+            options.append(
+                click.option(
+                    flag(setting.name),
+                    type=click.Choice(kind) if isinstance(kind, tuple) else kind,
+                    help=text,
+                )
+            )
+    return several(*options)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user gave, so that the API's defaults stand for the rest."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def refuse_inputs_as_outputs(outputs: list[Path | None], *inputs: Path) -> None:
+    from w2v_hs.storage.outputs import check_writable
+
+    for output in filter(None, outputs):
+        check_writable(output, inputs)
+
+
+def read_candidates(path: Path | None, encoding: str) -> list[str] | None:
+    from w2v_hs.storage.tables import read_words
+
+    return None if path is None else read_words(path, encoding)
+
+
+model = click.argument("model", type=PATH)
+corpus = click.argument("corpus", type=PATH, nargs=-1, required=True)
+encoding = click.option(
+    "--encoding", default=ENCODING, show_default=True, metavar="NAME", help="Of the text files read."
+)
+threads = click.option("--threads", type=int, help="[default: all available]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+top_k = click.option(
+    "-k", type=COUNT, default=TOP_K, show_default=True, metavar="N", help="How many answers."
+)
+candidates = click.option("--candidates", type=PATH, help="Answer only with these words, one a line.")
+restrict = click.option(
+    "--restrict", type=COUNT, metavar="N", help="Answer only with the N most frequent words."
+)
+raw = click.option("--raw", is_flag=True, help="The plain path product, not corrected for subsampling.")
+phrases = click.option("--phrases", type=PATH, help="Join the phrases in this file while reading.")
+preset = click.option(
+    "--preset",
+    type=click.Choice(list(PRESETS)),
+    help="items suits sessions, playlists and walks: "
+    + " ".join(
+        flag(name) if value is True else f"{flag(name)} {value:g}" for name, value in PRESETS["items"].items()
+    )
+    + ".  [default: text]",
+)
+quiet = click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda _context, _option, on: on and silence(everything=False),
+    help="Show only warnings and errors.",
+)

@@ -1,0 +1,119 @@
+"""Commands that use the tree as a probability model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import w2v_hs
+from w2v_hs.cli import options
+from w2v_hs.cli.tables import print_rows
+from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings
+
+_context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
+
+
+@click.command()
+@options.model
+@_context
+@click.option(
+    "-k", type=options.COUNT, metavar="N", help=f"How many words.  [default: {TOP_K}, or every candidate]"
+)
+@click.option("--all", "every_word", is_flag=True, help="The whole distribution.")
+@options.candidates
+@click.option(
+    "--search", type=click.Choice(SEARCHES), default="exact", show_default=True, help="greedy finds one word."
+)
+@click.option(
+    "--width", type=options.COUNT, default=BEAM_WIDTH, metavar="N", show_default=True, help="Of the beam."
+)
+@options.raw
+@options.encoding
+@options.as_json
+def predict(
+    model: Path,
+    context: tuple[str, ...],
+    k: int | None,
+    every_word: bool,
+    candidates: Path | None,
+    encoding: str,
+    as_json: bool,
+    **chosen: Any,
+) -> None:
+    """Rank the words likeliest to occur near these.
+
+    \b
+    Example:
+      w2v-hs predict corpus.w2v king
+    """
+    k = None if every_word else k or (None if candidates else TOP_K)
+    found = w2v_hs.load(model).predict(
+        context, k, candidates=options.read_candidates(candidates, encoding), **chosen
+    )
+    print_rows(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)), as_json)
+
+
+@click.command()
+@options.model
+@click.argument("target")
+@click.option("--given", multiple=True, required=True, metavar="WORD", help="A context word. Repeatable.")
+@options.raw
+@options.as_json
+def explain(model: Path, target: str, given: tuple[str, ...], raw: bool, as_json: bool) -> None:
+    """Show the path to a word, decision by decision.
+
+    The last row corrects for subsampling.
+
+    \b
+    Example:
+      w2v-hs explain corpus.w2v queen --given king
+    """
+    steps = w2v_hs.load(model).explain(target, given, raw=raw)
+    rows = [step if as_json or step.node is not None else ("correction", *step[1:]) for step in steps]
+    print_rows(steps[0]._fields, rows, as_json)
+
+
+@click.command()
+@options.model
+@_context
+@click.option("-n", type=int, default=TOP_K, show_default=True, help="How many draws.")
+@click.option("--seed", type=int, default=Settings.seed, show_default=True)
+@options.raw
+@options.as_json
+def sample(model: Path, context: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
+    """Draw words at random from the distribution near these.
+
+    \b
+    Example:
+      w2v-hs sample corpus.w2v king -n 20 --seed 7
+    """
+    print_rows(["word"], zip(w2v_hs.load(model).sample(context, **chosen)), as_json)
+
+
+@click.command()
+@options.model
+@options.corpus
+@click.option("--summary", is_flag=True, help="Perplexity and calibration by frequency band, not each line.")
+@options.raw
+@options.encoding
+@options.threads
+@options.as_json
+def score(model: Path, corpus: tuple[Path, ...], summary: bool, as_json: bool, **chosen: Any) -> None:
+    """Print each line's log-probability.
+
+    It is a sum over windows, not the probability of a sentence. Divide by the predictions to compare lines.
+
+    \b
+    Example:
+      w2v-hs score corpus.w2v held-out.txt --summary
+    """
+    from w2v_hs.query.score_reports import Band, LineScore
+
+    loaded = w2v_hs.load(model)
+    if summary:
+        print_rows(Band._fields, loaded.score_summary(corpus, **chosen), as_json)
+    else:
+        print_rows(LineScore._fields, loaded.score(corpus, **chosen), as_json)
+
+
+COMMANDS = predict, explain, sample, score

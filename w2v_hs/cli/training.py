@@ -1,0 +1,173 @@
+"""train, resume and update."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+import w2v_hs
+from w2v_hs.cli import options
+from w2v_hs.cli.messages import note, progress_bar, silence
+from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS, launched_as
+
+
+class _RunCommand(click.Command):
+    """Under mpiexec, every rank learns of an error, and only the first one speaks."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if launched_as()[0] > 0:
+            silence(everything=True)
+        return super().parse_args(ctx, args)
+
+
+def _output(help: str, required: bool = False) -> options.Decorator:
+    return options.several(
+        click.option("-o", "--output", type=options.PATH, multiple=True, required=required, help=help),
+        click.option("--format", type=click.Choice(FORMATS), help="Of every output.  [default: by suffix]"),
+    )
+
+
+_validation = click.option(
+    "--validation", type=options.PATH, help="Report the loss on this text after each epoch."
+)
+_running = options.several(
+    options.threads,
+    click.option(
+        "--checkpoint-every",
+        type=float,
+        metavar="SECONDS",
+        help=f"Save the run to <first output>.checkpoint.  [default: {CHECKPOINT_SECONDS:g}]",
+    ),
+    click.option("--mpi", is_flag=True, help="Train across the ranks of mpiexec."),
+    options.quiet,
+)
+
+
+@click.command(cls=_RunCommand)
+@options.corpus
+@_output(
+    ".w2v is the whole model; .txt, .vec, .bin and .npy are vectors. Repeatable.  [default: ./<corpus>.w2v]"
+)
+@options.preset
+@options.settings()
+@click.option("--vocab", type=options.PATH, help='Use the words of this "word count" file.')
+@options.phrases
+@click.option("--init-from", type=options.PATH, help="Start from the vectors in this file.")
+@_validation
+@options.encoding
+@_running
+def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> None:
+    """Train word vectors.
+
+    CORPUS is files, folders, archives (.gz, .bz2, .xz, .zip) or - for standard input. Words are
+    parted by whitespace, and no window crosses the end of a line.
+
+    \b
+    Example:
+      w2v-hs train corpus.txt
+      w2v-hs train articles/ --tokenizer words --lowercase --dim 300 -o news.w2v -o news.vec
+    """
+    outputs = output or _default_output(corpus[0], chosen["format"])
+    with progress_bar() as progress:
+        model = w2v_hs.train(corpus, output=outputs, progress=progress, **options.given(chosen))
+    _summarise(
+        model, "--vocab" if chosen["vocab"] else "--max-vocab" if chosen["max_vocab"] else "--min-count"
+    )
+
+
+@click.command(cls=_RunCommand)
+@click.argument("checkpoint", type=options.PATH)
+@click.argument("corpus", type=options.PATH, nargs=-1)
+@_output("[default: the run's outputs]")
+@_validation
+@click.option("--encoding", metavar="NAME", help="Of the text files read.  [default: the run's]")
+@_running
+def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
+    """Finish an interrupted run.
+
+    Give CORPUS only if it has moved or came from a pipe. It must be the same text.
+
+    \b
+    Example:
+      w2v-hs resume corpus.w2v.checkpoint
+    """
+    with progress_bar() as progress:
+        model = w2v_hs.resume(checkpoint, corpus or None, progress=progress, **options.given(chosen))
+    _summarise(model, "the vocabulary")
+
+
+@click.command(cls=_RunCommand)
+@options.model
+@options.corpus
+@_output("The new model, which may be MODEL itself. Repeatable.", required=True)
+@click.option("--epochs", type=int, help="0 only adds the new words.  [default: the model's]")
+@click.option("--learning-rate", type=float, help="[default: half the model's]")
+@click.option("--min-count", type=int, help="For a new word, in the new text.  [default: the model's]")
+@_validation
+@options.encoding
+@_running
+def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
+    """Go on training with new text and new words.
+
+    \b
+    Example:
+      w2v-hs update shop.w2v today.txt -o shop.w2v
+    """
+    with progress_bar() as progress:
+        updated = w2v_hs.update(model, corpus, progress=progress, **options.given(chosen))
+    event = next(event for event in reversed(updated.history) if event["phase"] == "update")
+    drift = (
+        f" Paths are {event['drift']:.1%} longer than in a fresh Huffman tree." if "drift" in event else ""
+    )
+    note(f"Added {event['words_added']:,} words.{drift}")
+    _summarise(updated, "--min-count")
+
+
+def _default_output(corpus: Path, format: str | None) -> Path:
+    """Never an existing file: replacing one takes an explicit -o."""
+    from w2v_hs.storage.inputs import plain_name
+    from w2v_hs.storage.outputs import is_stream
+
+    if format not in (None, "model"):
+        raise click.UsageError("--format needs -o.")
+    name = (
+        "model"
+        if is_stream(corpus)
+        else corpus.resolve().name
+        if corpus.is_dir()
+        else plain_name(corpus).stem
+    )
+    output = Path(f"{name}.w2v")
+    if output.exists() and corpus.exists() | is_stream(corpus):
+        raise w2v_hs.DataError(f"{output} already exists. To replace it, add: -o {shlex.quote(str(output))}")
+    return output
+
+
+def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
+    summary = model.summary
+    assert summary is not None
+    unlearnt = model.info()["vocabulary"]["words_without_context"]
+    note(
+        f"Read {summary.tokens:,} tokens and learnt {len(model):,} words; "
+        f"{dropper} left out {summary.dropped_tokens / summary.tokens:.1%} of the tokens."
+    )
+    if unlearnt:
+        note(f"{unlearnt:,} more word(s) never had a context, and have no vector.")
+    if summary.looks_like_prose:
+        note("Many words here have punctuation attached. For raw prose, add: --tokenizer words --lowercase")
+    threads = f"{summary.workers} thread{'s' * (summary.workers > 1)}"
+    note(
+        f"Wrote {', '.join(path for path, _ in summary.outputs)} in {summary.seconds['total']:.1f} s, on {threads}."
+    )
+    examples = [word for word in model.words[min(len(model) // 10, 150) :][:100] if word.isalnum()]
+    files = [
+        path
+        for path, format in summary.outputs
+        if format not in ("npy", "projector") and Path(path).is_file()
+    ]
+    if files:
+        note(f"Try: {shlex.join(['w2v-hs', 'neighbours', files[0], *examples[:1]])}")
+
+
+COMMANDS = train, resume, update

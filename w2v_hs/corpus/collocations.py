@@ -1,0 +1,96 @@
+"""Learning phrases: neighbouring words that occur together far more often than by chance."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.corpus.counting import Census
+from w2v_hs.corpus.joining import join_phrases_in
+from w2v_hs.corpus.spool import Spool
+from w2v_hs.kernels.phrases import list_pairs
+from w2v_hs.kernels.scan import count_ids
+from w2v_hs.kernels.windows import LINE_END
+from w2v_hs.model.spelling import PHRASE_JOINER
+from w2v_hs.model.trained import Phrase
+from w2v_hs.progress import Callback, Progress
+from w2v_hs.settings import MAX_TOKEN_BYTES
+
+_BATCH_PAIRS = 1 << 24
+
+
+class Collocation(NamedTuple):
+    """`score` is the normalised pointwise mutual information: 0 by chance, 1 if never apart."""
+
+    words: Phrase
+    occurrences: int
+    score: float
+
+
+def learn_phrases(
+    census: Census, spool: Spool, passes: int, min_count: int, threshold: float, progress: Callback
+) -> list[Collocation]:
+    """Best first. Each pass pairs up the words and the phrases of the passes before it."""
+    found: dict[Phrase, Collocation] = {}
+    frequent = census.counts >= min_count
+    parts = {
+        token: (word,)
+        for token, word in zip(np.flatnonzero(frequent).tolist(), census.lexicon.words(frequent), strict=True)
+        if len(word.split()) == 1
+    }
+    for number in range(passes):
+        stream = join_phrases_in(spool, list(found), census.lexicon) if found else spool
+        joined = census.lexicon.ids([PHRASE_JOINER.join(phrase) for phrase in found])
+        parts |= dict(zip(joined.tolist(), found, strict=True))  # type: ignore[arg-type]
+        eligible = np.full(len(census.lexicon) + 2, -1, np.int32)
+        eligible[np.fromiter(parts, np.int64) + 2] = list(parts)
+        report = Progress(f"pass {number + 1}/{passes}", 0, len(spool))
+        pairs, together, counts = _count_pairs(stream, eligible, progress, report)
+        pairs, together = pairs[together >= min_count], together[together >= min_count]
+        first, second = pairs >> 32, pairs & 0xFFFFFFFF
+        total = float(counts.sum())
+        information = np.log(together / counts[first] * total / counts[second])
+        scores = information / np.log(total / together)
+        for i in np.flatnonzero(scores >= threshold).tolist():
+            words = parts[first[i]] + parts[second[i]]
+            if len(" ".join(words).encode()) <= MAX_TOKEN_BYTES:
+                found.setdefault(words, Collocation(words, int(together[i]), float(scores[i])))
+    return sorted(found.values(), key=lambda phrase: (-phrase.score, -phrase.occurrences, phrase.words))
+
+
+def _count_pairs(
+    stream: Iterable[np.ndarray], eligible: np.ndarray, progress: Callback, report: Progress
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct pairs in order, their counts, and each token's count.
+
+    Pairs are sorted in batches, which is several times faster than hashing them. A batch is at least
+    as large as the table that it is merged into, so the time stays linear.
+    """
+    pairs, together, counts = np.empty(0, np.int64), np.empty(0, np.int64), np.zeros(len(eligible), np.int64)
+    batch, filled, done, last = np.empty(_BATCH_PAIRS, np.int64), 0, 0, np.array([LINE_END], np.int32)
+    for ids in stream:
+        if filled + len(ids) >= len(batch):
+            pairs, together = _merged(pairs, together, batch[:filled])
+            batch, filled = np.empty(max(_BATCH_PAIRS, len(pairs) + len(ids) + 1), np.int64), 0
+        count_ids(ids, counts)
+        ids = np.concatenate([last, ids])
+        filled += list_pairs(ids, eligible, batch[filled:])
+        last, done = ids[-1:], done + len(ids) - 1
+        progress(Progress(report.phase, done, report.total))
+    return *_merged(pairs, together, batch[:filled]), counts[2:]
+
+
+def _merged(pairs: np.ndarray, together: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not len(batch):
+        return pairs, together
+    batch.sort()
+    starts = np.flatnonzero(np.concatenate([[True], batch[1:] != batch[:-1]]))
+    new_pairs, new_counts = batch[starts], np.diff(starts, append=len(batch))
+    if not len(pairs):
+        return new_pairs, new_counts
+    places = np.searchsorted(pairs, new_pairs)
+    known = pairs[np.minimum(places, len(pairs) - 1)] == new_pairs
+    together[places[known]] += new_counts[known]
+    return np.insert(pairs, places[~known], new_pairs[~known]), np.insert(
+        together, places[~known], new_counts[~known]
+    )

@@ -1,0 +1,51 @@
+"""Applying phrases to a stream of token ids."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from w2v_hs.corpus.lexicon import Lexicon
+from w2v_hs.kernels.phrases import Trie, join_phrases
+from w2v_hs.kernels.windows import LINE_END
+from w2v_hs.model.spelling import PHRASE_JOINER
+from w2v_hs.model.trained import Phrase
+
+
+def join_phrases_in(
+    stream: Iterable[np.ndarray], phrases: Sequence[Phrase], lexicon: Lexicon
+) -> Iterator[np.ndarray]:
+    """From left to right, replace the longest phrase that starts at each token with its joined word."""
+    return _joined(stream, _build_trie(phrases, lexicon), reach=max(map(len, phrases)) - 1)
+
+
+def _joined(stream: Iterable[np.ndarray], trie: Trie, reach: int) -> Iterator[np.ndarray]:
+    rest = np.empty(0, np.int32)
+    for block in stream:
+        ids = np.concatenate([rest, block])
+        # A phrase may go on in the next block. The last block always ends a line.
+        stop = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - reach
+        joined = np.empty_like(ids)
+        read, written = join_phrases(ids, stop, trie, joined)
+        rest = ids[read:]
+        yield joined[:written]
+
+
+def _build_trie(phrases: Sequence[Phrase], lexicon: Lexicon) -> Trie:
+    """Edges are made a depth at a time, which leaves them sorted by state and then by token."""
+    tokens = lexicon.intern(list(chain.from_iterable(phrases))).astype(np.int64)
+    joined = lexicon.intern([PHRASE_JOINER.join(phrase) for phrase in phrases])
+    lengths = np.array([len(phrase) for phrase in phrases])
+    starts, roots = np.cumsum(lengths) - lengths, len(lexicon)
+    states, edges, n_edges = tokens[starts], [], 0
+    for depth in range(1, lengths.max()):
+        going = np.flatnonzero(lengths > depth)
+        keys, numbers = np.unique(states[going] << 32 | tokens[starts[going] + depth], return_inverse=True)
+        states[going] = roots + n_edges + numbers
+        edges.append(keys)
+        n_edges += len(keys)
+    keys = np.concatenate(edges)
+    ends = np.full(n_edges, -1, np.int32)
+    ends[states - roots] = joined
+    first = np.searchsorted(keys >> 32, np.arange(roots + n_edges + 1))
+    return Trie(roots, first.astype(np.int32), keys.astype(np.int32), ends)

@@ -1,0 +1,89 @@
+"""Every distinct token, numbered in order of first appearance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.errors import DataError
+from w2v_hs.kernels.scan import HashTable, Spans, add_tokens, find_tokens, move_slots
+from w2v_hs.model.vocabulary import pack, unpack
+from w2v_hs.settings import MAX_DISTINCT_TOKENS
+
+PADDING = bytes(8)
+
+
+class Lookup(NamedTuple):
+    """Tokens that were looked up, and how many of them were missing or too long."""
+
+    spans: Spans
+    missing: int
+    missing_bytes: int
+    overlong: int
+    overlong_bytes: int
+
+
+class Lexicon:
+    """Any number of threads may `find` at once, but nothing may overlap an `add`."""
+
+    def __init__(self) -> None:
+        self._table = HashTable(np.zeros((2, 2), np.int64), np.zeros(8, np.uint8), np.zeros(1, np.int64))
+        self._size = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def find(self, padded_text: np.ndarray, bounds: np.ndarray, max_bytes: int = 2**30) -> Lookup:
+        spans = Spans(padded_text, bounds, np.empty(len(bounds), np.uint32), np.empty(len(bounds), np.int32))
+        return Lookup(spans, *find_tokens(self._table, spans, max_bytes))
+
+    def add(self, lookup: Lookup) -> np.ndarray:
+        """Number the tokens that were missing, and return the ids of all."""
+        if lookup.missing:
+            self._reserve(lookup.missing, lookup.missing_bytes)
+            self._size = add_tokens(self._table, lookup.spans, self._size)
+        return lookup.spans.ids
+
+    def find_packed(self, packed: np.ndarray) -> Lookup:
+        """Look up words that each end with a NUL."""
+        bounds = np.zeros((len(packed) - np.count_nonzero(packed), 2), np.int64)
+        bounds[:, 1] = np.flatnonzero(packed == 0)
+        bounds[1:, 0] = bounds[:-1, 1] + 1
+        return self.find(np.frombuffer(packed.tobytes() + PADDING, np.uint8), bounds)
+
+    def ids(self, words: list[str]) -> np.ndarray:
+        """Each word's id, which is negative if it is not here."""
+        return self.find_packed(pack(words)).spans.ids
+
+    def intern(self, words: list[str]) -> np.ndarray:
+        """Each word's id, after adding those that are new."""
+        return self.add(self.find_packed(pack(words)))
+
+    def packed(self, start: int = 0) -> np.ndarray:
+        """The tokens from id `start` on, each followed by a NUL."""
+        return self._table.text[self._table.starts[start] : self._table.starts[self._size]]
+
+    def words(self, chosen: np.ndarray) -> list[str]:
+        """The tokens that a boolean mask picks."""
+        return unpack(self.packed()[np.repeat(chosen, np.diff(self._table.starts[: self._size + 1]))])
+
+    def _reserve(self, tokens: int, token_bytes: int) -> None:
+        slots, text, starts = self._table
+        size = self._size + tokens
+        if size > MAX_DISTINCT_TOKENS:
+            raise DataError(
+                f"The corpus has over {MAX_DISTINCT_TOKENS:,} distinct tokens, which is the limit."
+            )
+        text = grown(text, int(starts[self._size]) + token_bytes + tokens + len(PADDING))
+        self._table = HashTable(slots, text, grown(starts, size + 1))
+        if 3 * size > 2 * len(slots):
+            self._table = self._table._replace(slots=np.full((1 << (2 * size).bit_length(), 2), 0, np.int64))
+            move_slots(slots, self._table)
+
+
+def grown(array: np.ndarray, size: int) -> np.ndarray:
+    """The array, or a copy with zeros appended, of at least this size. Doubling keeps growth linear."""
+    if size <= len(array):
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger

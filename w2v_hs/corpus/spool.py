@@ -1,0 +1,51 @@
+"""A corpus's token ids on disk, so that epochs neither read text again nor hold it in memory."""
+
+import tempfile
+import threading
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from w2v_hs.errors import DataError
+from w2v_hs.storage.outputs import writing
+
+_BLOCK_IDS = 1 << 20
+
+
+class Spool:
+    """A temporary file of int32. It has no name, so it vanishes even if the process is killed."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._name = f"a temporary file in {folder or tempfile.gettempdir()} (4 bytes a token)"
+        with writing(self._name):
+            self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 (see `close`)
+        self._lock = threading.Lock()
+        self._length = self.checksum = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self.read(start, start + _BLOCK_IDS) for start in range(0, len(self), _BLOCK_IDS))
+
+    def append(self, ids: np.ndarray) -> None:
+        rest = ids.view(np.uint8).data
+        with writing(self._name):
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        self._length += len(ids)
+        self.checksum = zlib.crc32(ids.data, self.checksum)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Any thread may call this, once everything has been appended."""
+        ids = np.empty(min(stop, len(self)) - start, np.int32)
+        with self._lock:
+            self._file.seek(4 * start)
+            if self._file.readinto(ids.data) != ids.nbytes:
+                raise DataError(f"Cannot read back {self._name}.")
+        return ids
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,86 @@
+"""All the vectors that a kernel touches, in one aligned matrix."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from w2v_hs.errors import DataError
+from w2v_hs.kernels.merge import HotRows
+from w2v_hs.kernels.sgd import Rows
+from w2v_hs.kernels.simd import LANES
+from w2v_hs.model.trained import TrainedModel
+
+_SCRATCH_ROWS = 2  # CBOW's hidden vector and its gradient
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class MergePlan(NamedTuple):
+    """Which rows are copied, busiest first, and how often and how cautiously each is merged."""
+
+    rows: np.ndarray = np.empty(0, np.int32)
+    periods: np.ndarray = np.empty(0, np.int64)
+    damping: np.ndarray = np.empty(0, np.float32)
+
+
+NO_COPIES = MergePlan()
+
+
+class Table:
+    """Word rows, then node rows, then for each worker its scratch rows, hot rows and their snapshots.
+
+    Rows are padded with zeros to whole SIMD vectors.
+    """
+
+    def __init__(self, n_words: int, n_nodes: int, dim: int, n_workers: int, max_hot: int = 0) -> None:
+        self.n_words, self.shared, self.n_workers = n_words, n_words + n_nodes, n_workers
+        self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
+        self._stride = _SCRATCH_ROWS + 2 * self.max_hot
+        self.matrix = aligned_zeros(self.shared + n_workers * self._stride, -(-dim // LANES) * LANES)
+        self.word_vectors = self.matrix[:n_words, :dim]
+        self.node_vectors = self.matrix[n_words : self.shared, :dim]
+
+    @classmethod
+    def of(cls, model: TrainedModel, n_workers: int, max_hot: int = 0) -> Self:
+        table = cls(len(model.word_vectors), len(model.node_vectors), model.settings.dim, n_workers, max_hot)
+        table.word_vectors[:], table.node_vectors[:] = model.word_vectors, model.node_vectors
+        return table
+
+    def aliases(self, plan: MergePlan) -> np.ndarray:
+        """The number by which workers know each shared row: its own, or that of their private copy."""
+        aliases = np.arange(self.shared, dtype=np.int32)
+        aliases[plan.rows] = self.shared + _SCRATCH_ROWS + np.arange(len(plan.rows))
+        return aliases
+
+    def view(self, worker: int, plan: MergePlan) -> Rows:
+        """A worker's rows, with fresh copies of the hot ones."""
+        shift = worker * self._stride
+        copies = self.matrix[self.shared + shift + _SCRATCH_ROWS :][: 2 * len(plan.rows)]
+        private, snapshot = np.split(copies, 2)
+        private[:] = snapshot[:] = self.matrix[plan.rows]
+        clock = np.zeros(32, np.int64)[16:17]  # alone in its cache line
+        hot = HotRows(plan.rows, private, snapshot, plan.damping, plan.periods, clock)
+        return Rows(self.matrix, self.shared, shift, np.array([self.shared], np.int32), hot)
+
+
+def aligned_zeros(n_rows: int, width: int) -> np.ndarray:
+    size, memory = 4 * n_rows * width, _memory_size()
+    if size > memory:
+        raise DataError(
+            f"The model needs {size / 1e9:,.1f} GB and this machine has {memory / 1e9:,.1f} GB. "
+            "Lower --dim or --max-vocab, or raise --min-count."
+        )
+    raw = np.empty(size + 64, np.uint8)  # NumPy asks for huge pages for large, uninitialised arrays
+    raw.fill(0)
+    return raw[-raw.ctypes.data % 64 :][:size].view(np.float32).reshape(n_rows, width)
+
+
+def _memory_size() -> float:
+    """Systems that promise memory they lack would kill the run later, rather than fail the allocation."""
+    if not hasattr(os, "sysconf"):
+        return np.inf
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    return min(
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), np.inf if limit == "max" else int(limit)
+    )

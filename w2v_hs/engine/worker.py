@@ -1,0 +1,115 @@
+"""One thread's share of the work: turn a chunk of ids into windows, then learn or measure them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from w2v_hs.engine.targets import NoiseTargets, TreeTargets
+from w2v_hs.kernels.merge import merge_rows
+from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, Rows, learn
+from w2v_hs.kernels.windows import ALWAYS, LOOKAHEAD, Sampler, Windows, frame_windows, locate_words
+from w2v_hs.model.tree import Tree
+from w2v_hs.model.vocabulary import keep_probabilities
+from w2v_hs.settings import Settings
+
+
+class Chunk(NamedTuple):
+    """ids[begin:end] are to be predicted, and the ids around them are there as context."""
+
+    ids: np.ndarray
+    origin: int  # the position of ids[0] in the corpus
+    begin: int
+    end: int
+
+
+class Totals(NamedTuple):
+    """Sums over windows. `decisions` counts logistic regressions: an untrained one loses log 2."""
+
+    loss: float = 0.0
+    predictions: int = 0
+    decisions: int = 0
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+
+    @property
+    def mean_loss(self) -> float | None:
+        return self.loss / self.predictions if self.predictions else None
+
+
+@dataclass(frozen=True)
+class Task:
+    """What all workers share for one corpus."""
+
+    sampler: Sampler
+    architecture: int
+    word_rows: np.ndarray
+    targets: TreeTargets | NoiseTargets
+    met: np.ndarray  # set for each word that has a context
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        counts: np.ndarray,
+        tree: Tree | None,
+        word_numbers: np.ndarray,
+        aliases: np.ndarray,
+    ) -> Self:
+        """`word_numbers` maps token ids as `Sampler.word` does, and `aliases` comes from the table."""
+        word_rows, node_rows = aliases[: len(counts)], aliases[len(counts) :]
+        targets = (
+            NoiseTargets(counts, settings.negative, node_rows)
+            if tree is None
+            else TreeTargets(tree, node_rows)
+        )
+        cbow = CBOW_MEAN if settings.context == "mean" else CBOW_SUM
+        sampler = make_sampler(settings, counts, word_numbers)
+        return cls(
+            sampler,
+            cbow if settings.arch == "cbow" else SKIPGRAM,
+            word_rows,
+            targets,
+            np.zeros(len(counts), bool),
+        )
+
+
+def make_sampler(settings: Settings, counts: np.ndarray, word_numbers: np.ndarray) -> Sampler:
+    thresholds = np.ceil(keep_probabilities(counts, settings.sample) * ALWAYS).astype(np.uint32)
+    keep = np.where(word_numbers >= 0, thresholds[np.maximum(word_numbers, 0)], np.uint32(0))
+    return Sampler(word_numbers, keep, settings.window, not settings.fixed_window)
+
+
+class Worker:
+    """Owns the buffers of one thread. After `prepare`, `lesson` holds the chunk's windows."""
+
+    def __init__(self, rows: Rows, task: Task) -> None:
+        self._rows, self._task = rows, task
+        self._buffers = np.empty((5, 0), np.int32)
+
+    def prepare(self, chunk: Chunk, seed: int) -> range:
+        """Frame the chunk's windows, and return which of them to learn."""
+        task, slack = self._task, self._task.sampler.window + LOOKAHEAD
+        if self._buffers.shape[1] < len(chunk.ids) + slack:
+            self._buffers = np.empty((5, len(chunk.ids) + slack), np.int32)
+        windows = Windows(*self._buffers[:4])
+        first, last, count = frame_windows(*chunk, task.sampler, seed, windows)
+        windows.words[count : count + slack] = 0  # for the prefetcher to read
+        locate_words(windows, first, last, count + slack, task.word_rows, task.met)
+        noise_seed = (seed + 0x5851F42D4C957F2D * (chunk.origin + chunk.begin + 1)) % 2**63
+        keys, paths = task.targets.paths(windows.words[: last + LOOKAHEAD], noise_seed)
+        losses = self._buffers[4].view(np.float32)
+        self.lesson = Lesson(windows, keys, paths, task.architecture, task.sampler.window, losses)
+        return range(first, last)
+
+    def learn(self, windows: range, first_rate: float = 0.0, last_rate: float = 0.0) -> Totals:
+        """The rate moves evenly from the first to the last. At rate 0, no vector changes."""
+        slope = (last_rate - first_rate) / max(1, len(windows))
+        rate = first_rate - slope * windows.start
+        return Totals(*learn(self._rows, self.lesson, windows.start, windows.stop, rate, slope))
+
+    def merge(self) -> None:
+        """Publish this worker's hot rows, and take up what the others have published."""
+        hot = self._rows.hot
+        merge_rows(self._rows.matrix, hot.homes, hot.private, hot.snapshot, hot.damping)

@@ -1,0 +1,32 @@
+"""Packing changed rows to send to other machines, and applying what comes back.
+
+A record is a float32 row of changes followed by one int32, which says which row it belongs to.
+"""
+
+import numpy as np
+
+from w2v_hs.kernels.jit import kernel
+
+
+@kernel
+def collect_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, records: np.ndarray) -> int:
+    """Write a record, labelled with its place in `rows`, for each that differs. Returns how many."""
+    count, dim = 0, records.shape[1] - 1
+    for place in range(len(rows)):
+        now, then, record = matrix[rows[place]], agreed[rows[place]], records[count]
+        changed = False
+        for k in range(dim):
+            record[k] = now[k] - then[k]
+            changed |= now[k] != then[k]
+        record[dim] = np.int32(place).view(np.float32)
+        count += changed
+    return count
+
+
+@kernel
+def apply_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, records: np.ndarray) -> None:
+    """Add record i's changes to agreed[rows[i]], and make matrix agree."""
+    for i in range(len(rows)):
+        now, then, record = matrix[rows[i]], agreed[rows[i]], records[i]
+        for k in range(len(record) - 1):
+            now[k] = then[k] = then[k] + record[k]

@@ -1,0 +1,84 @@
+"""How kernels are compiled and cached."""
+
+import contextlib
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import llvmlite.binding
+from numba import config, njit
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CPU_FEATURES: str = (
+    llvmlite.binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+
+# Without Numba's runtime there are no reference counts, which all threads would fight over.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning.
+_REORDER_SUMS = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
+    return _entry_point(function, fastmath=_REORDER_SUMS)
+
+
+def exact_kernel(function: Function) -> Function:
+    """A `kernel` whose floating-point operations happen exactly as written."""
+    return _entry_point(function, fastmath=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call, into each of its callers."""
+    return njit(forceinline=True, no_cpython_wrapper=True, fastmath=False, **_OPTIONS)(function)
+
+
+def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
+    # Numba watches only a function's own file. The fingerprint in the name covers its helpers' files.
+    function.__qualname__ += f"_{_fingerprint()}"
+    compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile on every run
+        compiled._cache = _ForgivingCache(function)
+    return compiled
+
+
+@cache
+def _fingerprint() -> str:
+    digest = hashlib.sha256(f"{config.CPU_NAME} {CPU_FEATURES} {config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger(__name__).info("Compiling for this CPU. Later runs skip this step.")
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, except that a damaged entry or a full disk costs a compilation, not the run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            # The public method first imports Numba's whole NumPy support, which takes longer than
+            # counting a 100 MB corpus and which code without the runtime does not need.
+            compiled = self._load_overload(signature, context)
+        except Exception:  # unpickling a file that was cut short can raise anything
+            compiled = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        # Two first runs at once can file different signatures under one name.
+        if compiled is not None and tuple(compiled.signature.args) == tuple(signature):
+            return compiled
+        _announce_compiling()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(signature, compiled)

@@ -1,0 +1,163 @@
+"""From token ids to training windows: subsampling, window sizes and noise words.
+
+Every random choice is a hash of a seed and the token's position, so chunks agree about the tokens
+where they overlap, and a resumed run needs no random state beyond its position.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.kernels.jit import helper, kernel
+
+LINE_END = -1  # in a stream of token ids
+UNKNOWN = -2  # likewise, and in a table of word numbers
+ALWAYS = 2**31  # the threshold of a choice that is always taken
+LOOKAHEAD = 8  # kernels prefetch for this many windows past the last
+
+
+class Sampler(NamedTuple):
+    """How tokens become windows. Both arrays are indexed by token id + 2, to cover the negative ids."""
+
+    word: np.ndarray  # int32: the token's word, UNKNOWN or LINE_END
+    keep: np.ndarray  # uint32: the chance that it stays, out of ALWAYS
+    window: int
+    shrink: bool
+
+
+class Windows(NamedTuple):
+    """The tokens that stayed, each with the number of context words on either side. All int32."""
+
+    words: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    rows: np.ndarray  # the row of each word's vector
+
+
+class Paths(NamedTuple):
+    """Path k is steps[offsets[k]:offsets[k + 1]]. A step is 2 * row, plus 1 if it goes right."""
+
+    offsets: np.ndarray  # int64
+    steps: np.ndarray  # int32, padded at the end
+    cached: int  # this many leading steps of a path are too busy to need prefetching
+
+
+@helper
+def random_bits(seed: int, position: int) -> tuple[int, int]:
+    """Two 31-bit random numbers, from the SplitMix64 generator's state at a position."""
+    bits = np.uint64(seed) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return np.int64(bits >> np.uint64(33)), np.int64(bits & np.uint64(ALWAYS - 1))  # type: ignore[return-value]
+
+
+@kernel
+def frame_windows(
+    ids: np.ndarray, origin: int, begin: int, end: int, sampler: Sampler, seed: int, windows: Windows
+) -> tuple[int, int, int]:
+    """Fill `windows`, bar its rows, from ids that start at corpus position `origin`.
+
+    Returns (first, last, count): windows first to last are centred in ids[begin:end]. The others
+    up to count are there as context.
+    """
+    words, before, after, _ = windows
+    count = line_start = first = last = 0
+    for i in range(len(ids)):
+        token = np.uint32(ids[i] + 2)
+        if token == LINE_END + 2:
+            _end_line(after, max(line_start, count - sampler.window), count)
+            line_start = count
+        else:
+            chance, size = random_bits(seed, origin + i)
+            reach = 1 + (size * sampler.window >> 31) if sampler.shrink else sampler.window
+            at = np.uint64(count)
+            words[at], before[at], after[at] = sampler.word[token], min(reach, count - line_start), reach
+            count += chance < sampler.keep[token]
+        first = count if i < begin else first
+        last = count if i < end else last
+    _end_line(after, max(line_start, count - sampler.window), count)
+    return first, last, count
+
+
+@helper
+def _end_line(after: np.ndarray, first: int, end: int) -> None:
+    for i in range(first, end):
+        after[i] = min(after[i], end - 1 - i)
+
+
+@kernel
+def locate_words(
+    windows: Windows, first: int, last: int, end: int, alias: np.ndarray, met: np.ndarray
+) -> None:
+    """Fill the windows' rows up to `end`, and mark in `met` each centre word that has a context."""
+    for i in range(end):
+        word = np.uint32(windows.words[i])
+        windows.rows[i] = alias[word]
+        # Reading first keeps the cache line shared among threads.
+        if not met[word] and first <= i < last and windows.before[i] + windows.after[i] > 0:
+            met[word] = True
+
+
+@kernel
+def build_alias_table(weights: np.ndarray, table: np.ndarray, stack: np.ndarray) -> None:
+    """Vose's alias method: table[i] = (chance of i out of ALWAYS, the other word). Weights average 1.
+
+    Overwrites `weights`. `stack` is scratch: light words grow from its start, heavy ones from its end.
+    """
+    light, heavy = 0, len(weights)
+    for word in range(len(weights)):
+        table[word, 0], table[word, 1] = ALWAYS, word
+        if weights[word] < 1:
+            stack[light] = word
+            light += 1
+        else:
+            heavy -= 1
+            stack[heavy] = word
+    while light > 0 and heavy < len(weights):
+        word, donor = stack[light - 1], stack[heavy]
+        table[word, 0], table[word, 1] = weights[word] * ALWAYS, donor
+        weights[donor] -= 1 - weights[word]
+        if weights[donor] < 1:
+            stack[light - 1] = donor
+            heavy += 1
+        else:
+            light -= 1
+
+
+@kernel
+def draw_noise(
+    words: np.ndarray, n_noise: int, table: np.ndarray, output_rows: np.ndarray, seed: int, paths: Paths
+) -> None:
+    """Make path i for words[i]: that word going left, then noise words other than it going right."""
+    offsets, steps, _ = paths
+    end = 0
+    for i in range(len(words)):
+        offsets[i] = end
+        steps[end] = 2 * output_rows[words[i]]
+        end += 1
+        for k in range(n_noise):
+            chance, pick = random_bits(seed, i * n_noise + k)
+            slot = np.uint64(pick * len(table) >> 31)
+            other = np.uint64(table[slot, 1])
+            noise = slot if chance < table[slot, 0] else other
+            steps[end] = 2 * output_rows[noise] + 1
+            end += noise != np.uint64(words[i])
+    offsets[len(words)] = end
+
+
+@kernel
+def combine_contexts(
+    windows: Windows, centres: np.ndarray, vectors: np.ndarray, mean: bool, combined: np.ndarray
+) -> None:
+    """Set combined[n] to the sum or mean of the vectors of the words around window centres[n]."""
+    for n in range(len(centres)):
+        i, total = centres[n], combined[n]
+        scale = np.float32(1 / max(1, windows.before[i] + windows.after[i]) if mean else 1)
+        for k in range(len(total)):
+            total[k] = 0
+        for j in range(i - windows.before[i], i + windows.after[i] + 1):
+            if j != i:
+                vector = vectors[windows.words[j]]
+                for k in range(len(total)):
+                    total[k] += scale * vector[k]

@@ -1,0 +1,1 @@
+"""Plain data: vocabularies, trees, vectors and trained models. NumPy only."""

@@ -1,0 +1,58 @@
+"""How text becomes words: the tokenizers' character rules, and case and accent folding."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from w2v_hs.settings import CharacterKind, Settings
+
+PHRASE_JOINER = "_"
+_JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
+
+
+def kind_in_prose(character: str) -> CharacterKind:
+    """What a character does under the `words` tokenizer."""
+    category = unicodedata.category(character)
+    if character in _JOINERS:
+        return CharacterKind.JOINER
+    if category[0] in "LN" or category == "Pc":
+        return CharacterKind.LETTER
+    if category[0] == "M":
+        return CharacterKind.MARK
+    return CharacterKind.DIGIT_JOINER if character in ".," else CharacterKind.SEPARATOR
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The choices by which a corpus was read, so that a query can be read the same way."""
+
+    tokenizer: str = Settings.tokenizer
+    lowercase: bool = Settings.lowercase
+
+    @property
+    def folds(self) -> bool:
+        """Whether `fold` can change a token."""
+        return self.lowercase or self.tokenizer == "words"
+
+    def fold(self, text: str) -> str:
+        """Give tokens that are the same word the same spelling."""
+        if self.lowercase:
+            text = text.lower()
+        if self.tokenizer == "words":
+            text = unicodedata.normalize("NFC", text.replace("’", "'").replace("\u00ad", ""))
+        return text
+
+    def split(self, query: str) -> list[str]:
+        """The words of a short text. Corpora go through the compiled scanner, which needs Numba."""
+        if self.tokenizer == "whitespace":
+            return [self.fold(token) for token in query.split()]
+        kinds = "".join("d" if "0" <= c <= "9" else " LMJ. "[kind_in_prose(c)] for c in query)
+        matches = re.finditer(r"[Ld](?:[LdM]|J(?=[Ld])|(?<=d)\.(?=d))*", kinds)
+        return [self.fold(query[match.start() : match.end()]) for match in matches]
+
+    def variants(self, query: str) -> Iterator[str]:
+        """Vocabulary entries that a query may mean, the exact spelling first."""
+        yield query
+        yield self.fold(query)
+        yield PHRASE_JOINER.join(self.split(query))

@@ -1,0 +1,84 @@
+"""Everything that a model file holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.tree import Tree
+from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
+from w2v_hs.settings import Settings
+
+Phrase = tuple[str, ...]
+Event = dict[str, Any]
+
+
+@dataclass
+class TrainedModel:
+    """Named arrays with the settings and history that made them. docs/model-format.md lists them.
+
+    A loaded model's `arrays` maps and checks each array only when it is first used.
+    """
+
+    arrays: Mapping[str, np.ndarray]
+    settings: Settings
+    history: list[Event] = field(default_factory=list)
+    run: dict[str, Any] | None = None
+    """In a checkpoint, where the run stopped."""
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(unpack(self.arrays["words"]), self.arrays["counts"])
+
+    @cached_property
+    def tree(self) -> Tree | None:
+        return Tree(self.arrays["tree"]) if "tree" in self.arrays else None
+
+    @property
+    def word_vectors(self) -> np.ndarray:
+        return self.arrays["word_vectors"]
+
+    @property
+    def node_vectors(self) -> np.ndarray:
+        """A row for each inner node or, under negative sampling, for each word."""
+        return self.arrays["node_vectors"]
+
+    @property
+    def learnt(self) -> np.ndarray:
+        """Whether each word has had a context. The others' vectors are still random."""
+        return self.arrays["learnt"]
+
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        return [tuple(phrase.split(" ")) for phrase in unpack(self.arrays["phrases"])]
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(self.settings.tokenizer, self.settings.lowercase)
+
+    @cached_property
+    def keep(self) -> np.ndarray:
+        return keep_probabilities(self.arrays["counts"], self.settings.sample)
+
+    @cached_property
+    def index(self) -> WordIndex:
+        """All the words, learnt or not."""
+        return WordIndex(self.vocabulary.words, self.spelling)
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """The learnt words and their vectors."""
+        if self.learnt.all():
+            return Vectors(self.index, self.word_vectors)
+        words = list(compress(self.vocabulary.words, self.learnt))
+        return Vectors(WordIndex(words, self.spelling), self.word_vectors[self.learnt])
+
+
+def vocabulary_arrays(vocabulary: Vocabulary, phrases: list[Phrase]) -> dict[str, np.ndarray]:
+    packed_phrases = pack([" ".join(phrase) for phrase in phrases])
+    return {"words": pack(vocabulary.words), "counts": vocabulary.counts, "phrases": packed_phrases}

@@ -1,0 +1,117 @@
+"""The binary tree whose leaves are the words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tree:
+    """`children[node]` is (left, right), int32. Node 0 is the root; a child is a later node, or ~word.
+
+    A link names a branch: 2 * node for the left one, whose code bit is 0, and 2 * node + 1 for the right.
+    """
+
+    children: np.ndarray
+
+    @classmethod
+    def balanced(cls, n_words: int) -> Self:
+        """Path lengths differ by one at most, and the first words get the shorter ones."""
+        places = np.arange(1, 2 * n_words - 1, dtype=np.int32).reshape(-1, 2)
+        return cls(np.where(places < n_words - 1, places, ~(places - (n_words - 1))))
+
+    @property
+    def n_words(self) -> int:
+        return len(self.children) + 1
+
+    def is_valid(self) -> bool:
+        """Whether each word and each node but the root has exactly one parent, which precedes it."""
+        children, n_nodes = self.children, len(self.children)
+        if children.min() < -self.n_words or children.max() >= n_nodes:
+            return False
+        later = (children < 0) | (children > np.arange(n_nodes)[:, None])
+        return bool(later.all() and np.bincount(children.ravel() + self.n_words).max() == 1)
+
+    @cached_property
+    def _links(self) -> np.ndarray:
+        """The link into each child, indexed by the child itself: words count back from the end."""
+        links = np.full(2 * self.n_words - 1, -1, np.int32)
+        links[self.children.ravel()] = np.arange(self.children.size, dtype=np.int32)
+        return links
+
+    @property
+    def node_links(self) -> np.ndarray:
+        return self._links[: len(self.children)]
+
+    @cached_property
+    def word_links(self) -> np.ndarray:
+        return self.by_word(self._links)
+
+    def by_word(self, values: np.ndarray) -> np.ndarray:
+        """From values indexed by child, those of the words."""
+        return values[: -self.n_words - 1 : -1].copy()
+
+    @cached_property
+    def levels(self) -> list[np.ndarray]:
+        """The nodes at each depth."""
+        levels, nodes = [], np.zeros(1, np.int32)
+        while len(nodes):
+            levels.append(nodes)
+            nodes = self.children.take(nodes, axis=0).ravel()
+            nodes = nodes[nodes > 0]
+        return levels
+
+    def sum_down(self, branch_values: np.ndarray) -> np.ndarray:
+        """For each word, the sum along its path of values shaped like `children`."""
+        totals = np.zeros(2 * self.n_words - 1, branch_values.dtype)
+        for nodes in self.levels:
+            totals[self.children.take(nodes, axis=0)] = totals[nodes, None] + branch_values.take(
+                nodes, axis=0
+            )
+        return self.by_word(totals)
+
+    def sum_up(self, word_values: np.ndarray) -> np.ndarray:
+        """For each node, the sum of the values of the words under it."""
+        totals = np.concatenate([np.zeros(len(self.children), word_values.dtype), word_values[::-1]])
+        for nodes in reversed(self.levels):
+            totals[nodes] = totals[self.children[nodes, 0]] + totals[self.children[nodes, 1]]
+        return totals[: len(self.children)]
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Each word's code length."""
+        return self.sum_down(np.ones_like(self.children))
+
+    def mean_length(self, counts: np.ndarray) -> float:
+        return float(np.average(self.lengths, weights=counts))
+
+    def path(self, word: int) -> np.ndarray:
+        """The links from the root to a word."""
+        links = [self.word_links[word]]
+        while links[-1] > 1:
+            links.append(self.node_links[links[-1] >> 1])
+        return np.array(links[::-1])
+
+    def codes(self) -> list[str]:
+        """Each word's path as a string of 0 and 1."""
+        codes = [""] * (2 * self.n_words - 1)
+        for node, (left, right) in enumerate(self.children.tolist()):
+            codes[left], codes[right] = codes[node] + "0", codes[node] + "1"
+        return codes[: -self.n_words - 1 : -1]
+
+    def first_words(self, child: int, count: int) -> np.ndarray:
+        """The lowest-numbered, and so most frequent, words under a child."""
+        found, frontier = [], np.array([child])
+        while len(frontier):
+            found.append(~frontier[frontier < 0])
+            frontier = self.children[frontier[frontier >= 0]].ravel()
+        return np.sort(np.concatenate(found))[:count]
+
+    def renumbered(self, new_numbers: np.ndarray) -> Self:
+        """The same tree, in which word w is called new_numbers[w]."""
+        children = self.children.copy()
+        leaves = children < 0
+        children[leaves] = ~new_numbers[~children[leaves]]
+        return type(self)(children)

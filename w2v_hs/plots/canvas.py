@@ -1,0 +1,88 @@
+"""What the pictures share: their look, safe text, and saving."""
+
+import logging
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from w2v_hs.errors import SettingsError
+from w2v_hs.settings import StrPath
+from w2v_hs.storage.outputs import check_writable, create
+
+_log = logging.getLogger(__name__)
+
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#5b4b9a", "#3a9bbf", "#444444"
+GREY = "#8c8c8c"
+_BASE_FONT = "DejaVu Sans"
+_LONGEST_LABEL = 40
+_STYLE: Any = {
+    "text.parse_math": False,  # "$x$" is a word
+    "text.usetex": False,
+    "font.size": 9,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "w2v-hs",
+    "savefig.dpi": 200,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def label(word: str) -> str:
+    """The word with its unprintable characters escaped, shortened if it would swamp the picture."""
+    text = "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in word)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+@contextmanager
+def drawing(
+    size: tuple[float, float], words: Iterable[str], output: StrPath | None
+) -> Iterator[tuple[Figure, Axes]]:
+    """A figure, `size` inches large, whose fonts cover the words. It is saved when the block ends."""
+    format = Path(output).suffix.lower()[1:] if output is not None else ""
+    if output is not None:
+        if format not in ("png", "svg", "pdf"):
+            raise SettingsError(
+                f"Cannot tell a picture format from the name {output}. Use .png, .svg or .pdf."
+            )
+        check_writable(Path(output))
+    fonts = _fonts_for(set("".join(map(label, words))))
+    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(missing from|does not support)")  # said once already
+        figure = Figure(size)
+        FigureCanvasAgg(figure)
+        yield figure, figure.add_subplot()
+        if output is not None:
+            with create(Path(output)) as file:
+                figure.savefig(file, format=format, bbox_inches="tight")
+
+
+def _fonts_for(characters: set[str]) -> list[str]:
+    """The base font, then installed ones for the characters that it lacks. Plain sans fonts are tried first."""
+    missing = (
+        set(map(ord, characters))
+        - font_manager.get_font(font_manager.findfont(_BASE_FONT)).get_charmap().keys()
+    )
+    fonts, paths = [_BASE_FONT], font_manager.findSystemFonts() if missing else []
+    for path in sorted(paths, key=lambda path: ("Regular" not in path, "Sans" not in path, path)):
+        with suppress(OSError, RuntimeError):  # a font that FreeType cannot use
+            font = font_manager.get_font(path)
+            if font.scalable and (covered := missing & font.get_charmap().keys()):
+                font_manager.fontManager.addfont(path)
+                fonts.append(font.family_name)
+                missing -= covered
+    if missing:
+        examples = "".join(map(chr, sorted(missing)[:8]))
+        _log.warning(
+            "No installed font has %r, so some labels show boxes. Install one, such as Noto Sans.", examples
+        )
+    return fonts

@@ -1,0 +1,97 @@
+"""The top of the tree, growing from left to right, with one word's path marked."""
+
+import math
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from w2v_hs.model.tree import Tree
+from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
+from w2v_hs.query.distribution import Predictor
+from w2v_hs.query.explanation import Step
+from w2v_hs.settings import StrPath
+
+_EXAMPLES = 6
+_MARK = COLOURS[1]
+
+
+def plot_tree(
+    predictor: Predictor,
+    depth: int,
+    word: int | None,
+    given: list[str],
+    steps: list[Step],
+    output: StrPath | None,
+) -> Figure:
+    """`steps`, if there are any, are the word's path given those words."""
+    tree, words = predictor.tree, predictor.model.vocabulary.words
+    path = [] if word is None else tree.path(word).tolist()
+    opened = {int(node) for level in tree.levels[:depth] for node in level} | {link >> 1 for link in path}
+    places = _lay_out(tree, opened)
+    examples = {
+        child: [words[w] for w in tree.first_words(child, _EXAMPLES + 1)] for child in places.keys() - opened
+    }
+    width = max(x for x, _ in places.values())
+    shown = [*given, *(example for found in examples.values() for example in found)]
+    with drawing((0.42 * width + 0.4, 0.27 * len(examples) + 0.4), shown, output) as (figure, axes):
+        for node in opened:
+            for bit, child in enumerate(tree.children[node].tolist()):
+                _draw_branch(axes, places[node], places[child], marked=2 * node + bit in path)
+        for link, step in zip(path, steps, strict=False):
+            x, y = places[tree.children.flat[link]]
+            above = link % 2 == 0
+            axes.text(
+                x - 0.5,
+                y + (-0.1 if above else 0.18),
+                f"{step.probability:.2f}",
+                color=_MARK,
+                size=7.5,
+                ha="center",
+                va="bottom" if above else "top",
+            )
+        for child, found in examples.items():
+            text = "  ".join(map(label, found[:_EXAMPLES])) + "  …" * (len(found) > _EXAMPLES)
+            style = {"color": _MARK, "weight": "bold"} if word is not None and child == ~word else {}
+            axes.text(places[child][0] + 0.15, places[child][1], text, style, va="center")
+        axes.set_title(_title(None if word is None else words[word], given, steps), loc="left")
+        axes.set(xlim=(-0.1, width), ylim=(len(examples) - 0.3, -0.8), position=(0, 0, 1, 1))
+        axes.set_axis_off()
+    return figure
+
+
+def _lay_out(tree: Tree, opened: set[int]) -> dict[int, tuple[int, float]]:
+    """Each drawn child's depth and row. A closed one has a row to itself, and a node sits between its two."""
+    places: dict[int, tuple[int, float]] = {}
+    rows = iter(range(len(opened) + 1))
+
+    def place(child: int, depth: int) -> float:
+        if child in opened:
+            places[child] = depth, sum(place(below, depth + 1) for below in tree.children[child].tolist()) / 2
+        else:
+            places[child] = depth, next(rows)
+        return places[child][1]
+
+    place(0, 0)
+    return places
+
+
+def _draw_branch(axes: Axes, start: tuple[int, float], end: tuple[int, float], marked: bool) -> None:
+    xs, ys = [start[0], start[0], end[0]], [start[1], end[1], end[1]]
+    axes.plot(
+        xs,
+        ys,
+        color=_MARK if marked else GREY,
+        linewidth=1.8 if marked else 0.8,
+        zorder=2 + marked,
+        clip_on=False,
+    )
+
+
+def _title(word: str | None, given: list[str], steps: list[Step]) -> str:
+    if word is None:
+        return "The most frequent words under each branch"
+    if not steps:
+        return f"The path to {label(word)}"
+    return (
+        f"Raw P({label(word)} | {', '.join(map(label, given))}) = {math.exp(steps[-1].log_probability):.2g}"
+    )

@@ -1,0 +1,135 @@
+"""Words as labelled points in two dimensions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from w2v_hs.errors import SettingsError
+from w2v_hs.model.vectors import Vectors, unit
+from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
+from w2v_hs.query.nearest import nearest
+from w2v_hs.settings import StrPath
+from w2v_hs.storage.tables import write_lines
+
+MAX_WORDS = 500
+_SCALING_ROUNDS = 200
+_GAPS = 4, 10, 18, 28, 42  # points between a dot and its label, nearest first
+_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+
+
+def plot_neighbourhoods(
+    vectors: Vectors, chosen: np.ndarray, k: int, output: StrPath | None, coordinates: StrPath | None
+) -> Figure:
+    """Each chosen word, in bold, gives its colour to its neighbours."""
+    _check_size(len(chosen) * (min(k, len(vectors.words)) + 1))
+    colours = {row: COLOURS[number % len(COLOURS)] for number, row in enumerate(chosen.tolist())}
+    found = (
+        nearest(vectors, vectors.unit(chosen), k, excluded=[[row] for row in chosen.tolist()]) if k else []
+    )
+    for row, (neighbours, _) in zip(chosen.tolist(), found, strict=False):
+        colours |= {other: colours[row] for other in neighbours.tolist() if other not in colours}
+    rows = np.array(list(colours))
+    words, points = [vectors.words[row] for row in rows], _keep_distances(vectors.unit(rows))
+    with drawing(_size(len(rows)), words, output) as (figure, axes):
+        _scatter(axes, words, points, list(colours.values()), np.isin(rows, chosen))
+    _write_coordinates(coordinates, words, points)
+    return figure
+
+
+def plot_pairs(
+    vectors: Vectors, pairs: list[np.ndarray], output: StrPath | None, coordinates: StrPath | None
+) -> Figure:
+    """A linear projection, so that equal offsets stay equal. The mean offset points to the right."""
+    rows, ends = np.unique(pairs, return_inverse=True)
+    _check_size(len(rows))
+    words, centred, (tails, heads) = (
+        [vectors.words[row] for row in rows],
+        vectors.unit(rows),
+        ends.reshape(-1, 2).T,
+    )
+    centred -= centred.mean(axis=0)
+    across = unit((centred[heads] - centred[tails]).mean(axis=0, keepdims=True))
+    points = np.hstack(
+        [centred @ across.T, _principal_components(centred - centred @ across.T @ across)[:, :1]]
+    )
+    with drawing(_size(len(rows)), words, output) as (figure, axes):
+        arrow = {"arrowstyle": "-|>", "color": GREY, "linewidth": 0.8, "shrinkA": 4, "shrinkB": 4}
+        for tail, head in zip(points[tails], points[heads], strict=True):
+            axes.annotate("", head, tail, arrowprops=arrow)
+        is_head = np.isin(np.arange(len(rows)), heads)
+        _scatter(axes, words, points, [COLOURS[int(head)] for head in is_head], np.zeros(len(rows), bool))
+    _write_coordinates(coordinates, words, points)
+    return figure
+
+
+def _check_size(n_words: int) -> None:
+    if n_words > MAX_WORDS:
+        raise SettingsError(
+            f"A picture holds {MAX_WORDS} words at most. For more, use export --format projector."
+        )
+
+
+def _size(n_words: int) -> tuple[float, float]:
+    scale = max(1, np.sqrt(n_words / 60))
+    return 6.8 * scale, 4.8 * scale
+
+
+def _principal_components(points: np.ndarray) -> np.ndarray:
+    left, sizes, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    return np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
+
+
+def _keep_distances(points: np.ndarray) -> np.ndarray:
+    """Metric scaling (SMACOF). Principal components alone would pile each neighbourhood on one spot."""
+    wanted, flat = np.maximum(0, 1 - points @ points.T), _principal_components(points)
+    for _ in range(_SCALING_ROUNDS):
+        offsets = flat[:, None] - flat
+        flat = (offsets * (wanted / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9))[..., None]).mean(
+            axis=1
+        )
+    return flat
+
+
+def _scatter(
+    axes: Axes, words: list[str], points: np.ndarray, colours: Sequence[str], bold: np.ndarray
+) -> None:
+    """Dots, each with its label in the nearest place where it covers least. Bold labels choose first."""
+    axes.scatter(points[:, 0], points[:, 1], s=np.where(bold, 34, 13), c=colours, linewidths=0, zorder=3)
+    axes.margins(0.12)
+    axes.set_axis_off()
+    axes.autoscale_view()
+    pixels = axes.figure.dpi / 72
+    dots = axes.transData.transform(points) / pixels
+    taken = np.hstack([dots - 3, dots + 3])  # boxes as left, bottom, right, top, in points
+    for i in np.argsort(~bold, kind="stable"):
+        style = {
+            "color": colours[i],
+            "weight": "bold" if bold[i] else "normal",
+            "ha": "center",
+            "va": "center",
+        }
+        text = axes.annotate(label(words[i]), points[i], (0, 0), textcoords="offset points", **style)
+        half = np.array(text.get_window_extent().size) / pixels / 2 + 0.5
+        directions = sorted(
+            _DIRECTIONS, key=lambda way: way[0] * (points[i, 0] - points[:, 0].mean()) <= 0
+        )  # outwards first
+        offsets = np.array([way * (half + gap / np.hypot(*way)) for gap in _GAPS for way in directions])
+        boxes = np.hstack([dots[i] + offsets - half, dots[i] + offsets + half])
+        sides = np.minimum(boxes[:, None, 2:], taken[:, 2:]) - np.maximum(boxes[:, None, :2], taken[:, :2])
+        best = sides.clip(min=0).prod(axis=2).sum(axis=1).argmin()
+        text.xyann, taken = tuple(offsets[best]), np.vstack([taken, boxes[best]])
+        if best >= len(_DIRECTIONS):
+            line = {"arrowstyle": "-", "color": colours[i], "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2}
+            edge = np.clip(dots[i], boxes[best, :2], boxes[best, 2:]) - dots[i]
+            axes.annotate("", points[i], tuple(edge), textcoords="offset points", arrowprops=line)
+
+
+def _write_coordinates(path: StrPath | None, words: list[str], points: np.ndarray) -> None:
+    if path is not None:
+        escaped = (word.replace("\t", "\\t") for word in words)
+        write_lines(
+            Path(path), (f"{word}\t{x:.6f}\t{y:.6f}" for word, (x, y) in zip(escaped, points, strict=True))
+        )

@@ -1,0 +1,28 @@
+"""What a long job tells its `progress` callback."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a phase: "reading", "pilot", "regrouping", or "epoch 2/5" and the like."""
+
+    phase: str
+    done: int
+    """Tokens so far in this phase, or words while regrouping."""
+    total: int | None = None
+    """What `done` will reach, if known."""
+    words_per_second: float | None = None
+    loss: float | None = None
+    """The mean so far in this phase, in nats per prediction."""
+    seconds_left: float | None = None
+    """Until the last epoch ends."""
+    learning_rate: float | None = None
+
+
+Callback = Callable[[Progress], object]
+
+
+def ignore(progress: Progress) -> None:
+    """The default callback."""

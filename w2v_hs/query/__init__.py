@@ -1,0 +1,1 @@
+"""Questions about a model. Only scoring a corpus needs Numba."""

@@ -1,0 +1,43 @@
+"""Neighbours of words and of expressions such as "king - man + woman"."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.model.vectors import Vectors, WordIndex, unit
+from w2v_hs.query.nearest import nearest
+
+Terms = list[tuple[int, int]]  # (1 or -1, row)
+
+
+class Neighbour(NamedTuple):
+    word: str
+    similarity: float
+    """The cosine."""
+
+
+def parse(index: WordIndex, query: str) -> Terms:
+    """A + or - is an operator only between two terms, with spaces around it, so "c++" and "-" are words."""
+    parts = [query] if query in index.numbers else re.split(r"\s+([-+])\s+", query)
+    signs = [1, *(1 if operator == "+" else -1 for operator in parts[1::2])]
+    return [(sign, index.require(term)) for sign, term in zip(signs, parts[::2], strict=True)]
+
+
+def combine(vectors: Vectors, queries: Sequence[Terms]) -> np.ndarray:
+    """For each query, the direction of the signed sum of its terms' unit vectors."""
+    signs, rows = np.array([term for terms in queries for term in terms]).T
+    starts = np.cumsum([0, *map(len, queries[:-1])])
+    return unit(np.add.reduceat(vectors.unit(rows) * signs[:, None].astype(np.float32), starts))
+
+
+def neighbours(
+    vectors: Vectors, queries: Sequence[Terms], k: int, among: np.ndarray | int | None
+) -> Iterator[list[Neighbour]]:
+    """A query's own words are never among its answers."""
+    words, own = vectors.words, [[row for _, row in terms] for terms in queries]
+    for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own) if queries else ():
+        yield [
+            Neighbour(words[row], cosine) for row, cosine in zip(rows.tolist(), cosines.tolist(), strict=True)
+        ]

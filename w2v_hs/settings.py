@@ -1,0 +1,182 @@
+"""The one home of defaults, ranges and limits. The command line's options are made from `Settings`."""
+
+import math
+import numbers
+import os
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
+from typing import Any, Literal, Self, TypedDict
+
+from w2v_hs.errors import SettingsError
+
+MAX_TOKEN_BYTES = 1_000
+MAX_DIM = 10_000
+MAX_WINDOW = 1_000
+MAX_VOCABULARY = 100_000_000
+MAX_DISTINCT_TOKENS = 2_000_000_000
+MAX_TOTAL_COUNT = 2**62
+MAX_THREADS = 1_024
+
+ENCODING = "utf-8"
+CHECKPOINT_SECONDS = 600.0
+TOP_K = 10
+BEAM_WIDTH = 32
+ANALOGY_WORDS = 300_000
+PHRASE_THRESHOLD = 0.5
+FORMATS = ("model", "text", "binary", "glove", "npy", "projector")
+SEARCHES = ("exact", "beam", "greedy")
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "text": {},
+    "items": {"min_count": 1, "sample": 0.0, "window": 10, "collapse_repeats": True},
+}
+
+StrPath = str | os.PathLike[str]
+
+
+class CharacterKind(IntEnum):
+    """What a character does in a tokenizer."""
+
+    SEPARATOR = 0
+    LETTER = 1
+    MARK = 2  # continues a word
+    JOINER = 3  # part of a word if a letter follows
+    DIGIT_JOINER = 4  # part of a word between two digits
+    NEWLINE = 5
+
+
+def _setting(default: Any, help: str, kind: Any = None, low: float = 1, high: float = 2**62) -> Any:
+    """`kind` is a type or a tuple of choices. By default it is the default's type."""
+    return field(
+        default=default, metadata={"help": help, "kind": kind or type(default), "range": (low, high)}
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that shape a model. A model keeps them."""
+
+    arch: str = _setting(
+        "skipgram", "Predict a word from each context word, or from all.", ("skipgram", "cbow")
+    )
+    context: str = _setting("mean", "How CBOW combines the context's vectors.", ("mean", "sum"))
+    objective: str = _setting("hs", "Hierarchical softmax or negative sampling.", ("hs", "negative"))
+    negative: int = _setting(5, "Noise words for --objective negative.", high=1_000)
+    tree: str = _setting(
+        "learned",
+        "learned is a Huffman code with similar words regrouped after a short pilot.",
+        ("learned", "huffman", "balanced"),
+    )
+    dim: int = _setting(100, "Numbers in a vector.", high=MAX_DIM)
+    window: int = _setting(5, "The most context words on each side.", high=MAX_WINDOW)
+    fixed_window: bool = _setting(False, "Always use the whole window, not a random part.")
+    epochs: int = _setting(5, "Passes over the corpus, not counting the pilot.", high=100_000)
+    min_count: int = _setting(5, "Drop rarer words. With --vocab the default is 1.")
+    max_vocab: int | None = _setting(None, "Keep only the N most frequent words.", int, 2, MAX_VOCABULARY)
+    sample: float = _setting(1e-3, "Thin out words above this frequency; 0 keeps all.", low=0, high=1)
+    learning_rate: float = _setting(0.025, "The starting rate. CBOW's default is 0.05.", low=1e-9, high=1e6)
+    seed: int = _setting(1, "With one thread, a seed always gives the same vectors.", low=0)
+    lowercase: bool = _setting(False, "Lower-case the text, and later the queries.")
+    tokenizer: str = _setting(
+        "whitespace", "words drops punctuation, for raw prose.", ("whitespace", "words")
+    )
+    collapse_repeats: bool = _setting(False, "Read a token repeated in a row as one.")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, kind = getattr(self, setting.name), setting.metadata["kind"]
+            if isinstance(kind, tuple):
+                check_choice(setting.name, value, kind)
+            elif kind is bool:
+                check_choice(setting.name, value, (False, True))
+                object.__setattr__(self, setting.name, bool(value))
+            elif value is not None or setting.default is not None:
+                number = check_number(setting.name, value, *setting.metadata["range"], kind=kind)
+                object.__setattr__(self, setting.name, number)
+
+    @classmethod
+    def resolve(cls, preset: str = "text", **given: Any) -> Self:
+        """Settings from the options that a user gave, with defaults that suit them."""
+        check_choice("preset", preset, tuple(PRESETS))
+        given = {name: value for name, value in given.items() if value is not None}
+        chosen = cls(**PRESETS[preset] | given)
+        for name, other, needed in ("context", "arch", "cbow"), ("negative", "objective", "negative"):
+            if getattr(chosen, name) != getattr(cls, name) and getattr(chosen, other) != needed:
+                raise SettingsError(f"--{name} has no effect without --{other} {needed}.")
+        if chosen.objective == "negative" and chosen.tree != cls.tree:
+            raise SettingsError("--tree has no effect with --objective negative.")
+        return cls(**{"learning_rate": chosen.default_rate} | PRESETS[preset] | given)
+
+    @property
+    def default_rate(self) -> float:
+        if self.arch == "skipgram":
+            return Settings.learning_rate
+        if self.context == "mean":
+            return 0.05
+        return 0.05 / self.mean_contexts  # a sum is that many times the mean
+
+    @property
+    def mean_contexts(self) -> int:
+        """Context words in an average window, away from the ends of a line."""
+        return 2 * self.window if self.fixed_window else self.window + 1
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `train` that become `Settings`."""
+
+    preset: Literal["text", "items"]
+    arch: Literal["skipgram", "cbow"]
+    context: Literal["mean", "sum"]
+    objective: Literal["hs", "negative"]
+    negative: int
+    tree: Literal["learned", "huffman", "balanced"]
+    dim: int
+    window: int
+    fixed_window: bool
+    epochs: int
+    min_count: int
+    max_vocab: int | None
+    sample: float
+    learning_rate: float
+    seed: int
+    lowercase: bool
+    tokenizer: Literal["whitespace", "words"]
+    collapse_repeats: bool
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_choice(name: str, value: object, choices: tuple) -> None:
+    if value not in choices:
+        raise SettingsError(f"{flag(name)} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+
+
+def check_number(name: str, value: Any, low: float = 1, high: float = math.inf, kind: type = int) -> Any:
+    """The value as a plain `kind`, if it is such a number within the range."""
+    if not isinstance(value, numbers.Integral if kind is int else numbers.Real) or not low <= value <= high:  # type: ignore[operator]
+        what = "a whole number" if kind is int else "a number"
+        bounds = f"from {low:,} to {high:,}" if high < 2**62 else f"of at least {low:,}"
+        raise SettingsError(f"{flag(name)} must be {what} {bounds}, not {value!r}.")
+    return kind(value)
+
+
+def thread_count(threads: int | None) -> int:
+    """The threads asked for, or else one for each core that this process may use."""
+    if threads is not None:
+        return check_number("threads", threads, high=MAX_THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def launched_as() -> tuple[int, int]:
+    """This process's rank and the number of ranks, according to MPICH, Open MPI or Slurm."""
+    launchers = {
+        "PMI_SIZE": "PMI_RANK",
+        "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_RANK",
+        "SLURM_STEP_NUM_TASKS": "SLURM_PROCID",
+    }
+    for size, rank in launchers.items():
+        if size in os.environ:
+            return int(os.environ.get(rank, 0)), int(os.environ[size])
+    return 0, 1

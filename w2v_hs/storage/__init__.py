@@ -1,0 +1,1 @@
+"""Files: opening inputs, writing outputs safely, and every format."""

@@ -1,0 +1,88 @@
+"""Writing vectors in the formats that other tools read, and choosing a format from a file's name."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.model.vocabulary import pack
+from w2v_hs.settings import FORMATS, check_choice, thread_count
+from w2v_hs.storage.archive import write_array
+from w2v_hs.storage.inputs import STANDARD_STREAM, plain_name
+from w2v_hs.storage.outputs import create, is_stream
+
+_SUFFIXES = {".w2v": "model", ".txt": "text", ".vec": "text", ".bin": "binary", ".npy": "npy"}
+_WORD_LISTS = {"npy": ".words.txt", "projector": ".metadata.tsv"}
+_BLOCK_NUMBERS = 1 << 17
+
+
+def choose_format(path: Path, format: str | None) -> str:
+    """The format asked for, or else the one that the suffix names."""
+    format = format or ("text" if path == STANDARD_STREAM else _SUFFIXES.get(plain_name(path).suffix.lower()))
+    if format is None:
+        suffixes = ", ".join(_SUFFIXES)
+        raise SettingsError(f"Cannot tell a format from the name {path}. Use {suffixes}, or give --format.")
+    check_choice("format", format, FORMATS)
+    if format == "model" and plain_name(path) != path:
+        raise SettingsError(
+            f"A model is mapped into memory, so it cannot be compressed. Use {plain_name(path)}."
+        )
+    if format in ("model", *_WORD_LISTS) and is_stream(path):
+        raise SettingsError(f"The {format} format needs a file. Give one with -o.")
+    return format
+
+
+def files_of(path: Path, format: str) -> list[Path]:
+    """The file, followed by its list of words if the format keeps them apart."""
+    return [path, plain_name(path).with_suffix(_WORD_LISTS[format])] if format in _WORD_LISTS else [path]
+
+
+def check_words(words: list[str], format: str) -> None:
+    """Refuse a word that would not read back from this format."""
+    forbidden = {"model": "", "npy": "\r\n", "projector": "\t\r\n"}.get(format, " \t\r\n")
+    everything = "".join(words)
+    if any(character in everything for character in forbidden):
+        word = next(filter(re.compile(f"[{forbidden}]").search, words))
+        raise DataError(
+            f"The {format} format cannot hold the word {word!r}. Use --format npy, or a .w2v model."
+        )
+
+
+def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str) -> None:
+    check_words(words, format)
+    with create(path) as file:
+        if format in ("text", "binary"):
+            file.write(b"%d %d\n" % matrix.shape)
+        if format == "npy":
+            write_array(file, matrix)
+        elif format == "binary":
+            rows = zip(words, matrix, strict=True)
+            file.writelines(b"%b %b\n" % (word.encode(), row.tobytes()) for word, row in rows)
+        elif format == "projector":
+            file.writelines(_text_blocks([], matrix, "\t"))
+        else:
+            file.writelines(_text_blocks(words, matrix, " "))
+        if format in _WORD_LISTS:
+            file.flush()  # if the disk is full, fail before the list of words is replaced
+            with create(files_of(path, format)[1]) as word_list:
+                word_list.write("\n".join([*words, ""]).encode())
+
+
+def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterator[memoryview]:
+    from w2v_hs.kernels.decimals import NUMBER_BYTES, format_rows
+
+    rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
+
+    def format_block(start: int) -> memoryview:
+        packed, block = pack(words[start : start + rows]).copy(), matrix[start : start + rows].copy()
+        out = np.empty(len(packed) + (block.size + len(block)) * NUMBER_BYTES, np.uint8)
+        return out[: format_rows(packed, block, ord(separator), out)].data
+
+    threads, starts = thread_count(None), iter(range(0, len(matrix), rows))
+    with ThreadPoolExecutor(threads) as pool:
+        while batch := list(islice(starts, 4 * threads)):
+            yield from pool.map(format_block, batch)

@@ -1,0 +1,1 @@
+"""Runs: their schedule, threads, checkpoints, learned tree, updates and MPI."""

@@ -1,0 +1,142 @@
+"""Replicas on several machines, merged through MPI collectives.
+
+Each row has an owner. After a round, a rank sends its changes to their owners, who merge them by the
+rule that threads use, and then send the result to everyone. All ranks end with the same bits.
+"""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from mpi4py import MPI
+from mpi4py.util import pkl5
+
+from w2v_hs.corpus.sources import Share
+from w2v_hs.engine.table import MergePlan
+from w2v_hs.errors import Error
+from w2v_hs.kernels.exchange import apply_changes, collect_changes
+from w2v_hs.kernels.merge import merge_rows
+from w2v_hs.training.hot_rows import plan_merges
+from w2v_hs.training.peers import Merger, Peers, Value
+
+_MAX_PERIOD = 64  # rounds
+_CHUNKS_PER_THREAD = 4  # in a round, so that threads seldom wait for each other
+_MESSAGE_FLOATS = 1 << 19
+
+
+@dataclass
+class _Failure:
+    error: BaseException
+
+
+class Cluster(Peers):
+    """Every exchange begins with `gather`, which is where a failed rank tells the others."""
+
+    def __init__(self) -> None:
+        self._world = pkl5.Intracomm(MPI.COMM_WORLD)  # pkl5 lifts the 2 GB limit on a message
+        self.share = Share(self._world.rank, self._world.size)
+        self._all_know = False
+
+    def gather(self, value: Value) -> list[Value]:
+        values = MPI.COMM_WORLD.allgather(value)
+        for failure in values:
+            if isinstance(failure, _Failure):
+                self._all_know = True
+                raise failure.error
+        return values
+
+    def each(self, value: Value) -> Iterator[Value]:
+        for root in range(self.share.of):
+            self.gather(None)
+            yield self._world.bcast(value, root)
+
+    def round_length(self, workers: int) -> int:
+        most = max(self.gather(workers))
+        return 1 if most == 1 else most * _CHUNKS_PER_THREAD
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+            self.gather(None)
+        except (Error, KeyboardInterrupt) as error:
+            if not self._all_know:
+                self.gather(_Failure(error))
+            raise
+        except (
+            BaseException
+        ):  # a bug may have struck inside a collective, where the others would wait for ever
+            traceback.print_exc()
+            self._world.Abort(1)
+
+    def merger(self, rows: np.ndarray, traffic: np.ndarray, busy: float, step: float) -> Merger:
+        """`traffic` is each row's updates in a round on one rank, and `busy` how many ranks' worth there are."""
+        # One rank's plan serves all, lest different CPUs round it differently.
+        mine = (
+            plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), busy, step)
+            if self.is_leader
+            else None
+        )
+        return _Replica(self, rows, next(plan for plan in list(self.each(mine)) if plan)).merge
+
+    def all_to_all(self, records: np.ndarray, counts: list[int]) -> list[np.ndarray]:
+        """Send counts[r] records to each rank r, and return what each rank sent here."""
+        arriving = np.array(self.gather(counts))[:, self.share.number]
+        received, width = np.empty((arriving.sum(), records.shape[1]), np.float32), records.shape[1]
+        self._world.Alltoallv([records, np.multiply(counts, width)], [received, arriving * width])
+        self.bytes_sent += 4 * width * (sum(counts) - counts[self.share.number])
+        return np.split(received, np.cumsum(arriving)[:-1])
+
+    def all_gather(self, records: np.ndarray) -> list[np.ndarray]:
+        counts = np.array(self.gather(len(records)))
+        received = np.empty((counts.sum(), records.shape[1]), np.float32)
+        self._world.Allgatherv(records, [received, counts * records.shape[1]])
+        self.bytes_sent += records.nbytes * (self.share.of - 1)
+        return np.split(received, np.cumsum(counts)[:-1])
+
+
+class _Replica:
+    """This rank's rows, and their values when the ranks last agreed."""
+
+    def __init__(self, cluster: Cluster, rows: np.ndarray, plan: MergePlan) -> None:
+        self._cluster, self._rows, self._plan = cluster, rows, plan
+        self._agreed = rows.copy()
+        self._round = 0
+
+    def merge(self, everything: bool) -> None:
+        self._round += 1
+        longest = _MAX_PERIOD if everything else self._round & -self._round
+        due = np.searchsorted(self._plan.periods, longest, side="right")
+        size = max(self._cluster.share.of, _MESSAGE_FLOATS // self._rows.shape[1])
+        for start in range(0, due, size):
+            part = slice(start, min(due, start + size))
+            self._exchange(self._plan.rows[part], self._plan.damping[part])
+
+    def _exchange(self, rows: np.ndarray, damping: np.ndarray) -> None:
+        me, n_ranks = self._cluster.share
+        owned = [rows[owner::n_ranks].copy() for owner in range(n_ranks)]
+        records, counts = np.empty((len(rows), self._rows.shape[1] + 1), np.float32), list[int]()
+        for part in owned:
+            counts.append(collect_changes(self._rows, self._agreed, part, records[sum(counts) :]))
+        merged = _merged(self._cluster.all_to_all(records, counts), damping[me::n_ranks])
+        for part, changes in zip(owned, self._cluster.all_gather(merged), strict=True):
+            apply_changes(self._rows, self._agreed, part[_places(changes)], changes)
+
+
+def _merged(arrivals: list[np.ndarray], damping: np.ndarray) -> np.ndarray:
+    """One record for each owned row that some rank changed."""
+    places = [_places(records) for records in arrivals]
+    changed = np.unique(np.concatenate(places))
+    total = np.zeros((len(changed), arrivals[0].shape[1]), np.float32)
+    for records, rows in zip(arrivals, places, strict=True):
+        records[:, -1] = 0
+        homes = np.searchsorted(changed, rows).astype(np.int32)
+        merge_rows(total, homes, records, np.zeros_like(records), damping[rows])
+    total.view(np.int32)[:, -1] = changed
+    return total
+
+
+def _places(records: np.ndarray) -> np.ndarray:
+    return records.view(np.int32)[:, -1].copy()

@@ -1,0 +1,2 @@
+def regroup(tree, *a):
+    return tree
