@@ -1,6 +1,7 @@
 """All the vectors that a kernel touches, in one aligned matrix."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -37,7 +38,7 @@ class Table:
         self.n_words, self.shared, self.n_workers = n_words, n_words + n_nodes, n_workers
         self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
         self._stride = _SCRATCH_ROWS + 2 * self.max_hot
-        self.matrix = aligned_zeros(self.shared + n_workers * self._stride, -(-dim // LANES) * LANES)
+        self.matrix = aligned_zeros(self.shared + n_workers * self._stride, dim)
         self.word_vectors = self.matrix[:n_words, :dim]
         self.node_vectors = self.matrix[n_words : self.shared, :dim]
 
@@ -60,11 +61,14 @@ class Table:
         private, snapshot = np.split(copies, 2)
         private[:] = snapshot[:] = self.matrix[plan.rows]
         clock = np.zeros(32, np.int64)[16:17]  # alone in its cache line
-        hot = HotRows(plan.rows, private, snapshot, plan.damping, plan.periods, clock)
-        return Rows(self.matrix, self.shared, shift, np.array([self.shared], np.int32), hot)
+        hot = HotRows(self.matrix, plan.rows, private, snapshot, plan.damping, plan.periods, clock)
+        records = self.matrix.view([("row", np.float32, self.matrix.shape[1:])]).ravel()
+        return Rows(records, self.shared, shift, np.array([self.shared], np.int32), hot)
 
 
-def aligned_zeros(n_rows: int, width: int) -> np.ndarray:
+def aligned_zeros(n_rows: int, dim: int) -> np.ndarray:
+    """Float32 rows, padded to whole SIMD vectors."""
+    width = -(-dim // LANES) * LANES
     size, memory = 4 * n_rows * width, _memory_size()
     if size > memory:
         raise DataError(
@@ -76,6 +80,7 @@ def aligned_zeros(n_rows: int, width: int) -> np.ndarray:
     return raw[-raw.ctypes.data % 64 :][:size].view(np.float32).reshape(n_rows, width)
 
 
+@cache
 def _memory_size() -> float:
     """Systems that promise memory they lack would kill the run later, rather than fail the allocation."""
     if not hasattr(os, "sysconf"):

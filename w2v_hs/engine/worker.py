@@ -8,7 +8,15 @@ import numpy as np
 from w2v_hs.engine.targets import NoiseTargets, TreeTargets
 from w2v_hs.kernels.merge import merge_rows
 from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, Rows, learn
-from w2v_hs.kernels.windows import ALWAYS, LOOKAHEAD, Sampler, Windows, frame_windows, locate_words
+from w2v_hs.kernels.windows import (
+    ALWAYS,
+    LOOKAHEAD,
+    SKIP_CHOICES,
+    Sampler,
+    Windows,
+    frame_windows,
+    locate_words,
+)
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.settings import Settings
@@ -38,12 +46,25 @@ class Totals(NamedTuple):
         return self.loss / self.predictions if self.predictions else None
 
 
+class Recipe(NamedTuple):
+    """What training adds to the plain gradient step."""
+
+    level_shares: tuple[float, ...] = ()
+    """The rising share of windows that train each level of the tree from the root. Deeper ones get all."""
+    decay: tuple[float, float] = (0.0, 0.0)
+    """See `Lesson.decay`."""
+
+
+PLAIN = Recipe()
+
+
 @dataclass(frozen=True)
 class Task:
     """What all workers share for one corpus."""
 
     sampler: Sampler
     architecture: int
+    decay: tuple[float, float]
     word_rows: np.ndarray
     targets: TreeTargets | NoiseTargets
     met: np.ndarray  # set for each word that has a context
@@ -56,6 +77,7 @@ class Task:
         tree: Tree | None,
         word_numbers: np.ndarray,
         aliases: np.ndarray,
+        recipe: Recipe = PLAIN,
     ) -> Self:
         """`word_numbers` maps token ids as `Sampler.word` does, and `aliases` comes from the table."""
         word_rows, node_rows = aliases[: len(counts)], aliases[len(counts) :]
@@ -64,21 +86,20 @@ class Task:
             if tree is None
             else TreeTargets(tree, node_rows)
         )
-        cbow = CBOW_MEAN if settings.context == "mean" else CBOW_SUM
-        sampler = make_sampler(settings, counts, word_numbers)
-        return cls(
-            sampler,
-            cbow if settings.arch == "cbow" else SKIPGRAM,
-            word_rows,
-            targets,
-            np.zeros(len(counts), bool),
+        architecture = (
+            SKIPGRAM if settings.arch == "skipgram" else CBOW_MEAN if settings.context == "mean" else CBOW_SUM
         )
+        sampler = make_sampler(settings, counts, word_numbers, recipe)
+        return cls(sampler, architecture, recipe.decay, word_rows, targets, np.zeros(len(counts), bool))
 
 
-def make_sampler(settings: Settings, counts: np.ndarray, word_numbers: np.ndarray) -> Sampler:
+def make_sampler(
+    settings: Settings, counts: np.ndarray, word_numbers: np.ndarray, recipe: Recipe = PLAIN
+) -> Sampler:
     thresholds = np.ceil(keep_probabilities(counts, settings.sample) * ALWAYS).astype(np.uint32)
     keep = np.where(word_numbers >= 0, thresholds[np.maximum(word_numbers, 0)], np.uint32(0))
-    return Sampler(word_numbers, keep, settings.window, not settings.fixed_window)
+    skips = np.searchsorted(recipe.level_shares, (np.arange(SKIP_CHOICES) + 0.5) / SKIP_CHOICES)
+    return Sampler(word_numbers, keep, settings.window, not settings.fixed_window, skips.astype(np.int32))
 
 
 class Worker:
@@ -86,21 +107,21 @@ class Worker:
 
     def __init__(self, rows: Rows, task: Task) -> None:
         self._rows, self._task = rows, task
-        self._buffers = np.empty((5, 0), np.int32)
+        self._buffers = np.empty((6, 0), np.int32)
 
-    def prepare(self, chunk: Chunk, seed: int) -> range:
+    def prepare(self, chunk: Chunk, seed: int, epoch: int = 0) -> range:
         """Frame the chunk's windows, and return which of them to learn."""
         task, slack = self._task, self._task.sampler.window + LOOKAHEAD
         if self._buffers.shape[1] < len(chunk.ids) + slack:
-            self._buffers = np.empty((5, len(chunk.ids) + slack), np.int32)
-        windows = Windows(*self._buffers[:4])
-        first, last, count = frame_windows(*chunk, task.sampler, seed, windows)
-        windows.words[count : count + slack] = 0  # for the prefetcher to read
+            self._buffers = np.empty((6, len(chunk.ids) + slack), np.int32)
+        windows = Windows(*self._buffers[:5])
+        first, last, count = frame_windows(*chunk, task.sampler, (seed, epoch), windows)
+        self._buffers[:4, count : count + slack] = 0  # for the prefetcher to read
         locate_words(windows, first, last, count + slack, task.word_rows, task.met)
-        noise_seed = (seed + 0x5851F42D4C957F2D * (chunk.origin + chunk.begin + 1)) % 2**63
+        noise_seed = (seed + 0x5851F42D4C957F2D * (chunk.origin + chunk.begin + 1 + (epoch << 44))) % 2**63
         keys, paths = task.targets.paths(windows.words[: last + LOOKAHEAD], noise_seed)
-        losses = self._buffers[4].view(np.float32)
-        self.lesson = Lesson(windows, keys, paths, task.architecture, task.sampler.window, losses)
+        losses = self._buffers[5].view(np.float32)
+        self.lesson = Lesson(windows, keys, paths, task.architecture, task.sampler.window, task.decay, losses)
         return range(first, last)
 
     def learn(self, windows: range, first_rate: float = 0.0, last_rate: float = 0.0) -> Totals:
@@ -112,4 +133,4 @@ class Worker:
     def merge(self) -> None:
         """Publish this worker's hot rows, and take up what the others have published."""
         hot = self._rows.hot
-        merge_rows(self._rows.matrix, hot.homes, hot.private, hot.snapshot, hot.damping)
+        merge_rows(hot.shared, hot.homes, hot.private, hot.snapshot, hot.damping)

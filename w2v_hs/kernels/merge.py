@@ -10,7 +10,8 @@ from w2v_hs.kernels.jit import helper, kernel
 class HotRows(NamedTuple):
     """A worker's copies of the busiest rows, busiest first."""
 
-    homes: np.ndarray  # int32: each copy's row in the shared matrix
+    shared: np.ndarray  # float32 (rows, width)
+    homes: np.ndarray  # int32: each copy's row in `shared`
     private: np.ndarray  # float32 (rows, width): what the worker trains
     snapshot: np.ndarray  # the same shape: the shared rows at the last merge
     damping: np.ndarray  # float32
@@ -43,11 +44,11 @@ def merge_rows(
 
 
 @helper
-def tick(shared: np.ndarray, hot: HotRows) -> None:
+def tick(hot: HotRows) -> None:
     """Count one window, after merging the rows whose period is up."""
     due = 0
     while due < len(hot.periods) and hot.clock[0] & (hot.periods[due] - 1) == 0:
         due += 1
     if due:
-        merge_rows(shared, hot.homes[:due], hot.private, hot.snapshot, hot.damping)
+        merge_rows(hot.shared, hot.homes[:due], hot.private, hot.snapshot, hot.damping)
     hot.clock[0] += 1

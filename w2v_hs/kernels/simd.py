@@ -56,7 +56,6 @@ class Value:
     __sub__ = _arithmetic("sub", "fsub")
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __truediv__ = _arithmetic("", "fdiv")
-    __mod__ = _arithmetic("urem")
     __and__ = _arithmetic("and_")
     __or__ = _arithmetic("or_")
     __lshift__ = _arithmetic("shl")
@@ -117,12 +116,13 @@ Operand = Value | int | float
 
 @dataclass(eq=False)
 class Pointer:
-    """The address of an array's element. `shape` is known for the arrays that a kernel passes in."""
+    """An address. For an array that a kernel passed in, also its `length` and the `width` of its items."""
 
     builder: Any
     llvm: Any
     kind: Any
-    shape: Sequence[Value] = ()
+    length: Any = None
+    width: int = 1
 
     def __add__(self, offset: Value | int) -> Pointer:
         index = offset.llvm if isinstance(offset, Value) else INT64(offset)
@@ -189,7 +189,8 @@ class Emitter:
         return Value(self.builder, ir.Constant(INTS, list(range(LANES))))
 
     def stack(self, kind: Any, length: int) -> Pointer:
-        memory = cgutils.alloca_once(self.builder, ir.ArrayType(kind, length))
+        with self.builder.goto_entry_block():  # cgutils.alloca_once would clear it on every use
+            memory = self.builder.alloca(ir.ArrayType(kind, length))
         memory.align = 64
         return Pointer(self.builder, self.builder.bitcast(memory, kind.as_pointer()), kind)
 
@@ -199,7 +200,7 @@ class Emitter:
             yield
 
     @contextmanager
-    def loop(self, start: Value | int, stop: Value, step: int = 1) -> Iterator[Value]:
+    def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
         """A loop over range(start, stop, step). Callers unroll by hand, so LLVM is told not to."""
         index = Variable(self.integer(start))
         test, body, after = (self.builder.append_basic_block(name) for name in ("test", "body", "after"))
@@ -243,11 +244,29 @@ def emitted(result: str) -> Callable[[Callable[..., Value | None]], Callable[...
     return decorate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def part(typing_context: Any, array: Any, start: Any, stop: Any) -> Any:
+    """array[start:stop] in a kernel, without the dozen branches that Python's slicing rules take."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.data = builder.gep(view.data, [arguments[1]])
+        view.nitems = builder.sub(arguments[2], arguments[1])
+        view.shape = cgutils.pack_array(builder, [view.nitems])
+        return view._getvalue()
+
+    return array(array, types.int64, types.int64), generate
+
+
 def _wrap(context: Any, builder: Any, kind: Any, llvm: Any) -> Any:
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder, llvm)
-        shape = [Value(builder, size) for size in cgutils.unpack_tuple(builder, array.shape)]
-        return Pointer(builder, array.data, context.get_data_type(kind.dtype), shape)
+        length = Value(builder, builder.extract_value(array.shape, 0))
+        if isinstance(kind.dtype, types.Record):  # rows of floats, whose width is part of their type
+            return Pointer(
+                builder, builder.bitcast(array.data, FLOAT.as_pointer()), FLOAT, length, kind.dtype.size // 4
+            )
+        return Pointer(builder, array.data, context.get_data_type(kind.dtype), length)
     if isinstance(kind, types.BaseNamedTuple):
         members = zip(kind, cgutils.unpack_tuple(builder, llvm), strict=True)
         return kind.instance_class(*(_wrap(context, builder, *member) for member in members))

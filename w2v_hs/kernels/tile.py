@@ -24,35 +24,43 @@ STEP_PADDING = 8  # nodes are scored in groups, so this many steps past a path's
 
 # Inputs in a tile: (nodes scored at once, vectors of a row updated at once), to fill the registers.
 SHAPES = (
-    {1: (8, 7), 2: (8, 4), 4: (4, 2), 6: (4, 2), 8: (2, 1), 10: (2, 1)}
+    {1: (8, 7), 2: (8, 4), 4: (4, 3), 6: (2, 2), 8: (2, 1), 10: (2, 1)}
     if REGISTERS == 32
     else {1: (8, 5), 2: (4, 2), 4: (2, 1), 6: (2, 1)}
 )
 MAX_INPUTS = max(SHAPES)
 ROW_BLOCK = REGISTERS // 4
+_LINE_FLOATS = 16
+_PREFETCHED_FLOATS = 320  # the processor itself follows a longer row
 
 
 def row_offset(rows: Any, row: Value) -> Value:
     """Where a row begins for this worker: see `table.Rows`."""
-    return (row >= rows.shared).choose(row + rows.shift, row) * rows.matrix.shape[1]
+    return (row >= rows.shared).choose(row + rows.shift, row) * rows.matrix.width
 
 
 @emitted("float32")
-def update_tile(emit: Emitter, rows: Any, inputs: Pointer, steps: Pointer, rate: Value, sink: Value) -> Value:
+def update_tile(
+    emit: Emitter, rows: Any, inputs: Pointer, steps: Pointer, rate: Value, sink: Value, upcoming: Pointer
+) -> Value:
     """Take one step and return the loss before it. At rate 0, nothing is written.
 
     inputs: row numbers, as many as a key of SHAPES.
     steps: at most MAX_STEPS of 2 * row + (1 for right).
     sink: 0 adds each input's gradient to its own row, and 1 to the row after it.
+    upcoming: the next tile's steps, whose rows are prefetched while this one waits for its sigmoid.
     Rows may repeat: each update reads the row afresh, so none is lost.
     """
     loss = Variable(emit.floats(0.0))
     nodes, errors = emit.stack(INT64, MAX_STEPS), emit.stack(FLOAT, MAX_STEPS * MAX_INPUTS + LANES)
     for n_inputs, (group, block) in SHAPES.items():
-        with emit.when(inputs.shape[0].equals(n_inputs)):
+        with emit.when(inputs.length.equals(n_inputs)):
             hidden = [rows.matrix + row_offset(rows, inputs[i]) for i in range(n_inputs)]
             tile = _Tile(emit, rows, hidden, steps, nodes, errors)
-            loss.value = tile.find_errors(tile.find_logits(group), rate)
+            code = tile.find_logits(group)
+            with emit.loop(0, upcoming.length) as step:
+                _prefetch_row(rows, upcoming[step] >> 1)
+            loss.value = tile.find_errors(code, rate)
             with emit.when(rate > 0.0):
                 sinks = [row + sink * tile.width for row in hidden]
                 _for_blocks(emit, tile.width, block, partial(tile.descend, sinks))
@@ -69,12 +77,12 @@ class _Tile:
     errors: Pointer  # scratch: (step, input) logits, and then errors in their place
 
     @property
-    def width(self) -> Value:
-        return self.rows.matrix.shape[1]
+    def width(self) -> int:
+        return self.rows.matrix.width
 
     @property
     def length(self) -> Value:
-        return self.steps.shape[0]
+        return self.steps.length
 
     def find_logits(self, group: int) -> Value:
         """Store every logit, and return the path's branch bits with the first step lowest."""
@@ -144,7 +152,7 @@ def gather_context(emit: Emitter, rows: Any, inputs: Pointer, scale: Value, hidd
 
     def gather(columns: list[Value]) -> None:
         totals = [Variable(emit.floats(0.0)) for _ in columns]
-        with emit.loop(0, inputs.shape[0]) as i:
+        with emit.loop(0, inputs.length) as i:
             row = rows.matrix + row_offset(rows, inputs[i])
             for column, total in zip(columns, totals, strict=True):
                 total.value += row.vector(column)
@@ -152,7 +160,7 @@ def gather_context(emit: Emitter, rows: Any, inputs: Pointer, scale: Value, hidd
             hidden[column] = total.value * scale
             gradient[column] = emit.floats(0.0)
 
-    _for_blocks(emit, rows.matrix.shape[1], ROW_BLOCK, gather)
+    _for_blocks(emit, rows.matrix.width, ROW_BLOCK, gather)
 
 
 @emitted("void")
@@ -162,18 +170,33 @@ def scatter_gradient(emit: Emitter, rows: Any, inputs: Pointer, gradient_row: Va
 
     def scatter(columns: list[Value]) -> None:
         changes = [gradient.vector(column) for column in columns]
-        with emit.loop(0, inputs.shape[0]) as i:
+        with emit.loop(0, inputs.length) as i:
             row = rows.matrix + row_offset(rows, inputs[i])
             for column, change in zip(columns, changes, strict=True):
                 row[column] = row.vector(column) + change
 
-    _for_blocks(emit, rows.matrix.shape[1], ROW_BLOCK, scatter)
+    _for_blocks(emit, rows.matrix.width, ROW_BLOCK, scatter)
+
+
+@emitted("void")
+def scale_row(emit: Emitter, rows: Any, row: Value, factor: Value) -> None:
+    start = rows.matrix + row_offset(rows, row)
+
+    def scale(columns: list[Value]) -> None:
+        for column in columns:
+            start[column] = start.vector(column) * factor
+
+    _for_blocks(emit, rows.matrix.width, ROW_BLOCK, scale)
 
 
 @emitted("void")
 def prefetch_row(emit: Emitter, rows: Any, row: Value) -> None:
+    _prefetch_row(rows, row)
+
+
+def _prefetch_row(rows: Any, row: Value) -> None:
     start = rows.matrix + row_offset(rows, row)
-    with emit.loop(0, rows.matrix.shape[1], 16) as column:
+    for column in range(0, min(rows.matrix.width, _PREFETCHED_FLOATS), _LINE_FLOATS):
         (start + column).prefetch(for_writing=True)
 
 
@@ -183,12 +206,10 @@ def prefetch(emit: Emitter, array: Pointer, index: Value) -> None:
     (array + index).prefetch(for_writing=False)
 
 
-def _for_blocks(emit: Emitter, width: Value, block: int, body: Callable[[list[Value]], None]) -> None:
+def _for_blocks(emit: Emitter, width: int, block: int, body: Callable[[list[Value]], None]) -> None:
     """Run `body` on the columns of `block` vectors at a time, then once on those that remain."""
-    remainder = width % (block * LANES)
-    whole = width - remainder
+    whole = width - width % (block * LANES)
     with emit.loop(0, whole, block * LANES) as start:
         body([start + k * LANES for k in range(block)])
-    for size in range(1, block):
-        with emit.when(remainder.equals(size * LANES)):
-            body([whole + k * LANES for k in range(size)])
+    if whole < width:
+        body([emit.integer(column) for column in range(whole, width, LANES)])

@@ -13,16 +13,22 @@ from w2v_hs.kernels.jit import helper, kernel
 LINE_END = -1  # in a stream of token ids
 UNKNOWN = -2  # likewise, and in a table of word numbers
 ALWAYS = 2**31  # the threshold of a choice that is always taken
+SKIP_CHOICES = 256
 LOOKAHEAD = 8  # kernels prefetch for this many windows past the last
+
+# Each epoch turns a token's three draws by an irrational part of their ranges. So over the epochs they
+# spread evenly, where fresh draws would clump.
+_EPOCH_TURN = np.uint64(int(0.618034 * 2**31) << 33 | int(0.414214 * 2**17) << 16 | int(0.302776 * 2**16))
 
 
 class Sampler(NamedTuple):
-    """How tokens become windows. Both arrays are indexed by token id + 2, to cover the negative ids."""
+    """How tokens become windows. `word` and `keep` are indexed by token id + 2, for the negative ids."""
 
     word: np.ndarray  # int32: the token's word, UNKNOWN or LINE_END
     keep: np.ndarray  # uint32: the chance that it stays, out of ALWAYS
     window: int
     shrink: bool
+    skips: np.ndarray  # int32, SKIP_CHOICES equally likely depths at which a window enters its path
 
 
 class Windows(NamedTuple):
@@ -31,6 +37,7 @@ class Windows(NamedTuple):
     words: np.ndarray
     before: np.ndarray
     after: np.ndarray
+    skips: np.ndarray  # how many leading steps of its path the window leaves out
     rows: np.ndarray  # the row of each word's vector
 
 
@@ -43,25 +50,36 @@ class Paths(NamedTuple):
 
 
 @helper
-def random_bits(seed: int, position: int) -> tuple[int, int]:
-    """Two 31-bit random numbers, from the SplitMix64 generator's state at a position."""
+def random_bits(seed: int, position: int) -> np.uint64:
+    """The SplitMix64 generator's output at a position."""
     bits = np.uint64(seed) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return np.int64(bits >> np.uint64(33)), np.int64(bits & np.uint64(ALWAYS - 1))  # type: ignore[return-value]
+    return bits ^ (bits >> np.uint64(31))
+
+
+@helper
+def _field(bits: np.uint64, lowest: int, size: int) -> np.int64:
+    return np.int64(bits >> np.uint64(lowest)) & ((1 << size) - 1)
 
 
 @kernel
 def frame_windows(
-    ids: np.ndarray, origin: int, begin: int, end: int, sampler: Sampler, seed: int, windows: Windows
+    ids: np.ndarray,
+    origin: int,
+    begin: int,
+    end: int,
+    sampler: Sampler,
+    dice: tuple[int, int],
+    windows: Windows,
 ) -> tuple[int, int, int]:
     """Fill `windows`, bar its rows, from ids that start at corpus position `origin`.
 
-    Returns (first, last, count): windows first to last are centred in ids[begin:end]. The others
+    `dice` is a seed and an epoch. Returns (first, last, count): windows first to last are centred in ids[begin:end]. The others
     up to count are there as context.
     """
-    words, before, after, _ = windows
+    words, before, after, skips, _ = windows
+    seed, turned = dice[0], np.uint64(dice[1]) * _EPOCH_TURN
     count = line_start = first = last = 0
     for i in range(len(ids)):
         token = np.uint32(ids[i] + 2)
@@ -69,11 +87,11 @@ def frame_windows(
             _end_line(after, max(line_start, count - sampler.window), count)
             line_start = count
         else:
-            chance, size = random_bits(seed, origin + i)
-            reach = 1 + (size * sampler.window >> 31) if sampler.shrink else sampler.window
-            at = np.uint64(count)
+            bits, at = random_bits(seed, origin + i) + turned, np.uint64(count)
+            reach = 1 + (_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
             words[at], before[at], after[at] = sampler.word[token], min(reach, count - line_start), reach
-            count += chance < sampler.keep[token]
+            skips[at] = sampler.skips[_field(bits, 8, 8)]
+            count += _field(bits, 33, 31) < sampler.keep[token]
         first = count if i < begin else first
         last = count if i < end else last
     _end_line(after, max(line_start, count - sampler.window), count)
@@ -137,8 +155,8 @@ def draw_noise(
         steps[end] = 2 * output_rows[words[i]]
         end += 1
         for k in range(n_noise):
-            chance, pick = random_bits(seed, i * n_noise + k)
-            slot = np.uint64(pick * len(table) >> 31)
+            bits = random_bits(seed, i * n_noise + k)
+            chance, slot = _field(bits, 33, 31), np.uint64(_field(bits, 0, 33) * len(table) >> 33)
             other = np.uint64(table[slot, 1])
             noise = slot if chance < table[slot, 0] else other
             steps[end] = 2 * output_rows[noise] + 1

@@ -9,6 +9,7 @@ import numpy as np
 
 from w2v_hs.engine.table import NO_COPIES, MergePlan
 from w2v_hs.engine.targets import noise_distribution
+from w2v_hs.engine.worker import Recipe
 from w2v_hs.model.tree import Tree
 from w2v_hs.settings import Settings
 
@@ -25,10 +26,14 @@ def count_workers(threads: int, tokens: int) -> int:
     return max(1, min(threads, tokens // _TOKENS_PER_WORKER))
 
 
-def row_traffic(settings: Settings, kept: np.ndarray, counts: np.ndarray, tree: Tree | None) -> np.ndarray:
+def row_traffic(
+    settings: Settings, kept: np.ndarray, counts: np.ndarray, tree: Tree | None, recipe: Recipe
+) -> np.ndarray:
     """How often a window writes each word row and then each node row. `kept` counts subsampled tokens."""
     shares = kept / kept.sum()
     nodes = shares + settings.negative * noise_distribution(counts) if tree is None else tree.sum_up(shares)
+    for level, share in zip(tree.levels if tree else [], recipe.level_shares, strict=False):
+        nodes[level] *= share
     return np.concatenate([shares, nodes])
 
 

@@ -1,2 +1,53 @@
-def regroup(tree, *a):
-    return tree
+"""The learned tree: Huffman's code lengths, with similar words sharing subtrees.
+
+Huffman's algorithm fixes only how long each word's path is. Any tree with those lengths is as optimal
+a code and costs the same to train, but one whose nodes ask meaningful questions teaches better vectors.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+
+import numpy as np
+
+from w2v_hs.engine.table import aligned_zeros
+from w2v_hs.kernels.regroup import Regrouping, split_groups
+from w2v_hs.model.tree import Tree
+from w2v_hs.model.vectors import inverse_norms
+
+_WORDS_PER_CALL = 16_384
+
+
+def regroup(
+    tree: Tree, vectors: np.ndarray, frequencies: np.ndarray, threads: int, should_stop: Callable[[int], bool]
+) -> Tree | None:
+    """`should_stop` is told how many words have been placed. If it says so, the result is None."""
+    job = _prepare(tree, vectors, frequencies)
+
+    def split(group: np.ndarray) -> tuple[np.ndarray, int]:
+        stack = np.tile(group, (len(tree.levels) + 1, 1))
+        left = stack[: split_groups(job, stack, _WORDS_PER_CALL, aligned_zeros(4, job.points.shape[1]))]
+        return left, int(group[1] - group[0] - (left[:, 1] - left[:, 0]).sum())
+
+    with ThreadPoolExecutor(threads) as pool:
+        waiting, busy, placed = [np.array([0, tree.n_words, 0, 0])], set(), 0  # type: ignore[var-annotated]
+        while waiting or busy:
+            if should_stop(placed):
+                return None
+            while waiting and len(busy) < 2 * threads:
+                busy.add(pool.submit(split, waiting.pop()))
+            done, busy = wait(busy, return_when=FIRST_COMPLETED)
+            for groups, words in (call.result() for call in done):
+                waiting, placed = [*waiting, *groups], placed + words
+    return Tree(job.children)
+
+
+def _prepare(tree: Tree, vectors: np.ndarray, frequencies: np.ndarray) -> Regrouping:
+    """Points are centred directions, weighted by the square root of frequency."""
+    n_words, dim = vectors.shape
+    mass, points = np.sqrt(frequencies / frequencies.max()).astype(np.float32), aligned_zeros(n_words, dim)
+    np.subtract(vectors, np.einsum("i,ij->j", mass, vectors) / mass.sum(), out=points[:, :dim])
+    points *= inverse_norms(points)[:, None]
+    words, scratch = np.argsort(tree.lengths, kind="stable"), np.empty(3 * n_words, np.int64)
+    return Regrouping(
+        points, mass, tree.lengths, words, np.empty_like(tree.children), scratch[:n_words], scratch[n_words:]
+    )

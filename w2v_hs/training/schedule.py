@@ -13,7 +13,9 @@ from w2v_hs.training.run import Run
 FINAL_RATE = 1e-4  # of the starting rate
 _CHUNK_TOKENS = 1 << 16
 _CHUNK_WORK = 1 << 27  # keeps a chunk, and so the wait after Ctrl-C, well under a second
-_MIN_CHUNKS, _MIN_CHUNK_TOKENS = 128, 256
+_CHUNKS = 1024  # long runs of one topic cost accuracy
+_FEWEST_CHUNKS, _SMALL_CHUNK_TOKENS = 16, 4096
+_PILOT_RATE, _PILOT_SAMPLE = 0.1, 1e-4
 _PILOT_TOKENS = 50_000_000
 _PILOT_TOKENS_PER_WORD = 250
 
@@ -27,24 +29,25 @@ class Stage:
     seed: int
     rates: tuple[float, float] = (0.0, 0.0)
     share: float = 1.0
-    epoch: int | None = None
+    epoch: int = 0
+    """From 1, or 0 outside the epochs."""
 
     def rate(self, fraction: float) -> float:
         return self.rates[0] + (self.rates[1] - self.rates[0]) * fraction
 
 
 def plan_stages(settings: Settings, run: Run, tokens: int, n_words: int) -> list[Stage]:
-    seeds = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=run.epochs + 1).tolist()
+    pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
     rates = np.linspace(run.learning_rate, run.learning_rate * FINAL_RATE, run.epochs + 1).tolist()
     stages = [
-        Stage(f"epoch {n}/{run.epochs}", settings, seeds[n], (rates[n - 1], rates[n]), epoch=n)
+        Stage(f"epoch {n}/{run.epochs}", settings, seed, (rates[n - 1], rates[n]), epoch=n)
         for n in range(1, run.epochs + 1)
     ]
     if run.pilot:
         share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * n_words) / tokens)
-        pilot = replace(settings, arch="cbow", context="mean")
-        rate = pilot.default_rate
-        stages.insert(0, Stage("pilot", pilot, seeds[0], (rate, rate * FINAL_RATE), share))
+        pilot = replace(settings, arch="cbow", context="mean", sample=min(settings.sample, _PILOT_SAMPLE))
+        rate = _PILOT_RATE
+        stages.insert(0, Stage("pilot", pilot, pilot_seed, (rate, rate * FINAL_RATE), share))
     return stages
 
 
@@ -52,7 +55,8 @@ def count_chunks(settings: Settings, tokens: int) -> int:
     """Small enough to shuffle well and stop soon. The threads have no say, so any number can resume."""
     nodes = settings.negative + 1 if settings.objective == "negative" else 16
     work = settings.mean_contexts * max(settings.dim, 64) * nodes / 16
-    size = min(_CHUNK_TOKENS, _CHUNK_WORK / work, max(_MIN_CHUNK_TOKENS, tokens / _MIN_CHUNKS))
+    small = min(_SMALL_CHUNK_TOKENS, max(256, tokens / _FEWEST_CHUNKS))
+    size = min(_CHUNK_TOKENS, _CHUNK_WORK / work, max(tokens / _CHUNKS, small))
     return max(1, min(tokens, math.ceil(tokens / size)))
 
 
@@ -61,7 +65,7 @@ class Sweep:
 
     def __init__(self, stage: Stage, spool: Spool, n_chunks: int, kept_share: float) -> None:
         self.stage, self._spool, self._n_chunks = stage, spool, n_chunks
-        self._order = np.random.default_rng(stage.seed).permutation(n_chunks)[
+        self._order = np.random.default_rng([stage.seed, stage.epoch]).permutation(n_chunks)[
             : math.ceil(stage.share * n_chunks)
         ]
         # Windows count only the tokens that stay, so reach further when few do.

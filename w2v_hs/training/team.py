@@ -47,7 +47,7 @@ class Team:
     def _work(self, worker: Worker) -> None:
         worker.merge()
         while (turn := self._take()) is not None:
-            windows = worker.prepare(self._sweep.chunk(turn), self._sweep.stage.seed)
+            windows = worker.prepare(self._sweep.chunk(turn), self._sweep.stage.seed, self._sweep.stage.epoch)
             self._add(worker.learn(windows, *self._sweep.rates(turn)))
         worker.merge()
 

@@ -18,6 +18,7 @@ from w2v_hs.training.checkpoints import Checkpoints
 from w2v_hs.training.hot_rows import plan_for_threads, row_traffic
 from w2v_hs.training.peers import Merger, Peers
 from w2v_hs.training.reading import Text
+from w2v_hs.training.recipe import WARM_START, recipe_for
 from w2v_hs.training.regrouping import regroup
 from w2v_hs.training.run import Output, Run
 from w2v_hs.training.schedule import Stage, Sweep, count_chunks, plan_stages
@@ -110,13 +111,14 @@ class Trainer:
         table, text, stage = self._table, self._text, sweep.stage
         if self._task is None:
             kept = text.counts * keep_probabilities(self._counts, stage.settings.sample)
-            traffic = row_traffic(stage.settings, kept, self._counts, self._tree)
+            recipe = recipe_for(stage, kept, self._tree)
+            traffic = row_traffic(stage.settings, kept, self._counts, self._tree, recipe)
             step = (
                 stage.rates[0] if not stage.epoch else self.run.learning_rate
             ) * stage.settings.mean_contexts
             self._plan = plan_for_threads(traffic, table.max_hot, table.n_workers, step)
             self._task = Task.of(
-                stage.settings, self._counts, self._tree, text.word_numbers, table.aliases(self._plan)
+                stage.settings, self._counts, self._tree, text.word_numbers, table.aliases(self._plan), recipe
             )
             busy = sum(text.lengths) / max(text.lengths)
             windows = kept.sum() / busy * round_length / self.run.chunks
@@ -148,12 +150,14 @@ class Trainer:
             return checkpoints.interrupted
 
         if self._peers.is_leader:
-            tree = regroup(self._tree, self._table.word_vectors, self._counts, self._settings, should_stop)
+            kept = self._counts * keep_probabilities(self._counts, self._settings.sample)
+            tree = regroup(self._tree, self._table.word_vectors, kept, self._context.threads, should_stop)
         tree = list(self._peers.each(tree))[0]
         if tree is None:
             self._pause()
         self._tree, self._task = tree, None
         self._table.node_vectors[:] = 0
+        self._table.word_vectors *= WARM_START
         self.seconds["regrouping"] += time.perf_counter() - began
 
     def _validate(self, text: Text) -> float | None:

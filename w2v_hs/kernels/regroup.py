@@ -1,0 +1,186 @@
+"""Splitting words top-down by similarity into a tree in which each keeps a given code length.
+
+A group of words under a node is a range of `words`, sorted by code length. Its subtree's nodes are
+numbered depth-first, so groups share nothing, and threads can split them in any order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, part
+from w2v_hs.kernels.vector_maths import lane_sums
+
+_POWER_STEPS, _MEANS_STEPS = 3, 3
+_WORD = 0xFFFFFFFF
+
+
+class Regrouping(NamedTuple):
+    points: np.ndarray  # float32 (words, whole SIMD vectors), of length 1
+    mass: np.ndarray  # float32, at most 1
+    lengths: np.ndarray  # int32
+    words: (
+        np.ndarray
+    )  # int64, reordered: in the low half a word, and in the high half room for its cost or its side
+    children: np.ndarray  # int32, written
+    spare: np.ndarray  # int64 scratch, one for each word
+    items: np.ndarray  # int64 scratch, two for each word
+
+
+@kernel
+def split_groups(job: Regrouping, groups: np.ndarray, budget: int, axes: np.ndarray) -> int:
+    """Split the group in groups[0], then its parts, until `budget` words have been looked at.
+
+    `groups` is a stack of (start, stop, node, depth). Returns how many groups are left on it.
+    `axes` is float32 (4, the points' width) scratch.
+    """
+    size = 1
+    while size > 0 and budget > 0:
+        size -= 1
+        start, stop, node, depth = groups[size, 0], groups[size, 1], groups[size, 2], groups[size, 3]
+        budget -= stop - start
+        # A word that must be this node's child is a whole side, so there is no choice.
+        forced = job.lengths[job.words[start] & _WORD] == depth + 1
+        middle = start + 1 if forced else _two_means(job, start, stop, depth, axes)
+        for side in range(2):
+            low, high, child = (middle, stop, node + middle - start) if side else (start, middle, node + 1)
+            job.children[node, side] = child if high - low > 1 else ~(job.words[low] & _WORD)
+            if high - low > 1:
+                groups[size, 0], groups[size, 1], groups[size, 2], groups[size, 3] = (
+                    low,
+                    high,
+                    child,
+                    depth + 1,
+                )
+                size += 1
+    return size
+
+
+@helper
+def _two_means(job: Regrouping, start: int, stop: int, depth: int, axes: np.ndarray) -> int:
+    """Weighted 2-means from the principal axis. Moves the left side to the front, and returns its end."""
+    words, spare = part(job.words, start, stop), part(job.spare, start, stop)
+    centre, direction = axes[0], axes[1]
+    _find_principal_axis(job, words, axes)
+    for step in range(_MEANS_STEPS):
+        if step:
+            _find_means(job, words, axes)
+            for k in range(len(centre)):
+                centre[k], direction[k] = (axes[2, k] + axes[3, k]) / 2, axes[3, k] - axes[2, k]
+        offset = _dot(centre, direction)
+        for i in range(len(words)):
+            word = words[i] & _WORD
+            cost = job.mass[word] * (_dot(job.points[word], direction) - offset)
+            words[i] = np.int64(cost * 2**28) << 32 | word
+        _mark_cheapest_half(job.lengths, words, depth, spare, part(job.items, 2 * start, 2 * stop))
+    n_left = n_right = 0
+    for word in words:
+        words[n_left] = spare[n_right] = word & _WORD
+        n_left, n_right = n_left + 1 - (word >> 32), n_right + (word >> 32)
+    for i in range(n_right):
+        words[n_left + i] = spare[i]
+    return start + n_left
+
+
+@helper
+def _find_principal_axis(job: Regrouping, words: np.ndarray, axes: np.ndarray) -> None:
+    """Leave the centre in axes[0] and, by power iteration, the direction of most spread in axes[1]."""
+    centre, direction, total = axes[0], axes[1], axes[2]
+    _find_means(job, words, axes)  # no word is marked yet, so all are on the left
+    for k in range(len(centre)):
+        centre[k], direction[k] = total[k], job.points[words[0], k] - total[k]
+    for _ in range(_POWER_STEPS):
+        offset = _dot(centre, direction)
+        for k in range(len(total)):
+            total[k] = 0
+        for word in words:
+            _add(total, job.mass[word] * (_dot(job.points[word], direction) - offset), job.points[word])
+        scale = np.float32(1) / np.sqrt(_dot(total, total) + np.float32(1e-30))
+        for k in range(len(total)):
+            direction[k] = scale * total[k]
+
+
+@helper
+def _find_means(job: Regrouping, words: np.ndarray, axes: np.ndarray) -> None:
+    """Leave the left side's weighted mean in axes[2], and the right side's in axes[3]."""
+    left = right = np.float32(1e-30)
+    for k in range(axes.shape[1]):
+        axes[2, k] = axes[3, k] = 0
+    for word in words:
+        side, mass = np.float32(word >> 32), job.mass[word & _WORD]
+        _add(axes[2 + (word >> 32)], mass, job.points[word & _WORD])
+        left, right = left + mass - mass * side, right + mass * side
+    for k in range(axes.shape[1]):
+        axes[2, k], axes[3, k] = axes[2, k] / left, axes[3, k] / right
+
+
+@helper
+def _mark_cheapest_half(
+    lengths: np.ndarray, words: np.ndarray, depth: int, spare: np.ndarray, items: np.ndarray
+) -> None:
+    """Replace each word's cost with its side: 0 for the cheapest words whose 2**-length sum to a half.
+
+    This is package-merge. From the deepest level up, a level's items are its words and pairs of the
+    level below, in order of cost. Two are left at the top, and the cheaper one is the answer.
+    An item is 2 * cost, plus 1 if it is a word.
+    """
+    deepest = lengths[words[-1] & _WORD]
+    end, pair, filled = len(words), 0, 0
+    for level in range(deepest, depth, -1):
+        begin, pairs_end = end, filled
+        while begin > 0 and lengths[words[begin - 1] & _WORD] == level:
+            begin -= 1
+        _sort(part(words, begin, end), spare)
+        word = begin
+        while word < end or pair < pairs_end:
+            pair_cost = (items[pair] >> 1) + (items[pair + 1] >> 1) if pair < pairs_end else 2**62
+            if word < end and words[word] >> 32 <= pair_cost:
+                items[filled], word = 2 * (words[word] >> 32) + 1, word + 1
+            else:
+                items[filled], pair = 2 * pair_cost, pair + 2
+            filled += 1
+        end = begin
+    # Going back down, the chosen pairs are the first ones, and so hold the first items of the next level.
+    word, size, chosen = 0, 2, 1
+    while size:
+        filled -= size
+        pairs = chosen_pairs = 0
+        for i in range(size):
+            if items[filled + i] & 1:
+                words[word] = np.int64(i >= chosen) << 32 | words[word] & _WORD
+                word += 1
+            else:
+                pairs, chosen_pairs = pairs + 1, chosen_pairs + (i < chosen)
+        size, chosen = 2 * pairs, 2 * chosen_pairs
+
+
+@helper
+def _sort(keys: np.ndarray, spare: np.ndarray) -> None:
+    """A merge sort. Numba's own sorts allocate."""
+    run = 1
+    while run < len(keys):
+        for start in range(0, len(keys) - run, 2 * run):
+            for i in range(run):
+                spare[i] = keys[start + i]
+            first, second, stop = 0, start + run, min(start + 2 * run, len(keys))
+            while first < run:
+                mine = spare[np.uint64(first)]
+                theirs = keys[np.uint64(second)] if second < stop else mine
+                keys[np.uint64(first + second - run)] = min(mine, theirs)
+                first, second = first + (mine <= theirs), second + (mine > theirs)
+        run *= 2
+
+
+@emitted("float32")
+def _dot(emit: Emitter, x: Pointer, y: Pointer) -> Value:
+    total = Variable(emit.floats(0.0))
+    with emit.loop(0, x.length, LANES) as k:
+        total.value += x.vector(k) * y.vector(k)
+    return lane_sums([total.value]).lane(0)
+
+
+@emitted("void")
+def _add(emit: Emitter, total: Pointer, weight: Value, x: Pointer) -> None:
+    with emit.loop(0, x.length, LANES) as k:
+        total[k] = total.vector(k) + weight * x.vector(k)
