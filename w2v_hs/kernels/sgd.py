@@ -63,7 +63,7 @@ def learn(
         _prefetch(rows, lesson, i)
         start, end = i - before[at], i + after[at] + 1
         path = part(steps, *_path_bounds(lesson, i, 0))
-        upcoming = part(steps, *_path_bounds(lesson, i + 1, cached))
+        upcoming = part(steps, *_path_bounds(lesson, i + 2, cached))
         lesson.losses[at] = 0
         if before[at] + after[at] > 0 and len(path):
             # The first context word takes the centre's place for a moment, so the context is one slice.

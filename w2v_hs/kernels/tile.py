@@ -24,7 +24,7 @@ STEP_PADDING = 8  # nodes are scored in groups, so this many steps past a path's
 
 # Inputs in a tile: (nodes scored at once, vectors of a row updated at once), to fill the registers.
 SHAPES = (
-    {1: (8, 7), 2: (8, 4), 4: (4, 3), 6: (2, 2), 8: (2, 1), 10: (2, 1)}
+    {1: (8, 7), 2: (4, 4), 4: (4, 3), 6: (2, 2), 8: (2, 1), 10: (2, 1)}
     if REGISTERS == 32
     else {1: (8, 5), 2: (4, 2), 4: (2, 1), 6: (2, 1)}
 )
