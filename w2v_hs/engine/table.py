@@ -9,11 +9,10 @@ import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.merge import HotRows
-from w2v_hs.kernels.sgd import Rows
+from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.simd import LANES
 from w2v_hs.model.trained import TrainedModel
 
-_SCRATCH_ROWS = 2  # CBOW's hidden vector and its gradient
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -29,7 +28,7 @@ NO_COPIES = MergePlan()
 
 
 class Table:
-    """Word rows, then node rows, then for each worker its scratch rows, hot rows and their snapshots.
+    """Word rows, then node rows, then for each worker its hot rows and their snapshots.
 
     Rows are padded with zeros to whole SIMD vectors.
     """
@@ -37,7 +36,7 @@ class Table:
     def __init__(self, n_words: int, n_nodes: int, dim: int, n_workers: int, max_hot: int = 0) -> None:
         self.n_words, self.shared, self.n_workers = n_words, n_words + n_nodes, n_workers
         self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
-        self._stride = _SCRATCH_ROWS + 2 * self.max_hot
+        self._stride = 2 * self.max_hot
         self.matrix = aligned_zeros(self.shared + n_workers * self._stride, dim)
         self.word_vectors = self.matrix[:n_words, :dim]
         self.node_vectors = self.matrix[n_words : self.shared, :dim]
@@ -51,19 +50,19 @@ class Table:
     def aliases(self, plan: MergePlan) -> np.ndarray:
         """The number by which workers know each shared row: its own, or that of their private copy."""
         aliases = np.arange(self.shared, dtype=np.int32)
-        aliases[plan.rows] = self.shared + _SCRATCH_ROWS + np.arange(len(plan.rows))
+        aliases[plan.rows] = self.shared + np.arange(len(plan.rows))
         return aliases
 
-    def view(self, worker: int, plan: MergePlan) -> Rows:
+    def view(self, worker: int, plan: MergePlan) -> tuple[Rows, HotRows]:
         """A worker's rows, with fresh copies of the hot ones."""
         shift = worker * self._stride
-        copies = self.matrix[self.shared + shift + _SCRATCH_ROWS :][: 2 * len(plan.rows)]
+        copies = self.matrix[self.shared + shift :][: 2 * len(plan.rows)]
         private, snapshot = np.split(copies, 2)
         private[:] = snapshot[:] = self.matrix[plan.rows]
         clock = np.zeros(32, np.int64)[16:17]  # alone in its cache line
         hot = HotRows(self.matrix, plan.rows, private, snapshot, plan.damping, plan.periods, clock)
         records = self.matrix.view([("row", np.float32, self.matrix.shape[1:])]).ravel()
-        return Rows(records, self.shared, shift, np.array([self.shared], np.int32), hot)
+        return Rows(records, self.shared, shift), hot
 
 
 def aligned_zeros(n_rows: int, dim: int) -> np.ndarray:

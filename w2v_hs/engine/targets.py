@@ -4,7 +4,8 @@ import numpy as np
 
 from w2v_hs.kernels.tile import STEP_PADDING
 from w2v_hs.kernels.trees import write_paths
-from w2v_hs.kernels.windows import Paths, build_alias_table, draw_noise
+from w2v_hs.kernels.windows import Paths
+from w2v_hs.kernels.noise import build_alias_table, draw_noise
 from w2v_hs.model.tree import Tree
 
 _CACHED_LEVELS = 7  # the top 127 nodes stay in the nearest caches by themselves
@@ -28,15 +29,15 @@ class NoiseTargets:
     """Fresh noise words for each window, which all its inputs share."""
 
     def __init__(self, counts: np.ndarray, n_noise: int, output_rows: np.ndarray) -> None:
-        self._n_noise, self._output_rows = n_noise, output_rows
-        self._table = np.empty((len(counts), 2), np.uint32)
+        self._n_noise = n_noise
+        self._table = np.empty((len(counts), 3), np.uint32)
         weights = noise_distribution(counts) * len(counts)
-        build_alias_table(weights, self._table, np.empty(len(counts), np.int32))
+        build_alias_table(weights, output_rows, self._table, np.empty(len(counts), np.int32))
 
     def paths(self, words: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
         steps = np.zeros(len(words) * (self._n_noise + 1) + STEP_PADDING, np.int32)
         paths = Paths(np.empty(len(words) + 1, np.int64), steps, 0)
-        draw_noise(words, self._n_noise, self._table, self._output_rows, seed, paths)
+        draw_noise(words, self._n_noise, self._table, seed, paths)
         return np.arange(len(words), dtype=np.int32), paths
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from w2v_hs.engine.targets import NoiseTargets, TreeTargets
-from w2v_hs.kernels.merge import merge_rows
-from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, Rows, learn
+from w2v_hs.kernels.merge import HotRows, merge_rows
+from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, learn
+from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.windows import (
     ALWAYS,
     LOOKAHEAD,
@@ -79,7 +80,7 @@ class Task:
         aliases: np.ndarray,
         recipe: Recipe = PLAIN,
     ) -> Self:
-        """`word_numbers` maps token ids as `Sampler.word` does, and `aliases` comes from the table."""
+        """`word_numbers` gives the word of each token id + 2, and `aliases` comes from the table."""
         word_rows, node_rows = aliases[: len(counts)], aliases[len(counts) :]
         targets = (
             NoiseTargets(counts, settings.negative, node_rows)
@@ -99,14 +100,15 @@ def make_sampler(
     thresholds = np.ceil(keep_probabilities(counts, settings.sample) * ALWAYS).astype(np.uint32)
     keep = np.where(word_numbers >= 0, thresholds[np.maximum(word_numbers, 0)], np.uint32(0))
     skips = np.searchsorted(recipe.level_shares, (np.arange(SKIP_CHOICES) + 0.5) / SKIP_CHOICES)
-    return Sampler(word_numbers, keep, settings.window, not settings.fixed_window, skips.astype(np.int32))
+    tokens = np.stack([word_numbers.view(np.uint32), keep], axis=1)
+    return Sampler(tokens, settings.window, not settings.fixed_window, skips.astype(np.int32))
 
 
 class Worker:
     """Owns the buffers of one thread. After `prepare`, `lesson` holds the chunk's windows."""
 
-    def __init__(self, rows: Rows, task: Task) -> None:
-        self._rows, self._task = rows, task
+    def __init__(self, rows: Rows, hot: HotRows, task: Task) -> None:
+        self._rows, self._hot, self._task = rows, hot, task
         self._buffers = np.empty((6, 0), np.int32)
 
     def prepare(self, chunk: Chunk, seed: int, epoch: int = 0) -> range:
@@ -128,9 +130,9 @@ class Worker:
         """The rate moves evenly from the first to the last. At rate 0, no vector changes."""
         slope = (last_rate - first_rate) / max(1, len(windows))
         rate = first_rate - slope * windows.start
-        return Totals(*learn(self._rows, self.lesson, windows.start, windows.stop, rate, slope))
+        return Totals(*learn(self._rows, self._hot, self.lesson, windows.start, windows.stop, rate, slope))
 
     def merge(self) -> None:
         """Publish this worker's hot rows, and take up what the others have published."""
-        hot = self._rows.hot
+        hot = self._hot
         merge_rows(hot.shared, hot.homes, hot.private, hot.snapshot, hot.damping)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.simd import Emitter, Pointer, Value, emitted
-from w2v_hs.kernels.tile import prefetch
+from w2v_hs.kernels.simd import Emitter, Pointer, Value, emitted, prefetch
 from w2v_hs.kernels.windows import LINE_END, UNKNOWN
 from w2v_hs.settings import CharacterKind
 

@@ -6,31 +6,13 @@ import numpy as np
 
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.merge import HotRows, tick
-from w2v_hs.kernels.simd import part
-from w2v_hs.kernels.tile import (
-    MAX_INPUTS,
-    MAX_STEPS,
-    gather_context,
-    prefetch,
-    prefetch_row,
-    scale_row,
-    scatter_gradient,
-    update_tile,
-)
+from w2v_hs.kernels.rows import Rows, prefetch_row, scale_row
+from w2v_hs.kernels.simd import part, prefetch
+from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, update_tile
 from w2v_hs.kernels.windows import Paths, Windows
 
 SKIPGRAM, CBOW_MEAN, CBOW_SUM = range(3)
 _DECAY_PERIOD = 8  # one window in this many applies the weight decay of them all
-
-
-class Rows(NamedTuple):
-    """One worker's view of the table. Row numbers from `shared` on are private: add `shift` to them."""
-
-    matrix: np.ndarray  # a record of floats for each row, so kernels are compiled for its width
-    shared: int
-    shift: int
-    hidden: np.ndarray  # int32, one private row number: CBOW's hidden vector. Its gradient is the next row
-    hot: HotRows
 
 
 class Lesson(NamedTuple):
@@ -47,76 +29,67 @@ class Lesson(NamedTuple):
 
 @kernel
 def learn(
-    rows: Rows, lesson: Lesson, first: int, last: int, rate: float, slope: float
+    rows: Rows, hot: HotRows, lesson: Lesson, first: int, last: int, rate: float, slope: float
 ) -> tuple[float, int, int]:
     """Train on windows first to last, window i at rate + slope * i. At rate 0, only measure.
 
     Writes the shared rows without locks. Returns the loss, the predictions and the binary decisions
     of the windows that take their whole path.
     """
-    _, before, after, skips, inputs = lesson.windows
-    _, steps, cached = lesson.paths
+    windows = lesson.windows
     loss, predictions, decisions = 0.0, 0, 0
     for i in range(first, last):
-        at = np.uint64(i)
-        tick(rows.hot)
+        tick(hot)
         _prefetch(rows, lesson, i)
-        start, end = i - before[at], i + after[at] + 1
-        path = part(steps, *_path_bounds(lesson, i, 0))
-        upcoming = part(steps, *_path_bounds(lesson, i + 2, cached))
-        lesson.losses[at] = 0
-        if before[at] + after[at] > 0 and len(path):
-            # The first context word takes the centre's place for a moment, so the context is one slice.
-            centre, inputs[at] = inputs[at], inputs[np.uint64(start)]
-            context, now = part(inputs, start + 1, end), np.float32(rate + slope * i)
-            count = len(context) if lesson.architecture == SKIPGRAM else 1
-            lesson.losses[at] = _learn_window(rows, context, path, upcoming, lesson.architecture, now)
-            if i % _DECAY_PERIOD == 0 and now > 0:
-                _decay(rows, context, 0, _DECAY_PERIOD * now * lesson.decay[0])
-                _decay(rows, path, 1, _DECAY_PERIOD * now * lesson.decay[1] * count)
-            inputs[at] = centre
-            whole = skips[at] == 0
-            loss += lesson.losses[at] * whole
-            predictions += count * whole
-            decisions += count * whole * len(path)
+        at, (start, end) = np.uint64(i), _path_bounds(lesson, i, 0)
+        lesson.losses[at] = _learn_window(
+            rows, lesson, i, part(lesson.paths.steps, start, end), rate + slope * i
+        )
+        whole, n_inputs = windows.skips[at] == 0, windows.before[at] + windows.after[at]
+        count = whole * (n_inputs if lesson.architecture == SKIPGRAM else min(n_inputs, 1))
+        loss += whole * lesson.losses[at]
+        predictions += count
+        decisions += count * (end - start)
     return loss, predictions, decisions
+
+
+@helper
+def _learn_window(rows: Rows, lesson: Lesson, i: int, path: np.ndarray, rate: float) -> np.float32:
+    """Usually one tile. A wide window or a very deep path takes several."""
+    _, before, after, _, inputs = lesson.windows
+    begin, end = i - before[np.uint64(i)], i + after[np.uint64(i)]  # not counting the centre
+    pooled = lesson.architecture != SKIPGRAM
+    scale = np.float32(1) / np.float32(end - begin if lesson.architecture == CBOW_MEAN else 1)
+    upcoming = part(lesson.paths.steps, *_path_bounds(lesson, i + 2, lesson.paths.cached))
+    loss, step = np.float32(0), 0
+    while begin < end and step < len(path):
+        taken = end - begin if pooled else max(1, min(end - begin, MAX_INPUTS) & ~1)
+        stop = min(step + MAX_STEPS, len(path))
+        tile = Tile(
+            part(inputs, begin, begin + taken), i - begin, 1 if pooled else taken, part(path, step, stop)
+        )
+        loss += update_tile(rows, tile, scale, np.float32(rate), upcoming)
+        if i % _DECAY_PERIOD == 0 and rate > 0:
+            _decay(rows, tile, lesson.decay, _DECAY_PERIOD * rate)
+        begin, step = (begin, stop) if stop < len(path) else (begin + taken, 0)
+        upcoming = part(upcoming, 0, 0)
+    return loss
 
 
 @helper
 def _path_bounds(lesson: Lesson, i: int, least_skip: int) -> tuple[int, int]:
     offsets, key = lesson.paths.offsets, np.uint32(lesson.keys[np.uint64(i)])
     end = offsets[key + np.uint32(1)]
-    start = min(end, offsets[key] + max(lesson.windows.skips[np.uint64(i)], least_skip))
-    return start, end
+    return min(end, offsets[key] + max(lesson.windows.skips[np.uint64(i)], least_skip)), end
 
 
 @helper
-def _learn_window(
-    rows: Rows, context: np.ndarray, path: np.ndarray, upcoming: np.ndarray, architecture: int, rate: float
-) -> float:
-    cbow = architecture != SKIPGRAM
-    if cbow:
-        gather_context(rows, context, 1 / len(context) if architecture == CBOW_MEAN else 1, rows.hidden[0])
-    inputs = rows.hidden if cbow else context
-    loss, done, step = np.float32(0), 0, 0
-    while done < len(inputs):
-        size = max(1, min(len(inputs) - done, MAX_INPUTS) & ~1)  # tiles take one input or an even number
-        stop = min(step + MAX_STEPS, len(path))
-        loss += update_tile(
-            rows, part(inputs, done, done + size), part(path, step, stop), rate, cbow, upcoming
-        )
-        done, step = (done, stop) if stop < len(path) else (done + size, 0)
-        upcoming = part(upcoming, 0, 0)
-    if cbow and rate > 0:
-        scatter_gradient(rows, context, rows.hidden[0] + 1)
-    return loss
-
-
-@helper
-def _decay(rows: Rows, numbers: np.ndarray, shift: int, amount: float) -> None:
-    if amount > 0:
-        for number in numbers:
-            scale_row(rows, number >> shift, 1 / (1 + amount))
+def _decay(rows: Rows, tile: Tile, decay: tuple[float, float], rate: float) -> None:
+    inputs = part(tile.inputs, 0, len(tile.inputs) + 1)
+    for i in range(len(tile.inputs) if decay[0] else 0):
+        scale_row(rows, inputs[i + (i >= tile.gap)], 1 / (1 + rate * decay[0]))
+    for step in tile.steps:
+        scale_row(rows, step >> 1, 1 / (1 + rate * decay[1] * tile.size))
 
 
 @helper

@@ -272,3 +272,9 @@ def _wrap(context: Any, builder: Any, kind: Any, llvm: Any) -> Any:
         return kind.instance_class(*(_wrap(context, builder, *member) for member in members))
     wide = types.float32 if isinstance(kind, types.Float) else types.int64
     return Value(builder, context.cast(builder, llvm, kind, wide))
+
+
+@emitted("void")
+def prefetch(emit: Emitter, array: Pointer, index: Value) -> None:
+    """Start loading an element of an array, counted as if it were flat. Any index is harmless."""
+    (array + index).prefetch(for_writing=False)

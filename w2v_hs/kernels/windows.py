@@ -1,4 +1,4 @@
-"""From token ids to training windows: subsampling, window sizes and noise words.
+"""From token ids to training windows: subsampling and the size of each window.
 
 Every random choice is a hash of a seed and the token's position, so chunks agree about the tokens
 where they overlap, and a resumed run needs no random state beyond its position.
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.kernels.simd import prefetch
 
 LINE_END = -1  # in a stream of token ids
 UNKNOWN = -2  # likewise, and in a table of word numbers
@@ -22,10 +23,9 @@ _EPOCH_TURN = np.uint64(int(0.618034 * 2**31) << 33 | int(0.414214 * 2**17) << 1
 
 
 class Sampler(NamedTuple):
-    """How tokens become windows. `word` and `keep` are indexed by token id + 2, for the negative ids."""
+    """How tokens become windows."""
 
-    word: np.ndarray  # int32: the token's word, UNKNOWN or LINE_END
-    keep: np.ndarray  # uint32: the chance that it stays, out of ALWAYS
+    tokens: np.ndarray  # uint32, by token id + 2: its word, and the chance that it stays, out of ALWAYS
     window: int
     shrink: bool
     skips: np.ndarray  # int32, SKIP_CHOICES equally likely depths at which a window enters its path
@@ -59,7 +59,7 @@ def random_bits(seed: int, position: int) -> np.uint64:
 
 
 @helper
-def _field(bits: np.uint64, lowest: int, size: int) -> np.int64:
+def bit_field(bits: np.uint64, lowest: int, size: int) -> np.int64:
     return np.int64(bits >> np.uint64(lowest)) & ((1 << size) - 1)
 
 
@@ -83,15 +83,16 @@ def frame_windows(
     count = line_start = first = last = 0
     for i in range(len(ids)):
         token = np.uint32(ids[i] + 2)
+        prefetch(sampler.tokens, 2 * ids[np.uint64(min(i + 32, len(ids) - 1))] + 4)
         if token == LINE_END + 2:
             _end_line(after, max(line_start, count - sampler.window), count)
             line_start = count
         else:
             bits, at = random_bits(seed, origin + i) + turned, np.uint64(count)
-            reach = 1 + (_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
-            words[at], before[at], after[at] = sampler.word[token], min(reach, count - line_start), reach
-            skips[at] = sampler.skips[_field(bits, 8, 8)]
-            count += _field(bits, 33, 31) < sampler.keep[token]
+            reach = 1 + (bit_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
+            words[at], before[at], after[at] = sampler.tokens[token, 0], min(reach, count - line_start), reach
+            skips[at] = sampler.skips[np.uint64(bit_field(bits, 8, 8))]
+            count += bit_field(bits, 33, 31) < sampler.tokens[token, 1]
         first = count if i < begin else first
         last = count if i < end else last
     _end_line(after, max(line_start, count - sampler.window), count)
@@ -115,53 +116,6 @@ def locate_words(
         # Reading first keeps the cache line shared among threads.
         if not met[word] and first <= i < last and windows.before[i] + windows.after[i] > 0:
             met[word] = True
-
-
-@kernel
-def build_alias_table(weights: np.ndarray, table: np.ndarray, stack: np.ndarray) -> None:
-    """Vose's alias method: table[i] = (chance of i out of ALWAYS, the other word). Weights average 1.
-
-    Overwrites `weights`. `stack` is scratch: light words grow from its start, heavy ones from its end.
-    """
-    light, heavy = 0, len(weights)
-    for word in range(len(weights)):
-        table[word, 0], table[word, 1] = ALWAYS, word
-        if weights[word] < 1:
-            stack[light] = word
-            light += 1
-        else:
-            heavy -= 1
-            stack[heavy] = word
-    while light > 0 and heavy < len(weights):
-        word, donor = stack[light - 1], stack[heavy]
-        table[word, 0], table[word, 1] = weights[word] * ALWAYS, donor
-        weights[donor] -= 1 - weights[word]
-        if weights[donor] < 1:
-            stack[light - 1] = donor
-            heavy += 1
-        else:
-            light -= 1
-
-
-@kernel
-def draw_noise(
-    words: np.ndarray, n_noise: int, table: np.ndarray, output_rows: np.ndarray, seed: int, paths: Paths
-) -> None:
-    """Make path i for words[i]: that word going left, then noise words other than it going right."""
-    offsets, steps, _ = paths
-    end = 0
-    for i in range(len(words)):
-        offsets[i] = end
-        steps[end] = 2 * output_rows[words[i]]
-        end += 1
-        for k in range(n_noise):
-            bits = random_bits(seed, i * n_noise + k)
-            chance, slot = _field(bits, 33, 31), np.uint64(_field(bits, 0, 33) * len(table) >> 33)
-            other = np.uint64(table[slot, 1])
-            noise = slot if chance < table[slot, 0] else other
-            steps[end] = 2 * output_rows[noise] + 1
-            end += noise != np.uint64(words[i])
-    offsets[len(words)] = end
 
 
 @kernel

@@ -44,7 +44,7 @@ class Scorer:
         task = Task.of(settings, model.vocabulary.counts, model.tree, word_numbers, table.aliases(NO_COPIES))
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         for number in range(threads):
-            self._idle.put(Worker(table.view(number, NO_COPIES), task))
+            self._idle.put(Worker(*table.view(number, NO_COPIES), task))
 
     def score(self, source: Source) -> Iterator[Scored]:
         model = self._model

@@ -21,7 +21,7 @@ class Team:
     ) -> None:
         self.turn, self.totals = turn, totals
         self._sweep, self._stop = sweep, turn
-        self._workers = [Worker(table.view(number, plan), task) for number in range(table.n_workers)]
+        self._workers = [Worker(*table.view(number, plan), task) for number in range(table.n_workers)]
         self._lock = threading.Lock()
 
     def advance(self, stop: int, should_pause: Callable[[], bool]) -> None:
