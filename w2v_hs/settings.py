@@ -74,7 +74,7 @@ class Settings:
     min_count: int = _setting(5, "Drop rarer words. With --vocab the default is 1.")
     max_vocab: int | None = _setting(None, "Keep only the N most frequent words.", int, 2, MAX_VOCABULARY)
     sample: float = _setting(1e-3, "Thin out words above this frequency; 0 keeps all.", low=0, high=1)
-    learning_rate: float = _setting(0.04, "The starting rate. CBOW's default is 0.05.", low=1e-9, high=1e6)
+    learning_rate: float = _setting(0.04, "The starting rate. CBOW's default is 0.075.", low=1e-9, high=1e6)
     seed: int = _setting(1, "With one thread, a seed always gives the same vectors.", low=0)
     lowercase: bool = _setting(False, "Lower-case the text, and later the queries.")
     tokenizer: str = _setting(
@@ -112,7 +112,7 @@ class Settings:
         if self.arch == "skipgram":
             return Settings.learning_rate
         if self.context == "mean":
-            return 0.05
+            return 0.075
         return 0.05 / self.mean_contexts  # a sum is that many times the mean
 
     @property

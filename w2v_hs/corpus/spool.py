@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from w2v_hs.errors import DataError
+from w2v_hs.kernels.scan import drop_blank_lines
+from w2v_hs.kernels.windows import LINE_END
 from w2v_hs.storage.outputs import writing
 
 _BLOCK_IDS = 1 << 20
@@ -23,6 +25,7 @@ class Spool:
             self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 (see `close`)
         self._lock = threading.Lock()
         self._length = self.checksum = 0
+        self._last = LINE_END
 
     def __len__(self) -> int:
         return self._length
@@ -31,6 +34,12 @@ class Spool:
         return (self.read(start, start + _BLOCK_IDS) for start in range(0, len(self), _BLOCK_IDS))
 
     def append(self, ids: np.ndarray) -> None:
+        """Blank lines are left out, lest they shift the positions on which random choices depend.
+
+        Overwrites `ids`.
+        """
+        ids = ids[: drop_blank_lines(ids, self._last)]
+        self._last = int(ids[-1]) if len(ids) else self._last
         rest = ids.view(np.uint8).data
         with writing(self._name):
             while rest:

@@ -17,11 +17,11 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class MergePlan(NamedTuple):
-    """Which rows are copied, busiest first, and how often and how cautiously each is merged."""
+    """Which rows are copied, busiest first, and how each is merged: see `merge.HotRows`."""
 
     rows: np.ndarray = np.empty(0, np.int32)
     periods: np.ndarray = np.empty(0, np.int64)
-    damping: np.ndarray = np.empty(0, np.float32)
+    saturation: np.ndarray = np.empty(0, np.float32)
 
 
 NO_COPIES = MergePlan()
@@ -36,6 +36,7 @@ class Table:
     def __init__(self, n_words: int, n_nodes: int, dim: int, n_workers: int, max_hot: int = 0) -> None:
         self.n_words, self.shared, self.n_workers = n_words, n_words + n_nodes, n_workers
         self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
+        self._merges = np.zeros(self.max_hot, np.int64)
         self._stride = 2 * self.max_hot
         self.matrix = aligned_zeros(self.shared + n_workers * self._stride, dim)
         self.word_vectors = self.matrix[:n_words, :dim]
@@ -59,8 +60,19 @@ class Table:
         copies = self.matrix[self.shared + shift :][: 2 * len(plan.rows)]
         private, snapshot = np.split(copies, 2)
         private[:] = snapshot[:] = self.matrix[plan.rows]
+        merges = self._merges[: len(plan.rows)]
         clock = np.zeros(32, np.int64)[16:17]  # alone in its cache line
-        hot = HotRows(self.matrix, plan.rows, private, snapshot, plan.damping, plan.periods, clock)
+        hot = HotRows(
+            self.matrix,
+            plan.rows,
+            private,
+            snapshot,
+            plan.saturation,
+            plan.periods,
+            merges,
+            merges.copy(),
+            clock,
+        )
         records = self.matrix.view([("row", np.float32, self.matrix.shape[1:])]).ravel()
         return Rows(records, self.shared, shift), hot
 

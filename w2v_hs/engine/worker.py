@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from w2v_hs.engine.targets import NoiseTargets, TreeTargets
-from w2v_hs.kernels.merge import HotRows, merge_rows
+from w2v_hs.kernels.merge import HotRows, merge_hot_rows
 from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, learn
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.windows import (
@@ -134,5 +134,4 @@ class Worker:
 
     def merge(self) -> None:
         """Publish this worker's hot rows, and take up what the others have published."""
-        hot = self._hot
-        merge_rows(hot.shared, hot.homes, hot.private, hot.snapshot, hot.damping)
+        merge_hot_rows(self._hot, len(self._hot.homes))

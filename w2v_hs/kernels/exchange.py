@@ -6,6 +6,7 @@ A record is a float32 row of changes followed by one int32, which says which row
 import numpy as np
 
 from w2v_hs.kernels.jit import kernel
+from w2v_hs.kernels.merge import merge_row
 
 
 @kernel
@@ -21,6 +22,22 @@ def collect_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, re
         record[dim] = np.int32(place).view(np.float32)
         count += changed
     return count
+
+
+@kernel
+def merge_changes(
+    totals: np.ndarray,
+    homes: np.ndarray,
+    records: np.ndarray,
+    rivals: np.ndarray,
+    saturation: np.ndarray,
+    zero: np.ndarray,
+) -> None:
+    """Merge record i into totals[homes[i]]. Overwrites the records and the scratch row `zero`."""
+    for i in range(len(records)):
+        for k in range(len(zero)):
+            zero[k] = 0
+        merge_row(totals[homes[i], : len(zero)], records[i], zero, rivals[homes[i]], saturation[homes[i]])
 
 
 @kernel

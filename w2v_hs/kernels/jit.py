@@ -35,8 +35,8 @@ def exact_kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call, into each of its callers."""
-    return njit(forceinline=True, no_cpython_wrapper=True, fastmath=False, **_OPTIONS)(function)
+    """Compile a function that only kernels call, into each of its callers, whose arithmetic it shares."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:

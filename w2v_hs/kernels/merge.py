@@ -14,33 +14,48 @@ class HotRows(NamedTuple):
     homes: np.ndarray  # int32: each copy's row in `shared`
     private: np.ndarray  # float32 (rows, width): what the worker trains
     snapshot: np.ndarray  # the same shape: the shared rows at the last merge
-    damping: np.ndarray  # float32
+    saturation: np.ndarray  # float32: see `merge_row`
     periods: np.ndarray  # int64, rising powers of two: the windows between a row's merges
+    merges: np.ndarray  # int64, shared and racy: how often each row has been merged by anyone
+    seen: np.ndarray  # int64: that count at this worker's last merge
     clock: np.ndarray  # int64, one number: the windows so far
 
 
-@kernel
-def merge_rows(
-    shared: np.ndarray, homes: np.ndarray, private: np.ndarray, snapshot: np.ndarray, damping: np.ndarray
-) -> None:
-    """Publish the change private - snapshot to shared[homes], then refresh both copies.
+@helper
+def merge_row(now: np.ndarray, mine: np.ndarray, then: np.ndarray, rivals: int, saturation: float) -> None:
+    """Publish the change mine - then to the shared row `now`, then refresh both copies.
 
     Every worker fits a busy row by itself between merges, so the sum of their changes overshoots.
     Hence the part of a change that the others have already made is left out, and the rest is damped.
+    A row that barely moves (saturation 0) takes the sum, and one that each worker fits alone (1) takes
+    the mean of this change and those of the `rivals` made at the same time.
     """
-    for r in range(len(homes)):
-        now, mine, then = shared[homes[r]], private[r], snapshot[r]
-        overlap, norm = np.float32(0), np.float32(1e-20)
-        for k in range(len(now)):
-            theirs = now[k] - then[k]
-            overlap += (mine[k] - then[k]) * theirs
-            norm += theirs * theirs
-        made = min(max(overlap / norm, np.float32(0)), np.float32(1))
-        weight = damping[r]
-        for k in range(len(now)):
-            value = now[k]
-            value += weight * (mine[k] - then[k] - made * (value - then[k]))
-            now[k] = mine[k] = then[k] = value
+    overlap, norm = np.float32(0), np.float32(1e-20)
+    for k in range(len(now)):
+        theirs = now[k] - then[k]
+        overlap += (mine[k] - then[k]) * theirs
+        norm += theirs * theirs
+    made = min(max(overlap / norm, np.float32(0)), np.float32(1))
+    damping = np.float32(1 / (1 + rivals * saturation))
+    for k in range(len(now)):
+        value = now[k]
+        value += damping * (mine[k] - then[k] - made * (value - then[k]))
+        now[k] = mine[k] = then[k] = value
+
+
+@kernel
+def merge_hot_rows(hot: HotRows, count: int) -> None:
+    """Merge the first rows. Rivals are counted, not assumed, because threads may be idle or descheduled."""
+    for r in range(count):
+        merges = hot.merges[r]
+        merge_row(
+            hot.shared[hot.homes[r]],
+            hot.private[r],
+            hot.snapshot[r],
+            max(0, merges - hot.seen[r]),
+            hot.saturation[r],
+        )
+        hot.merges[r] = hot.seen[r] = merges + 1
 
 
 @helper
@@ -50,5 +65,5 @@ def tick(hot: HotRows) -> None:
     while due < len(hot.periods) and hot.clock[0] & (hot.periods[due] - 1) == 0:
         due += 1
     if due:
-        merge_rows(hot.shared, hot.homes[:due], hot.private, hot.snapshot, hot.damping)
+        merge_hot_rows(hot, due)
     hot.clock[0] += 1

@@ -194,3 +194,14 @@ def count_ids(ids: np.ndarray, counts: np.ndarray) -> None:
     """Add each id to counts[id + 2], which covers LINE_END and UNKNOWN."""
     for i in range(len(ids)):
         counts[np.uint32(ids[i] + 2)] += 1
+
+
+@kernel
+def drop_blank_lines(ids: np.ndarray, previous: int) -> int:
+    """Remove, in place, each LINE_END that follows another. Returns how many ids are left."""
+    count = 0
+    for i in range(len(ids)):
+        token = ids[np.uint64(count)] = ids[i]
+        count += (token != LINE_END) | (previous != LINE_END)
+        previous = token
+    return count

@@ -18,11 +18,11 @@ _UPDATES_PER_MERGE = 64
 _UNMERGED_WINDOWS = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
 _TOKENS_PER_WORKER = 50_000
-_CURVATURE = 0.05  # of a row's loss, per prediction; fitted to where merging stays stable
+_CURVATURE = 0.025  # of a row's loss, per prediction; fitted to where merging stays stable
 
 
 def count_workers(threads: int, tokens: int) -> int:
-    """Damping assumes that every worker stays busy, so a small corpus gets fewer."""
+    """A small corpus gets fewer: each would see too little of it to be worth merging."""
     return max(1, min(threads, tokens // _TOKENS_PER_WORKER))
 
 
@@ -42,21 +42,17 @@ def plan_for_threads(traffic: np.ndarray, n_hot: int, workers: int, step: float)
         return NO_COPIES
     shortest, longest = _PERIODS
     rows = np.argpartition(-traffic, n_hot - 1)[:n_hot]
-    return plan_merges(traffic, rows, (max(shortest, _UNMERGED_WINDOWS // workers), longest), workers, step)
+    return plan_merges(traffic, rows, (max(shortest, _UNMERGED_WINDOWS // workers), longest), step)
 
 
-def plan_merges(
-    traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], workers: float, step: float
-) -> MergePlan:
+def plan_merges(traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], step: float) -> MergePlan:
     """`traffic` is in updates per tick, `periods` bounds the ticks between merges, `step` is an update's size.
 
-    In x = curvature * step * updates, one worker moves a row 1 - exp(-x) of the way to where it belongs.
-    All the workers in turn would move it 1 - exp(-workers * x), and damping scales their sum to that:
-    1 for a row that barely moves, and 1 / workers for one that each worker fits alone.
+    A worker moves a row about x / (1 + x) of the way to where it belongs between merges, where x grows
+    with the size and number of its updates. That share is the row's saturation.
     """
     rows = rows[np.argsort(-traffic[rows], kind="stable")]
     busy = np.maximum(traffic[rows], 1e-12)
     ticks = 1 << np.log2(np.clip(_UPDATES_PER_MERGE / busy, *periods)).astype(np.int64)
     x = _CURVATURE * step * busy * ticks
-    damping = np.expm1(-workers * x) / (workers * np.expm1(-x))
-    return MergePlan(rows.astype(np.int32), ticks, damping.astype(np.float32))
+    return MergePlan(rows.astype(np.int32), ticks, (x / (1 + x)).astype(np.float32))

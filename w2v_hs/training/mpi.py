@@ -16,8 +16,7 @@ from mpi4py.util import pkl5
 from w2v_hs.corpus.sources import Share
 from w2v_hs.engine.table import MergePlan
 from w2v_hs.errors import Error
-from w2v_hs.kernels.exchange import apply_changes, collect_changes
-from w2v_hs.kernels.merge import merge_rows
+from w2v_hs.kernels.exchange import apply_changes, collect_changes, merge_changes
 from w2v_hs.training.hot_rows import plan_merges
 from w2v_hs.training.peers import Merger, Peers, Value
 
@@ -71,23 +70,19 @@ class Cluster(Peers):
             traceback.print_exc()
             self._world.Abort(1)
 
-    def merger(self, rows: np.ndarray, traffic: np.ndarray, busy: float, step: float) -> Merger:
-        """`traffic` is each row's updates in a round on one rank, and `busy` how many ranks' worth there are."""
+    def merger(self, rows: np.ndarray, traffic: np.ndarray, step: float) -> Merger:
+        """`traffic` is each row's updates in a round on one rank."""
         # One rank's plan serves all, lest different CPUs round it differently.
-        mine = (
-            plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), busy, step)
-            if self.is_leader
-            else None
-        )
+        mine = plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), step) if self.is_leader else None
         return _Replica(self, rows, next(plan for plan in list(self.each(mine)) if plan)).merge
 
-    def all_to_all(self, records: np.ndarray, counts: list[int]) -> list[np.ndarray]:
-        """Send counts[r] records to each rank r, and return what each rank sent here."""
+    def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
+        """Send counts[r] records to each rank r, and return those sent here, in order of rank."""
         arriving = np.array(self.gather(counts))[:, self.share.number]
         received, width = np.empty((arriving.sum(), records.shape[1]), np.float32), records.shape[1]
         self._world.Alltoallv([records, np.multiply(counts, width)], [received, arriving * width])
         self.bytes_sent += 4 * width * (sum(counts) - counts[self.share.number])
-        return np.split(received, np.cumsum(arriving)[:-1])
+        return received
 
     def all_gather(self, records: np.ndarray) -> list[np.ndarray]:
         counts = np.array(self.gather(len(records)))
@@ -112,30 +107,29 @@ class _Replica:
         size = max(self._cluster.share.of, _MESSAGE_FLOATS // self._rows.shape[1])
         for start in range(0, due, size):
             part = slice(start, min(due, start + size))
-            self._exchange(self._plan.rows[part], self._plan.damping[part])
+            self._exchange(self._plan.rows[part], self._plan.saturation[part])
 
-    def _exchange(self, rows: np.ndarray, damping: np.ndarray) -> None:
+    def _exchange(self, rows: np.ndarray, saturation: np.ndarray) -> None:
         me, n_ranks = self._cluster.share
         owned = [rows[owner::n_ranks].copy() for owner in range(n_ranks)]
         records, counts = np.empty((len(rows), self._rows.shape[1] + 1), np.float32), list[int]()
         for part in owned:
             counts.append(collect_changes(self._rows, self._agreed, part, records[sum(counts) :]))
-        merged = _merged(self._cluster.all_to_all(records, counts), damping[me::n_ranks])
+        merged = _merged(self._cluster.all_to_all(records, counts), saturation[me::n_ranks])
         for part, changes in zip(owned, self._cluster.all_gather(merged), strict=True):
             apply_changes(self._rows, self._agreed, part[_places(changes)], changes)
 
 
-def _merged(arrivals: list[np.ndarray], damping: np.ndarray) -> np.ndarray:
+def _merged(records: np.ndarray, saturation: np.ndarray) -> np.ndarray:
     """One record for each owned row that some rank changed."""
-    places = [_places(records) for records in arrivals]
-    changed = np.unique(np.concatenate(places))
-    total = np.zeros((len(changed), arrivals[0].shape[1]), np.float32)
-    for records, rows in zip(arrivals, places, strict=True):
-        records[:, -1] = 0
-        homes = np.searchsorted(changed, rows).astype(np.int32)
-        merge_rows(total, homes, records, np.zeros_like(records), damping[rows])
-    total.view(np.int32)[:, -1] = changed
-    return total
+    changed, homes, senders = np.unique(_places(records), return_inverse=True, return_counts=True)
+    totals, zero = (
+        np.zeros((len(changed), records.shape[1]), np.float32),
+        np.empty(records.shape[1] - 1, np.float32),
+    )
+    merge_changes(totals, homes, records, senders - 1, saturation[changed], zero)
+    totals.view(np.int32)[:, -1] = changed
+    return totals
 
 
 def _places(records: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class Peers:
         """The chunks between merges, if there are any merges."""
         return None
 
-    def merger(self, rows: np.ndarray, traffic: np.ndarray, busy: float, step: float) -> Merger:
+    def merger(self, rows: np.ndarray, traffic: np.ndarray, step: float) -> Merger:
         """A function to call after each round, which merges the replicas: wholly, if given True."""
         return lambda everything: None
 

@@ -15,7 +15,7 @@ _CHUNK_TOKENS = 1 << 16
 _CHUNK_WORK = 1 << 27  # keeps a chunk, and so the wait after Ctrl-C, well under a second
 _CHUNKS = 1024  # long runs of one topic cost accuracy
 _FEWEST_CHUNKS, _SMALL_CHUNK_TOKENS = 16, 4096
-_PILOT_RATE, _PILOT_SAMPLE = 0.1, 1e-4
+_PILOT_RATE, _PILOT_SAMPLE, _PILOT_WINDOW = 0.1, 1e-4, 5
 _PILOT_TOKENS = 50_000_000
 _PILOT_TOKENS_PER_WORD = 250
 
@@ -46,7 +46,8 @@ def plan_stages(settings: Settings, run: Run, tokens: int, n_words: int) -> list
     if run.pilot:
         share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * n_words) / tokens)
         pilot = replace(settings, arch="cbow", context="mean", sample=min(settings.sample, _PILOT_SAMPLE))
-        rate = _PILOT_RATE
+        pilot = replace(pilot, window=min(settings.window, _PILOT_WINDOW))
+        rate = _PILOT_RATE * min(1, run.learning_rate / settings.default_rate)
         stages.insert(0, Stage("pilot", pilot, pilot_seed, (rate, rate * FINAL_RATE), share))
     return stages
 

@@ -113,16 +113,14 @@ class Trainer:
             kept = text.counts * keep_probabilities(self._counts, stage.settings.sample)
             recipe = recipe_for(stage, kept, self._tree)
             traffic = row_traffic(stage.settings, kept, self._counts, self._tree, recipe)
-            step = (
-                stage.rates[0] if not stage.epoch else self.run.learning_rate
-            ) * stage.settings.mean_contexts
+            rate = self.run.learning_rate if stage.epoch else stage.rates[0]
+            step = rate * (stage.settings.mean_contexts if stage.settings.arch == "skipgram" else 1)
             self._plan = plan_for_threads(traffic, table.max_hot, table.n_workers, step)
             self._task = Task.of(
                 stage.settings, self._counts, self._tree, text.word_numbers, table.aliases(self._plan), recipe
             )
-            busy = sum(text.lengths) / max(text.lengths)
-            windows = kept.sum() / busy * round_length / self.run.chunks
-            self._merge = self._peers.merger(table.matrix[: table.shared], traffic * windows, busy, step)
+            windows = kept.sum() * max(text.lengths) / sum(text.lengths) * round_length / self.run.chunks
+            self._merge = self._peers.merger(table.matrix[: table.shared], traffic * windows, step)
         totals = Totals(*self.run.totals) if self._peers.is_leader else Totals()
         return Team(table, self._plan, self._task, sweep, self.run.chunk, totals), self._merge
 
@@ -157,7 +155,8 @@ class Trainer:
             self._pause()
         self._tree, self._task = tree, None
         self._table.node_vectors[:] = 0
-        self._table.word_vectors *= WARM_START
+        if not any(event["phase"] == "init-from" for event in self._history):
+            self._table.word_vectors *= WARM_START
         self.seconds["regrouping"] += time.perf_counter() - began
 
     def _validate(self, text: Text) -> float | None:

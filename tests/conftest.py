@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import SAMPLE
+from hypothesis import HealthCheck, settings
+
+import w2v_hs
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture(scope="session")
+def model_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "sample.w2v"
+    w2v_hs.train(SAMPLE, output=path, threads=1, validation=SAMPLE)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(model_file):
+    return w2v_hs.load(model_file)
+
+
+@pytest.fixture(scope="session")
+def cbow_model():
+    return w2v_hs.train(SAMPLE, arch="cbow", threads=1)
+
+
+@pytest.fixture
+def cli():
+    """Runs the real command, checks its exit status, and that it shows no traceback."""
+
+    def run(*arguments, status=0, input=None, env=None, **options):
+        command = [sys.executable, "-m", "w2v_hs", *map(str, arguments)]
+        piped = input.encode() if isinstance(input, str) else input or b""
+        result = subprocess.run(
+            command, input=piped, capture_output=True, env=os.environ | (env or {}), timeout=300, **options
+        )
+        result.out, result.err = result.stdout.decode(errors="replace"), result.stderr.decode()
+        assert result.returncode == status, result.err
+        assert "Traceback" not in result.err
+        result.rows = [line.split("\t") for line in result.out.splitlines()]
+        return result
+
+    return run

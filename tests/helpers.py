@@ -1,0 +1,92 @@
+"""Small inputs, and slow, obvious references."""
+
+from pathlib import Path
+
+import numpy as np
+
+import w2v_hs
+from w2v_hs.model.trained import TrainedModel, vocabulary_arrays
+from w2v_hs.model.tree import Tree
+from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "data" / "sample.txt"
+QUESTIONS = ROOT / "data" / "sample-questions.txt"
+LINES = SAMPLE.read_text().splitlines()
+TEXT = "".join(f"{line}\n" for line in LINES[:300])
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def quick(corpus, **options):
+    return w2v_hs.train(corpus, **{"threads": 1, "epochs": 1, "min_count": 1, "dim": 8} | options)
+
+
+def same_vectors(a, b):
+    return a.words == b.words and np.array_equal(a.vectors, b.vectors)
+
+
+def accuracy(model):
+    return model.evaluate(QUESTIONS)[-1].value
+
+
+def vectors_only(words, matrix):
+    return w2v_hs.Model(Vectors(WordIndex(list(words)), np.asarray(matrix, np.float32)))
+
+
+def fibonacci(n):
+    counts = [1, 1]
+    while len(counts) < n:
+        counts.append(counts[-1] + counts[-2])
+    return np.array(counts[::-1])
+
+
+def random_tree(n_words, generator):
+    roots, children = [~word for word in range(n_words)], np.empty((n_words - 1, 2), np.int32)
+    for node in reversed(range(n_words - 1)):
+        children[node] = [roots.pop(generator.integers(len(roots))) for _ in range(2)]
+        roots.append(node)
+    return Tree(children)
+
+
+def made_model(tree, word_vectors, node_vectors, counts=None, **settings):
+    """A model of the words w0, w1 and so on."""
+    n_words, dim = np.shape(word_vectors)
+    counts = 10**6 // np.arange(1, n_words + 1) if counts is None else counts
+    arrays = vocabulary_arrays(Vocabulary([f"w{word}" for word in range(n_words)], counts), [])
+    arrays |= {"word_vectors": np.float32(word_vectors), "node_vectors": np.float32(node_vectors)}
+    arrays |= {"tree": tree.children, "learnt": np.ones(n_words, bool)}
+    return w2v_hs.Model(TrainedModel(arrays, Settings(dim=dim, **settings)))
+
+
+def random_model(n_words, seed, spread=1.0, **settings):
+    generator = np.random.default_rng(seed)
+    words, nodes = generator.normal(size=(n_words, 4)), spread * generator.normal(size=(n_words - 1, 4))
+    return made_model(random_tree(n_words, generator), words, nodes, **settings)
+
+
+def brute_force(model, context, raw):
+    """Every word's probability, by multiplying down the tree in float64."""
+    trained = model._trained
+    hidden = np.array([model[word] for word in context], float)
+    if model.settings.arch == "cbow":
+        hidden = [hidden.mean(axis=0) if model.settings.context == "mean" else hidden.sum(axis=0)]
+    distributions = []
+    for vector in hidden:
+        reached = {0: 1.0}
+        for node, (left, right) in enumerate(trained.tree.children.tolist()):
+            logit = trained.node_vectors[node] @ vector
+            reached[left], reached[right] = (reached[node] / (1 + np.exp(z)) for z in (-logit, logit))
+        leaves = np.array([reached[~word] for word in range(trained.tree.n_words)])
+        if not raw and model.settings.sample:
+            ratio = model.settings.sample / (trained.vocabulary.counts / trained.vocabulary.counts.sum())
+            leaves /= np.minimum(1, np.sqrt(ratio) + ratio)
+        distributions.append(leaves / leaves.sum())
+    return np.mean(distributions, axis=0)
