@@ -112,7 +112,8 @@ def test_narrower_vectors(cpu, features, lanes):
     ):
         pytest.skip("the other tests cover this width, or this CPU lacks it")
     code = f"import pytest, w2v_hs.kernels.simd as s; assert s.LANES == {lanes}; "
-    code += f"raise SystemExit(pytest.main([{__file__!r}, '-k', 'reference or depth or noise', '-p', 'no:cacheprovider']))"
+    arguments = [__file__, "-k", "reference or depth or noise", "-p", "no:cacheprovider"]
+    code += f"raise SystemExit(pytest.main({arguments!r}))"
     environment = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -41,4 +41,5 @@ class Interrupted(KeyboardInterrupt):
         self.checkpoint, self._arguments = checkpoint, " CORPUS" * needs_corpus + " --mpi" * mpi
 
     def __str__(self) -> str:
-        return f"The run is saved. Finish it with: w2v-hs resume {shlex.quote(str(self.checkpoint))}{self._arguments}"
+        command = f"w2v-hs resume {shlex.quote(str(self.checkpoint))}{self._arguments}"
+        return f"The run is saved. Finish it with: {command}"

@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Any, Literal, Self, TypedDict
 
@@ -91,8 +91,8 @@ class Settings:
                 check_choice(setting.name, value, (False, True))
                 object.__setattr__(self, setting.name, bool(value))
             elif value is not None or setting.default is not None:
-                number = check_number(setting.name, value, *setting.metadata["range"], kind=kind)
-                object.__setattr__(self, setting.name, number)
+                low, high = setting.metadata["range"]
+                object.__setattr__(self, setting.name, check_number(setting.name, value, low, high, kind))
 
     @classmethod
     def resolve(cls, preset: str = "text", **given: Any) -> Self:
@@ -105,7 +105,7 @@ class Settings:
                 raise SettingsError(f"--{name} has no effect without --{other} {needed}.")
         if chosen.objective == "negative" and chosen.tree != cls.tree:
             raise SettingsError("--tree has no effect with --objective negative.")
-        return cls(**{"learning_rate": chosen.default_rate} | PRESETS[preset] | given)
+        return chosen if "learning_rate" in given else replace(chosen, learning_rate=chosen.default_rate)
 
     @property
     def default_rate(self) -> float:

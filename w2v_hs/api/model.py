@@ -66,7 +66,7 @@ class Model(TreeProbabilities):
     def save(self, path: StrPath, *, format: str | None = None, top: int | None = None) -> None:
         """Write the model, or export its `top` most frequent vectors. Any old file is replaced atomically.
 
-        The suffix picks the format, unless `format` is "model", "text", "binary", "glove", "npy" or "projector".
+        The suffix picks the format, unless `format` does: model, text, binary, glove, npy or projector.
         """
         format = choose_format(Path(path), format)
         for file in files_of(Path(path), format):
@@ -120,7 +120,7 @@ class Model(TreeProbabilities):
         depth: int = 3,
         output: StrPath | None = None,
     ) -> "Figure":
-        """Draw the top of the tree. The path to `target` is marked, with its raw probabilities if `given` words."""
+        """Draw the top of the tree and the path to `target`, with raw probabilities if `given` words."""
         from w2v_hs.plots.tree import plot_tree
 
         model, given = self._predictor.model, list(words_of(given))

@@ -77,7 +77,7 @@ class TreeProbabilities(WordVectors):
                 searches.greedy(distribution) if search == "greedy" else searches.exact(distribution, k)
             )
         rows = zip(words.tolist(), np.exp(scores).tolist(), scores.tolist(), strict=True)
-        return [Prediction(index.words[word], *figures, search) for word, *figures in rows]  # type: ignore[call-arg,arg-type]
+        return [Prediction(index.words[word], chance, score, search) for word, chance, score in rows]
 
     def explain(self, target: str, given: Iterable[str], *, raw: bool = False) -> list[Step]:
         """The decisions on the path to `target`, and then, unless `raw`, the correction for subsampling."""

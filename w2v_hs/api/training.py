@@ -125,7 +125,7 @@ def resume(
 ) -> Model:
     """Finish an interrupted run, write its outputs and remove the checkpoint.
 
-    Give `corpus` if it has moved, or came from a pipe or an iterable. The other keywords default to the run's.
+    Give `corpus` if it has moved, or came from a pipe or an iterable. Other keywords default to the run's.
     """
     peers, path = connect(mpi, True), Path(checkpoint)
     with peers.together():

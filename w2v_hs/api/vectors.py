@@ -109,7 +109,7 @@ class WordVectors:
     def evaluate(
         self, *files: StrPath, restrict: int = ANALOGY_WORDS, encoding: str = ENCODING
     ) -> list[Result]:
-        """Score analogy sets and word-pair sets, counting only the `restrict` most frequent words as known."""
+        """Score analogy sets and word-pair sets, with only the `restrict` most frequent words known."""
         evaluator = Evaluator(self._vectors, check_number("restrict", restrict))
         return [result for file in files for result in evaluator.evaluate(Path(file), encoding)]
 

@@ -88,9 +88,8 @@ def _run() -> int:
         error.show()
         return 2
     except click.UsageError as error:
-        say(
-            f"Error: {error.format_message()}\nSee: {error.ctx.command_path if error.ctx else 'w2v-hs'} --help"
-        )
+        command = error.ctx.command_path if error.ctx else "w2v-hs"
+        say(f"Error: {error.format_message()}\nSee: {command} --help")
         return 2
     except w2v_hs.Error as error:
         say(f"Error: {error}")

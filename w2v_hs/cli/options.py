@@ -98,6 +98,6 @@ quiet = click.option(
     "--quiet",
     is_flag=True,
     expose_value=False,
-    callback=lambda _context, _option, on: on and silence(everything=False),
+    callback=lambda _context, _option, on: silence(everything=False) if on else None,
     help="Show only warnings and errors.",
 )

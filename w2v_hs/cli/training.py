@@ -157,9 +157,8 @@ def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
     if summary.looks_like_prose:
         note("Many words here have punctuation attached. For raw prose, add: --tokenizer words --lowercase")
     threads = f"{summary.workers} thread{'s' * (summary.workers > 1)}"
-    note(
-        f"Wrote {', '.join(path for path, _ in summary.outputs)} in {summary.seconds['total']:.1f} s, on {threads}."
-    )
+    written = ", ".join(path for path, _ in summary.outputs)
+    note(f"Wrote {written} in {summary.seconds['total']:.1f} s, on {threads}.")
     examples = [word for word in model.words[min(len(model) // 10, 150) :][:100] if word.isalnum()]
     files = [
         path

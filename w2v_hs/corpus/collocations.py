@@ -41,7 +41,7 @@ def learn_phrases(
     for number in range(passes):
         stream = join_phrases_in(spool, list(found), census.lexicon) if found else spool
         joined = census.lexicon.ids([PHRASE_JOINER.join(phrase) for phrase in found])
-        parts |= dict(zip(joined.tolist(), found, strict=True))  # type: ignore[arg-type]
+        parts |= dict(zip(joined.tolist(), found, strict=True))
         eligible = np.full(len(census.lexicon) + 2, -1, np.int32)
         eligible[np.fromiter(parts, np.int64) + 2] = list(parts)
         report = Progress(f"pass {number + 1}/{passes}", 0, len(spool))

@@ -102,8 +102,8 @@ class Census:
         second, first = np.partition(self.counts, -2)[-2:]
         unspaced = len(self.lexicon.packed()) > 30 * len(self.lexicon)
         raise DataError(
-            f"{'Only one word' if len(vocabulary) else 'No word'} in {self.name} occurs {min_count:,} times or "
-            f"more (the highest count is {first:,}), and a model needs two. "
+            f"{'Only one word' if len(vocabulary) else 'No word'} in {self.name} occurs {min_count:,} "
+            f"times or more (the highest count is {first:,}), and a model needs two. "
             + (
                 "Its tokens are long: does it need a word segmenter?"
                 if unspaced

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from w2v_hs.kernels.noise import build_alias_table, draw_noise
 from w2v_hs.kernels.tile import STEP_PADDING
 from w2v_hs.kernels.trees import write_paths
 from w2v_hs.kernels.windows import Paths
-from w2v_hs.kernels.noise import build_alias_table, draw_noise
 from w2v_hs.model.tree import Tree
 
 _CACHED_LEVELS = 7  # the top 127 nodes stay in the nearest caches by themselves

@@ -1,5 +1,6 @@
 """One thread's share of the work: turn a chunk of ids into windows, then learn or measure them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from w2v_hs.engine.targets import NoiseTargets, TreeTargets
 from w2v_hs.kernels.merge import HotRows, merge_hot_rows
-from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, learn
 from w2v_hs.kernels.rows import Rows
+from w2v_hs.kernels.sgd import CBOW_MEAN, CBOW_SUM, SKIPGRAM, Lesson, learn
 from w2v_hs.kernels.windows import (
     ALWAYS,
     LOOKAHEAD,
@@ -39,8 +40,9 @@ class Totals(NamedTuple):
     predictions: int = 0
     decisions: int = 0
 
-    def plus(self, other: "Totals") -> "Totals":
-        return Totals(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+    @classmethod
+    def sum(cls, parts: Iterable["Totals"]) -> Self:
+        return cls(*map(sum, zip(*parts, strict=True)))
 
     @property
     def mean_loss(self) -> float | None:

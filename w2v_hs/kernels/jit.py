@@ -43,8 +43,10 @@ def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
     # Numba watches only a function's own file. The fingerprint in the name covers its helpers' files.
     function.__qualname__ += f"_{_fingerprint()}"
     compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile on every run
+    try:
         compiled._cache = _ForgivingCache(function)
+    except RuntimeError:
+        _announce("Compiling on every run, for want of a writable folder. Set NUMBA_CACHE_DIR to one.")
     return compiled
 
 
@@ -57,8 +59,8 @@ def _fingerprint() -> str:
 
 
 @cache
-def _announce_compiling() -> None:
-    logging.getLogger(__name__).info("Compiling for this CPU. Later runs skip this step.")
+def _announce(message: str) -> None:
+    logging.getLogger(__name__).info(message)
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -76,7 +78,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
         # Two first runs at once can file different signatures under one name.
         if compiled is not None and tuple(compiled.signature.args) == tuple(signature):
             return compiled
-        _announce_compiling()
+        _announce("Compiling for this CPU. Later runs skip this step.")
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -100,7 +100,7 @@ def _hash(text: np.ndarray, start: int, end: int) -> int:
         state ^= state >> np.uint64(32)
         at += 8
         if at >= end:
-            return np.uint32(state * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(32))  # type: ignore[return-value]
+            return np.uint32(state * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(32))
 
 
 @helper

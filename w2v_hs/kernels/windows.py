@@ -75,8 +75,8 @@ def frame_windows(
 ) -> tuple[int, int, int]:
     """Fill `windows`, bar its rows, from ids that start at corpus position `origin`.
 
-    `dice` is a seed and an epoch. Returns (first, last, count): windows first to last are centred in ids[begin:end]. The others
-    up to count are there as context.
+    `dice` is a seed and an epoch. Returns (first, last, count): windows first to last are centred
+    in ids[begin:end]. The others up to count are there as context.
     """
     words, before, after, skips, _ = windows
     seed, turned = dice[0], np.uint64(dice[1]) * _EPOCH_TURN

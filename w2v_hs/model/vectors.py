@@ -55,7 +55,7 @@ class WordIndex:
         return np.unique([number for number in found.values() if number is not None])
 
     def _near_spellings(self, query: str) -> list[str]:
-        """Words in another case or one edit away, by lookups whose number does not grow with the vocabulary."""
+        """Words in another case or one edit away. The cost does not grow with the vocabulary."""
         if len(query) > 100:
             return []
         letters = self._common_letters | set(query)
@@ -101,3 +101,9 @@ def inverse_norms(matrix: np.ndarray) -> np.ndarray:
 def unit(matrix: np.ndarray) -> np.ndarray:
     """The rows at length 1, or 0."""
     return matrix * inverse_norms(matrix)[:, None]
+
+
+def is_finite(matrix: np.ndarray) -> bool:
+    """One pass and no large temporary: a sum is finite only if its terms are."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(matrix @ np.full(matrix.shape[1], 2.0**-20, np.float32)).all())

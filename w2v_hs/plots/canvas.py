@@ -67,7 +67,7 @@ def drawing(
 
 
 def _fonts_for(characters: set[str]) -> list[str]:
-    """The base font, then installed ones for the characters that it lacks. Plain sans fonts are tried first."""
+    """The base font, then installed ones, plain sans first, for the characters that it lacks."""
     missing = (
         set(map(ord, characters))
         - font_manager.get_font(font_manager.findfont(_BASE_FONT)).get_charmap().keys()

@@ -50,7 +50,7 @@ class Evaluator:
 
     def _accuracies(self, questions: Questions) -> Iterator[tuple[str, str, float | None, int, int]]:
         rows = self._find(questions.words)
-        known, right = (rows >= 0).all(axis=1), np.zeros(len(rows), bool)
+        known, right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
         if known.any():
             right[known] = self._answer(rows[known].tolist())
         sections = np.array(questions.sections)

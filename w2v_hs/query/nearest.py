@@ -1,6 +1,7 @@
 """Exact nearest neighbours by cosine, as blocked matrix products in bounded memory."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def nearest(
         owners, found, cosines = _search(vectors, block, k, rows, np.array(banned, np.int64).reshape(-1, 2))
         splits = np.searchsorted(owners, np.arange(len(block) + 1)).tolist()
         cosines = cosines.clip(-1, 1)
-        yield from ((found[a:b], cosines[a:b]) for a, b in zip(splits, splits[1:], strict=False))
+        yield from ((found[a:b], cosines[a:b]) for a, b in pairwise(splits))
 
 
 def _search(
@@ -62,7 +63,8 @@ def _search(
         ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
         last = order[ranks == k - 1]
         floor[owners[last]] = cosines[last]
-        owners, found, cosines = (array[order[ranks < k]] for array in (owners, found, cosines))
+        kept = order[ranks < k]
+        owners, found, cosines = owners[kept], found[kept], cosines[kept]
     return owners, found, cosines
 
 

@@ -40,9 +40,10 @@ def by_line(stretches: Iterable["Scored"]) -> Iterator[LineScore]:
     line, unfinished = 1, np.zeros(3)
     for scored in stretches:
         ends = scored.words < 0
-        lines, n_lines = np.cumsum(ends) - ends, int(ends.sum())
+        lines: np.ndarray = np.cumsum(ends) - ends
+        n_lines = int(ends.sum())
         columns = scored.log_probability, scored.predictions, scored.unknown
-        sums = np.array([np.bincount(lines, column, n_lines + 1) for column in columns])
+        sums = np.array([np.bincount(lines, column, n_lines + 1) for column in columns], float)
         sums[:, 0] += unfinished
         unfinished, counts = sums[:, -1], sums[1:, :-1].astype(np.int64)
         totals = np.where(counts[0] > 0, sums[0, :-1], None)  # type: ignore[call-overload]

@@ -30,7 +30,7 @@ _SIGNATURES = {
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 # Bad bytes decode to NUL, which no text holds, so that one search finds both and gives the line.
-codecs.register_error("w2v_hs.nul", lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+codecs.register_error("w2v_hs.nul", lambda error: ("\0", error.end))
 
 
 def display_name(path: Path) -> str:
@@ -117,8 +117,8 @@ def decode(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
             column = len(good) - last_newline - 1 + (column if last_newline < 0 else 0)
             if len(good) < len(text):
                 raise DataError(
-                    f"{name}, line {line:,}, column {column + 1:,}: not {encoding} text. Give its encoding with "
-                    "--encoding (such as utf-16, cp1252 or gb18030), or save it as UTF-8."
+                    f"{name}, line {line:,}, column {column + 1:,}: not {encoding} text. "
+                    "Give its encoding with --encoding (such as utf-16, cp1252 or gb18030), or save it as UTF-8."
                 )
             yield text.replace("\ufeff", "")  # files that were joined have one in the middle
 

@@ -10,6 +10,7 @@ import numpy as np
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.tree import Tree
+from w2v_hs.model.vectors import is_finite
 from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
 from w2v_hs.storage.archive import Member, map_archive, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
@@ -126,12 +127,6 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
     def _require(self, name: str, condition: bool) -> None:
         if not condition:
             raise DataError(f"{self._path} is damaged: its {name} array is wrong. Restore it or train again.")
-
-
-def is_finite(matrix: np.ndarray) -> bool:
-    """One pass and no large temporary: a sum is finite only if its terms are."""
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(matrix @ np.full(matrix.shape[1], 2.0**-20, np.float32)).all())
 
 
 def _count_words(packed: np.ndarray) -> int:

@@ -104,7 +104,7 @@ def read_phrases(path: Path, encoding: str, spelling: Spelling) -> list[Phrase]:
         is_phrase = len(fields) > 3 or (len(fields) == 3 and " " in fields[0])
         return is_phrase and all(re.fullmatch(r"[-+]?[0-9][-+.,0-9eE ]*", field) for field in fields[-2:])
 
-    phrases = {}
+    phrases: dict[Phrase, None] = {}
     for line, fields in split_rows(read_lines(path, encoding), has_figures):
         text = " ".join(fields[:-2] if has_figures(fields) else fields)
         if " ".join(fields).lower() == "phrase count score":

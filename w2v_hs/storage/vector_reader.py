@@ -13,16 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.vectors import Vectors, WordIndex, is_finite
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, thread_count
 from w2v_hs.storage.inputs import check_encoding, decode, is_compressed, open_members, pieces_of, reading
-from w2v_hs.storage.model_file import is_finite
 
 _log = logging.getLogger(__name__)
 _BLOCK_BYTES = 1 << 21  # far more than the longest row within the limits
 _HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t]*(?:\r\n|\r|\n|$)")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _Rows = tuple[list[bytes], np.ndarray]
 
 
@@ -94,12 +92,10 @@ class _Reader:
         return start[header.end() :] if header else start
 
     def _is_binary(self, body: bytes) -> bool:
-        if self.expected is None:
+        """Text has a first row of numbers, or at least of what a botched number is made of."""
+        if self.expected is None or _trailing_numbers(body) >= max(2, self.dim):
             return False
-        first_row = body.partition(b" ")[2][: 4 * self.dim]
-        if _CONTROL_BYTE.search(first_row):
-            return True
-        return _trailing_numbers(body) == 0 and not (first_row.isascii() and self.dim > 4)
+        return not re.match(rb"\s*\S+[ \t][-+.,0-9eEnaif \t]{%d,}([\r\n]|$)" % min(3, self.dim), body)
 
     def _binary_rows(self, blocks: Iterator[bytes]) -> Iterator[_Rows]:
         row = re.compile(rb"\n*([^ ]*) (.{%d})" % (4 * self.dim), re.DOTALL)
@@ -173,7 +169,7 @@ def _trailing_numbers(text: bytes) -> int:
 
 
 def _decode_words(name: str, raw_words: list[bytes], encoding: str) -> list[str]:
-    words, cut = [], 0
+    words, cut = list[str](), 0
     for raw in raw_words:
         try:
             word = raw.decode(encoding)

@@ -14,11 +14,11 @@ from w2v_hs.model.tree import Tree
 from w2v_hs.settings import Settings
 
 HOT_ROWS = 2048
-_UPDATES_PER_MERGE = 64
+_UNMERGED_UPDATES = 2048  # of one row, summed over the threads
 _UNMERGED_WINDOWS = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
 _TOKENS_PER_WORKER = 50_000
-_CURVATURE = 0.025  # of a row's loss, per prediction; fitted to where merging stays stable
+_CURVATURE = 0.005  # of a row's loss, per prediction; fitted to where merging stays stable
 
 
 def count_workers(threads: int, tokens: int) -> int:
@@ -42,17 +42,26 @@ def plan_for_threads(traffic: np.ndarray, n_hot: int, workers: int, step: float)
         return NO_COPIES
     shortest, longest = _PERIODS
     rows = np.argpartition(-traffic, n_hot - 1)[:n_hot]
-    return plan_merges(traffic, rows, (max(shortest, _UNMERGED_WINDOWS // workers), longest), step)
+    return plan_merges(
+        traffic,
+        rows,
+        (max(shortest, _UNMERGED_WINDOWS // workers), longest),
+        _UNMERGED_UPDATES / workers,
+        step,
+    )
 
 
-def plan_merges(traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], step: float) -> MergePlan:
-    """`traffic` is in updates per tick, `periods` bounds the ticks between merges, `step` is an update's size.
+def plan_merges(
+    traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], updates: float, step: float
+) -> MergePlan:
+    """Merge each row after about so many `updates` of size `step`, but within `periods` ticks.
 
+    `traffic` is in updates per tick.
     A worker moves a row about x / (1 + x) of the way to where it belongs between merges, where x grows
     with the size and number of its updates. That share is the row's saturation.
     """
     rows = rows[np.argsort(-traffic[rows], kind="stable")]
     busy = np.maximum(traffic[rows], 1e-12)
-    ticks = 1 << np.log2(np.clip(_UPDATES_PER_MERGE / busy, *periods)).astype(np.int64)
+    ticks = 1 << np.log2(np.clip(updates / busy, *periods)).astype(np.int64)
     x = _CURVATURE * step * busy * ticks
     return MergePlan(rows.astype(np.int32), ticks, (x / (1 + x)).astype(np.float32))

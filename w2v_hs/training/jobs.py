@@ -103,9 +103,7 @@ class Job(ExitStack):
         return self._finish(*grown)
 
     def resume(self, model: TrainedModel) -> TrainedModel:
-        text = self._read(self._source, Rules.of(model.settings, model.phrases)).text(
-            model.vocabulary.words, self._peers
-        )
+        text = self._reread(self._source, model)
         before, now = self._run.order_digests, self._peers.gather(text.spool.checksum)
         if text.counts_digest != self._run.counts_digest or (len(before) == len(now) and before != now):
             raise DataError(
@@ -124,14 +122,18 @@ class Job(ExitStack):
         self.summary.seconds.setdefault("reading", time.perf_counter() - began)
         return reading
 
+    def _reread(self, source: Source, model: TrainedModel) -> Text:
+        """Read with a model's own rules and vocabulary."""
+        return self._read(source, Rules.of(model.settings, model.phrases)).text(
+            model.vocabulary.words, self._peers
+        )
+
     def _finish(self, model: TrainedModel, table: Table, text: Text) -> TrainedModel:
         run, summary, peers, words = self._run, self.summary, self._peers, model.vocabulary.words
         for output in run.outputs:
             check_words(words, output.format)
         run.counts_digest, run.order_digests = text.counts_digest, peers.gather(text.spool.checksum)
-        validation = self._held_out and self._read(
-            self._held_out, Rules.of(model.settings, model.phrases)
-        ).text(words, peers)
+        validation = None if self._held_out is None else self._reread(self._held_out, model)
         trainer = Trainer(model, table, run, text, self._context)
         with self._context.checkpoints.deferring_signals():
             trainer.train(validation)

@@ -21,6 +21,7 @@ from w2v_hs.training.hot_rows import plan_merges
 from w2v_hs.training.peers import Merger, Peers, Value
 
 _MAX_PERIOD = 64  # rounds
+_UPDATES_PER_MERGE = 64
 _CHUNKS_PER_THREAD = 4  # in a round, so that threads seldom wait for each other
 _MESSAGE_FLOATS = 1 << 19
 
@@ -51,6 +52,9 @@ class Cluster(Peers):
             self.gather(None)
             yield self._world.bcast(value, root)
 
+    def from_leader(self, value: Value) -> Value:
+        return next(self.each(value))
+
     def round_length(self, workers: int) -> int:
         most = max(self.gather(workers))
         return 1 if most == 1 else most * _CHUNKS_PER_THREAD
@@ -73,8 +77,10 @@ class Cluster(Peers):
     def merger(self, rows: np.ndarray, traffic: np.ndarray, step: float) -> Merger:
         """`traffic` is each row's updates in a round on one rank."""
         # One rank's plan serves all, lest different CPUs round it differently.
-        mine = plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), step) if self.is_leader else None
-        return _Replica(self, rows, next(plan for plan in list(self.each(mine)) if plan)).merge
+        plan = self.from_leader(
+            plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), _UPDATES_PER_MERGE, step)
+        )
+        return _Replica(self, rows, plan).merge
 
     def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
         """Send counts[r] records to each rank r, and return those sent here, in order of rank."""

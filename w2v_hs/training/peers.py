@@ -32,6 +32,10 @@ class Peers:
         """Every process's large value, one at a time."""
         yield value
 
+    def from_leader(self, value: Value) -> Value:
+        """The first process's value, however large."""
+        return value
+
     def round_length(self, workers: int) -> int | None:
         """The chunks between merges, if there are any merges."""
         return None

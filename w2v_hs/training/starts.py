@@ -76,7 +76,7 @@ def grown_model(
     table.word_vectors[numbers[:n_old]] = old.word_vectors
     table.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors
     if len(words) > n_old:
-        candidates = list(peers.each(similar_old_words(old, counts, text, peers)))[0]
+        candidates = peers.from_leader(similar_old_words(old, counts, text, peers))
         start = _random_start(np.random.default_rng(old.settings.seed), (len(candidates), old.settings.dim))
         for column in candidates.T[:_NEIGHBOURS_IN_START]:
             start += old.word_vectors[column] / _NEIGHBOURS_IN_START

@@ -60,7 +60,7 @@ class Team:
 
     def _add(self, totals: Totals) -> None:
         with self._lock:
-            self.totals = self.totals.plus(totals)
+            self.totals = Totals.sum([self.totals, totals])
         if self._sweep.stage.rates[0] > 0:
             check_loss(totals, limit=4, slack=1000)
             check_loss(self.totals, limit=1.5, slack=20)

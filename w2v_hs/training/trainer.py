@@ -2,18 +2,20 @@
 
 import logging
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.engine.table import NO_COPIES, Table
+from w2v_hs.engine.table import NO_COPIES, MergePlan, Table
 from w2v_hs.engine.worker import Task, Totals
 from w2v_hs.errors import DivergedError, Interrupted
 from w2v_hs.model.trained import Event, TrainedModel
+from w2v_hs.model.vectors import is_finite
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.progress import Callback, Progress
-from w2v_hs.storage.model_file import is_finite
+from w2v_hs.settings import Settings
 from w2v_hs.training.checkpoints import Checkpoints
 from w2v_hs.training.hot_rows import plan_for_threads, row_traffic
 from w2v_hs.training.peers import Merger, Peers
@@ -37,154 +39,161 @@ class Context:
     checkpoints: Checkpoints
 
 
+class _Course(NamedTuple):
+    """What stays the same from one epoch to the next, but not from the pilot to the epochs."""
+
+    task: Task
+    plan: MergePlan
+    merge_ranks: Merger
+    round_length: int | None
+
+
 class Trainer:
     """`model` supplies all but the vectors, which are in `table`. `run` is kept up to date."""
 
     def __init__(self, model: TrainedModel, table: Table, run: Run, text: Text, context: Context) -> None:
-        self.run, self.seconds = run, Counter[str]()
-        self._table, self._text, self._context, self._peers = table, text, context, context.peers
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._run, self._table, self._text = run, table, text
+        self._context, self._peers, self._checkpoints = context, context.peers, context.checkpoints
         self._settings, self._history, self._tree = model.settings, list(model.history), model.tree
-        self._arrays = {name: model.arrays[name] for name in ("words", "counts", "phrases")}
-        self._counts, self._learnt = model.arrays["counts"], model.learnt.copy()
+        self._arrays = {
+            name: np.array(model.arrays[name]) for name in ("words", "counts", "phrases", "learnt")
+        }
+        self._counts = self._arrays["counts"]
         self._stages = plan_stages(model.settings, run, text.tokens, len(self._counts))
-        self._task: Task | None = None
-        self._began, self._fractions_done = time.perf_counter(), 0.0
         chunks = count_chunks(model.settings, max(text.lengths))
-        run.chunk, run.chunks = run.chunk * chunks // run.chunks, chunks  # differ only with other ranks
+        run.chunk, run.chunks = run.chunk * chunks // run.chunks, chunks  # they differ only with other ranks
 
     def model(self, finished: bool) -> TrainedModel:
         """A view of the model as it stands. Unless finished, it is a checkpoint."""
-        arrays = (
-            self._arrays | {"learnt": self._learnt} | ({"tree": self._tree.children} if self._tree else {})
-        )
+        arrays = self._arrays | ({"tree": self._tree.children} if self._tree else {})
         arrays |= {"word_vectors": self._table.word_vectors, "node_vectors": self._table.node_vectors}
-        outputs = [Output(str(output.files[0].absolute()), output.format) for output in self.run.outputs]
-        run = None if finished else asdict(replace(self.run, outputs=outputs))
+        outputs = [Output(str(output.files[0].absolute()), output.format) for output in self._run.outputs]
+        run = None if finished else asdict(replace(self._run, outputs=outputs))
         return TrainedModel(arrays, self._settings, self._history, run)
 
     def train(self, validation: Text | None) -> None:
-        for stage in self._stages[self.run.stage :]:
-            totals = self._sweep(stage)
-            event: Event = {"phase": "epoch", "epoch": stage.epoch} if stage.epoch else {"phase": stage.name}
-            event |= {"tokens": round(self._text.tokens * stage.share), "loss": totals.mean_loss}
-            if not stage.epoch:
+        run, course = self._run, None
+        for stage in self._stages[run.stage :]:
+            course = course or self._plan_course(stage)
+            losses = {"loss": self._sweep(stage, course).mean_loss}
+            if stage.epoch and validation is not None:
+                losses["validation_loss"] = self._validate(validation)
+            figures = (f"{name.replace('_', ' ')} {loss:.4f}" for name, loss in losses.items() if loss)
+            _log.info("%s: %s", stage.name, ", ".join(figures) or "too little text for a loss")
+            event: Event = {"tokens": round(self._text.tokens * stage.share), **losses}
+            if stage.epoch:
+                self._history.append({"phase": "epoch", "epoch": stage.epoch, **event})
+            else:
+                course = None
                 self._regroup()
-            elif validation is not None:
-                event["validation_loss"] = self._validate(validation)
-            losses = [
-                f"{name.replace('_', ' ')} {event[name]:.4f}"
-                for name in event
-                if "loss" in name and event[name]
-            ]
-            _log.info("%s: %s", stage.name, ", ".join(losses) or "no windows")
-            self._history += [event] if stage.epoch else [event, {"phase": "regrouping"}]
-            self.run.stage, self.run.chunk, self.run.totals = self.run.stage + 1, 0, Totals()
+                self._history += [{"phase": "pilot", **event}, {"phase": "regrouping"}]
+            run.stage, run.chunk, run.totals = run.stage + 1, 0, Totals()
         self._check_finite()
 
-    def _sweep(self, stage: Stage) -> Totals:
-        run, peers, checkpoints = self.run, self._peers, self._context.checkpoints
+    def _plan_course(self, stage: Stage) -> _Course:
+        table, text, settings = self._table, self._text, stage.settings
+        kept = self._kept(text, settings)
+        recipe = recipe_for(stage, kept, self._tree)
+        traffic = row_traffic(settings, kept, self._counts, self._tree, recipe)
+        rate = self._run.learning_rate if stage.epoch else stage.rates[0]
+        step = rate * (settings.mean_contexts if settings.arch == "skipgram" else 1)
+        plan = plan_for_threads(traffic, table.max_hot, table.n_workers, step)
+        task = Task.of(settings, self._counts, self._tree, text.word_numbers, table.aliases(plan), recipe)
+        round_length = self._peers.round_length(table.n_workers)
+        windows = kept.sum() * max(text.lengths) / sum(text.lengths) * (round_length or 0) / self._run.chunks
+        merger = self._peers.merger(table.matrix[: table.shared], traffic * windows, step)
+        return _Course(task, plan, merger, round_length)
+
+    def _sweep(self, stage: Stage, course: _Course) -> Totals:
+        run, peers = self._run, self._peers
         sweep = self._sweep_of(stage, self._text, run.chunks)
-        round_length = peers.round_length(self._table.n_workers)
-        team, merge = self._assemble(sweep, round_length or 0)
+        totals = Totals(*run.totals) if peers.is_leader else Totals()
+        team = Team(self._table, course.plan, course.task, sweep, run.chunk, totals)
         began, first = time.perf_counter(), run.chunk
 
         def wants_pause() -> bool:
-            self._report(sweep, team, (team.turn - first) / run.chunks, time.perf_counter() - began)
-            return checkpoints.interrupted or checkpoints.due
+            self._report(sweep, team, (team.turn - first) / run.chunks / (time.perf_counter() - began))
+            return self._checkpoints.interrupted or self._checkpoints.due
 
         while run.chunk < len(sweep):
             # Ranks pause only between rounds, where they can agree to.
-            stop = min(len(sweep), run.chunk + (round_length or len(sweep)))
-            team.advance(stop, lambda: wants_pause() and not round_length)
+            stop = min(len(sweep), run.chunk + (course.round_length or len(sweep)))
+            team.advance(stop, lambda: wants_pause() and not course.round_length)
             run.chunk, pause = team.turn, any(peers.gather(wants_pause()))
-            merge(pause or run.chunk == len(sweep))
-            if pause or run.chunk == len(sweep):
-                run.totals = _sum(peers.gather(team.totals))
-                self._learnt |= np.logical_or.reduce(peers.gather(self._task.met if self._task else False))
+            settle = pause or run.chunk == len(sweep)
+            course.merge_ranks(settle)
+            if settle:
+                run.totals = Totals.sum(peers.gather(team.totals))
+                for met in peers.each(course.task.met):
+                    self._arrays["learnt"] |= met
             if pause:
                 self._pause()
         self.seconds["epochs" if stage.epoch else stage.name] += time.perf_counter() - began
         return Totals(*run.totals)
 
-    def _assemble(self, sweep: Sweep, round_length: int) -> tuple[Team, Merger]:
-        """The threads for a sweep, and the means to merge with other ranks."""
-        table, text, stage = self._table, self._text, sweep.stage
-        if self._task is None:
-            kept = text.counts * keep_probabilities(self._counts, stage.settings.sample)
-            recipe = recipe_for(stage, kept, self._tree)
-            traffic = row_traffic(stage.settings, kept, self._counts, self._tree, recipe)
-            rate = self.run.learning_rate if stage.epoch else stage.rates[0]
-            step = rate * (stage.settings.mean_contexts if stage.settings.arch == "skipgram" else 1)
-            self._plan = plan_for_threads(traffic, table.max_hot, table.n_workers, step)
-            self._task = Task.of(
-                stage.settings, self._counts, self._tree, text.word_numbers, table.aliases(self._plan), recipe
-            )
-            windows = kept.sum() * max(text.lengths) / sum(text.lengths) * round_length / self.run.chunks
-            self._merge = self._peers.merger(table.matrix[: table.shared], traffic * windows, step)
-        totals = Totals(*self.run.totals) if self._peers.is_leader else Totals()
-        return Team(table, self._plan, self._task, sweep, self.run.chunk, totals), self._merge
-
-    def _sweep_of(self, stage: Stage, text: Text, chunks: int) -> Sweep:
-        kept = text.counts @ keep_probabilities(self._counts, stage.settings.sample)
-        return Sweep(stage, text.spool, chunks, kept / text.tokens)
-
-    def _pause(self) -> None:
-        """Write a checkpoint, and stop if a signal asked for that."""
-        checkpoints = self._context.checkpoints
-        self._check_finite()
-        model = self.model(finished=False) if self._peers.is_leader else None
-        if any(self._peers.gather(checkpoints.interrupted)):
-            path = self._peers.gather(model and checkpoints.rescue(model))[0]
-            raise Interrupted(path, self.run.corpus is None, self._peers.share.of > 1)
-        checkpoints.save(model)
+    def _validate(self, text: Text) -> float | None:
+        """The loss on held-out windows, which are drawn as in training but are the same every time."""
+        settings, aliases = self._settings, self._table.aliases(NO_COPIES)
+        stage = Stage("validation", settings, settings.seed)
+        sweep = self._sweep_of(stage, text, count_chunks(settings, max(text.lengths)))
+        task = Task.of(settings, self._counts, self._tree, text.word_numbers, aliases)
+        team = Team(self._table, NO_COPIES, task, sweep, 0, Totals())
+        team.advance(len(sweep), lambda: self._checkpoints.interrupted)
+        if any(self._peers.gather(team.turn < len(sweep))):
+            self._pause()
+        return Totals.sum(self._peers.gather(team.totals)).mean_loss
 
     def _regroup(self) -> None:
         """Replace the tree with one learned from the pilot's vectors. The leader's tree serves all."""
         assert self._tree is not None
-        began, tree, checkpoints = time.perf_counter(), None, self._context.checkpoints
+        began, table, tree = time.perf_counter(), self._table, None
 
         def should_stop(placed: int) -> bool:
             self._context.progress(Progress("regrouping", placed, len(self._counts)))
-            return checkpoints.interrupted
+            return self._checkpoints.interrupted
 
         if self._peers.is_leader:
             kept = self._counts * keep_probabilities(self._counts, self._settings.sample)
-            tree = regroup(self._tree, self._table.word_vectors, kept, self._context.threads, should_stop)
-        tree = list(self._peers.each(tree))[0]
-        if tree is None:
+            tree = regroup(self._tree, table.word_vectors, kept, self._context.threads, should_stop)
+        if (tree := self._peers.from_leader(tree)) is None:
             self._pause()
-        self._tree, self._task = tree, None
-        self._table.node_vectors[:] = 0
+        self._tree, table.node_vectors[:] = tree, 0
         if not any(event["phase"] == "init-from" for event in self._history):
-            self._table.word_vectors *= WARM_START
+            table.word_vectors *= WARM_START
         self.seconds["regrouping"] += time.perf_counter() - began
 
-    def _validate(self, text: Text) -> float | None:
-        """The loss on held-out windows, which are drawn as in training but are the same every time."""
-        stage = Stage("validation", self._settings, self._settings.seed)
-        sweep = self._sweep_of(stage, text, count_chunks(self._settings, max(text.lengths)))
-        task = Task.of(
-            self._settings, self._counts, self._tree, text.word_numbers, self._table.aliases(NO_COPIES)
-        )
-        team = Team(self._table, NO_COPIES, task, sweep, 0, Totals())
-        team.advance(len(sweep), lambda: False)
-        return _sum(self._peers.gather(team.totals)).mean_loss
+    def _pause(self) -> None:
+        """Write a checkpoint, and stop if a signal asked for that."""
+        self._check_finite()
+        model = self.model(finished=False) if self._peers.is_leader else None
+        if any(self._peers.gather(self._checkpoints.interrupted)):
+            path = self._peers.from_leader(None if model is None else self._checkpoints.rescue(model))
+            assert path is not None
+            raise Interrupted(path, self._run.corpus is None, self._peers.share.of > 1)
+        self._checkpoints.save(model)
+
+    def _kept(self, text: Text, settings: Settings) -> np.ndarray:
+        """How often each word survives subsampling in one sweep."""
+        return text.counts * keep_probabilities(self._counts, settings.sample)
+
+    def _sweep_of(self, stage: Stage, text: Text, chunks: int) -> Sweep:
+        return Sweep(stage, text.spool, chunks, self._kept(text, stage.settings).sum() / text.tokens)
 
     def _check_finite(self) -> None:
         if not is_finite(self._table.matrix[: self._table.shared]):
             raise DivergedError("Training diverged: some vectors are not finite. Lower --learning-rate.")
 
-    def _report(self, sweep: Sweep, team: Team, corpora: float, seconds: float) -> None:
-        """`corpora` is how much of the corpus this sweep has covered in `seconds`."""
-        tokens, fraction = self._text.tokens * sweep.stage.share, team.turn / len(sweep)
-        speed = corpora * self._text.tokens / seconds
-        left = sum(stage.share for stage in self._stages[self.run.stage :]) - fraction * sweep.stage.share
-        seconds_left = left * self._text.tokens / speed if speed else None
-        done, rate = round(tokens * fraction), sweep.stage.rate(fraction)
-        self._context.progress(
-            Progress(sweep.stage.name, done, round(tokens), speed, team.totals.mean_loss, seconds_left, rate)
+    def _report(self, sweep: Sweep, team: Team, corpora_per_second: float) -> None:
+        stage, fraction, tokens = sweep.stage, team.turn / len(sweep), self._text.tokens
+        left = sum(later.share for later in self._stages[self._run.stage :]) - fraction * stage.share
+        progress = Progress(
+            stage.name,
+            done=round(tokens * stage.share * fraction),
+            total=round(tokens * stage.share),
+            words_per_second=corpora_per_second * tokens,
+            loss=team.totals.mean_loss,
+            seconds_left=left / corpora_per_second if corpora_per_second else None,
+            learning_rate=stage.rate(fraction),
         )
-
-
-def _sum(totals: list[Totals]) -> Totals:
-    return Totals(*map(sum, zip(*totals, strict=True)))
+        self._context.progress(progress)

@@ -1,0 +1,180 @@
+"""No signal, kill or full disk loses a run or harms a file."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from helpers import SAMPLE, TEXT, accuracy, quick, same_vectors, write
+
+import w2v_hs
+from w2v_hs import DataError
+from w2v_hs.training import checkpoints, jobs
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
+LONG_RUN = ["train", SAMPLE, "--threads=1", "--epochs=60", "-q", "-o", "a.w2v", "-o", "a.txt"]
+
+
+def interrupt_at(phase):
+    """A progress callback that presses Ctrl-C once."""
+    pressed = []
+
+    def progress(report):
+        if report.phase == phase and not pressed:
+            pressed.append(signal.raise_signal(signal.SIGINT))
+
+    return progress
+
+
+def stop(job, *arguments, phase, **options):
+    with (
+        mock.patch("w2v_hs.training.team._POLL_SECONDS", 0.0005),
+        pytest.raises(w2v_hs.Interrupted) as caught,
+    ):
+        job(*arguments, progress=interrupt_at(phase), **options)
+    return caught.value.checkpoint
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [sys.executable, "-m", "w2v_hs", *map(str, arguments)], stderr=subprocess.PIPE, text=True
+    )
+
+
+def wait_for(pattern, process):
+    while not any(Path().glob(pattern)):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.0002)
+
+
+def listing():
+    return sorted(path.name for path in Path().iterdir())
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    path = tmp_path_factory.mktemp("unbroken") / "a.txt"
+    w2v_hs.train(SAMPLE, threads=1, epochs=60, output=path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("phase", ["pilot", "regrouping", "epoch 1/5", "epoch 4/5", "epoch 5/5"])
+def test_resuming_from_any_phase_gives_the_same_bytes(phase, model_file):
+    checkpoint = stop(w2v_hs.train, SAMPLE, output="a.w2v", threads=1, validation=SAMPLE, phase=phase)
+    assert listing() == ["a.w2v.checkpoint"]
+    assert w2v_hs.load(checkpoint).neighbours("the")
+    w2v_hs.resume(checkpoint, threads=1)
+    assert listing() == ["a.w2v"]
+    assert Path("a.w2v").read_bytes() == model_file.read_bytes()
+
+
+def test_resuming_an_update_with_negative_sampling():
+    old = quick(write("old.txt", TEXT), objective="negative")
+    checkpoint = stop(w2v_hs.update, old, SAMPLE, output="a.w2v", threads=1, epochs=2, phase="epoch 1/2")
+    assert same_vectors(w2v_hs.resume(checkpoint, threads=1), w2v_hs.update(old, SAMPLE, threads=1, epochs=2))
+
+
+def test_resuming_with_other_threads():
+    assert (
+        accuracy(
+            w2v_hs.resume(stop(w2v_hs.train, SAMPLE, output="a.w2v", threads=1, phase="epoch 2/5"), threads=2)
+        )
+        > 0.9
+    )
+
+
+def test_resume_wants_the_same_corpus():
+    shutil.copy(SAMPLE, "corpus.txt")
+    checkpoint = stop(quick, "corpus.txt", output="a.w2v", phase="epoch 1/1")
+    lines = Path("corpus.txt").rename("moved.txt").read_text().splitlines()
+    with pytest.raises(DataError, match="has moved"):
+        w2v_hs.resume(checkpoint)
+    for other in lines[1:], lines[::-1]:
+        with pytest.raises(DataError, match="not what this run began with"):
+            w2v_hs.resume(checkpoint, write("other.txt", "\n".join(other)))
+    with pytest.raises(DataError, match=r"(?s)w2v-hs resume a\.w2v\.checkpoint.*afresh"):
+        quick("moved.txt", output="a.w2v")
+    assert same_vectors(w2v_hs.resume(checkpoint, (line.split() for line in lines), threads=1), quick(SAMPLE))
+    with pytest.raises(DataError, match="not a checkpoint"):
+        w2v_hs.resume("a.w2v")
+
+
+@posix_only
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_run(cli, unbroken, number):
+    with start(*LONG_RUN, "--checkpoint-every=0.1") as process:
+        wait_for("a.w2v.checkpoint", process)
+        process.send_signal(number)
+        assert process.stderr.read().strip().endswith("w2v-hs resume a.w2v.checkpoint")
+    assert process.returncode == 130
+    cli("resume", "a.w2v.checkpoint", "--threads=1")
+    assert Path("a.txt").read_bytes() == unbroken
+
+
+@posix_only
+def test_kills_during_checkpoint_writes(cli, unbroken):
+    for command in LONG_RUN, ["resume", "a.w2v.checkpoint", "--threads=1"]:
+        known = set(listing())
+        with start(*command, "--checkpoint-every=0") as process:
+            wait_for("a.w2v.checkpoint", process)
+            while not {name for name in listing() if "partial" in name} - known:
+                assert process.poll() is None
+            process.kill()
+    cli("resume", "a.w2v.checkpoint", "--threads=1", "--checkpoint-every=600")
+    assert Path("a.txt").read_bytes() == unbroken
+    assert listing() == ["a.txt", "a.w2v"]
+
+
+def test_a_second_interrupt_quits_at_once():
+    def twice(report):
+        if report.phase == "pilot":
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        w2v_hs.train(SAMPLE, output="a.w2v", progress=twice)
+    assert (type(caught.value), listing()) == (KeyboardInterrupt, [])
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "limit, output, kept", [(1_000, "a.w2v", False), (100_000, "a.w2v", False), (350_000, "a.txt", True)]
+)
+def test_a_file_size_limit_harms_nothing(cli, limit, output, kept):
+    import resource
+
+    write("corpus.txt", TEXT), write(output, "precious")
+    limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))}
+    result = cli("train", "corpus.txt", "--min-count=1", "-o", output, status=1, **limited)
+    assert "File too large" in result.err
+    assert Path(output).read_text() == "precious"
+    assert listing() == [output, *[f"{output}.checkpoint"] * kept, "corpus.txt"]
+    if kept:
+        assert f"w2v-hs export {output}.checkpoint" in result.err
+        assert len(w2v_hs.load(f"{output}.checkpoint").history) == 7
+
+
+def test_a_run_whose_folder_fails_is_kept_elsewhere(caplog):
+    save = checkpoints.save_model
+
+    def full(model, path):
+        if "full" in path.parts:
+            raise DataError(f"Cannot write {path}: No space left on device.")
+        save(model, path)
+
+    Path("full").mkdir()
+    with (
+        mock.patch.object(checkpoints, "save_model", full),
+        mock.patch.object(jobs, "save_model", full),
+        pytest.raises(DataError, match="model is safe"),
+    ):
+        quick(SAMPLE, output="full/a.w2v", checkpoint_every=0)
+    assert "Training goes on" in caplog.text
+    (rescued,) = Path().glob("a.w2v.*.checkpoint")
+    assert same_vectors(w2v_hs.resume(rescued, output="b.w2v"), quick(SAMPLE))

@@ -1,0 +1,159 @@
+"""Neighbours, evaluation and clusters."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+from helpers import QUESTIONS, SAMPLE, quick, vectors_only, write
+from hypothesis import given
+from hypothesis import strategies as st
+
+import w2v_hs
+
+
+@given(st.integers(2, 300), st.integers(1, 40), st.integers(0, 1000), st.sampled_from([32, 100, 1 << 14]))
+def test_neighbours_equal_a_full_sort(n_words, k, seed, block):
+    generator = np.random.default_rng(seed)
+    matrix = np.eye(4)[generator.integers(4, size=n_words)] * generator.integers(
+        -1, 2, (n_words, 1)
+    )  # many ties
+    matrix[::3] = generator.normal(size=matrix[::3].shape)
+    model, chosen = (
+        vectors_only(map(str, range(n_words)), matrix),
+        [0, *generator.integers(n_words, size=n_words)],
+    )
+    unit = matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-30)
+    for options, allowed in (
+        ({}, range(n_words)),
+        ({"restrict": 5}, range(min(5, n_words))),
+        ({"candidates": list(map(str, chosen))}, set(chosen)),
+    ):
+        with mock.patch("w2v_hs.query.nearest._WORD_BLOCK", block):
+            answers = list(model.neighbours_of(None, k, **options))
+        for row, (query, found) in enumerate(answers[:20]):
+            cosines = unit @ unit[row]
+            expected = sorted(set(allowed) - {row}, key=lambda other: (-cosines[other], other))[:k]
+            assert (query, [int(word) for word, _ in found]) == (str(row), expected)
+            np.testing.assert_allclose([cosine for _, cosine in found], cosines[expected], atol=1e-6)
+
+
+def test_twins_and_zero_vectors():
+    model = vectors_only("abzc", [[1, 0], [1, 0], [0, 0], [0, 1]])
+    assert model.neighbours("b") == [("a", 1), ("z", 0), ("c", 0)]
+    assert model.neighbours("z") == [("a", 0), ("b", 0), ("c", 0)]
+
+
+def test_expressions_and_words_that_look_like_them(model):
+    assert dict(model.neighbours("king - man + woman")) == pytest.approx(
+        dict(model.analogy("man", "king", "woman"))
+    )
+    odd = vectors_only(
+        ["c++", "-", "a - b", "a", "b", "near"],
+        [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 2, 0], [1, -1, 0]],
+    )
+    assert odd.similarity("a - b", "a") == 0
+    assert odd.neighbours("c++ - -", 1) == [("near", pytest.approx(1))]
+
+
+def test_queries_are_read_as_the_corpus_was():
+    model = quick([["Café,", "au", "LAIT"]] * 9, tokenizer="words", lowercase=True, sample=0)
+    assert all(query in model for query in ("café", "CAFE\u0301", "Lait!"))
+    assert "King" not in vectors_only(["king"], [[1]])
+
+
+def test_unknown_words_come_with_near_spellings(model):
+    with pytest.raises(KeyError) as caught:
+        model["Pariss"]
+    assert (caught.value.word, caught.value.suggestions) == ("Pariss", ["paris"])
+
+
+def test_gensim_loads_both_exports_and_agrees(model):
+    keyed = pytest.importorskip("gensim.models").KeyedVectors
+    for name in ("a.txt", "a.bin"):
+        model.save(name)
+        theirs = keyed.load_word2vec_format(name, binary=name == "a.bin")
+        assert theirs.index_to_key == model.words
+        assert np.array_equal(theirs.vectors, model.vectors)
+        assert dict(model.neighbours("king")) == pytest.approx(dict(theirs.most_similar("king")), abs=1e-5)
+
+
+@pytest.mark.parametrize("restrict", [300, 300_000])
+def test_evaluation_agrees_with_gensim(restrict):
+    keyed = pytest.importorskip("gensim.models").KeyedVectors
+    datapath = pytest.importorskip("gensim.test.utils").datapath
+    mixed_case = SAMPLE.read_text().replace("e king", "e King").replace("queen ", "QUEEN ", 60)
+    model = quick(
+        [write("a.txt", mixed_case), datapath("lee_background.cor")], dim=16, epochs=2, output="a.bin"
+    )
+    theirs = keyed.load_word2vec_format("a.bin", binary=True)
+    for questions in (
+        write("q.txt", QUESTIONS.read_text().partition("\n")[2]),
+        datapath("questions-words.txt"),
+    ):
+        ours = {row.section: row for row in model.evaluate(questions, restrict=restrict)}
+        for section in theirs.evaluate_word_analogies(str(questions), restrict_vocab=restrict)[1]:
+            row, right = ours[section["section"].replace("Total accuracy", "total")], len(section["correct"])
+            assert (round((row.value or 0) * row.answered), row.answered) == (
+                right,
+                right + len(section["incorrect"]),
+            )
+    for name in ("wordsim353.tsv", "simlex999.txt") if restrict > 300 else ():
+        pearson, spearman, unknown = theirs.evaluate_word_pairs(datapath(name))
+        rows = model.evaluate(datapath(name))
+        assert [row.value for row in rows] == pytest.approx([spearman[0], pearson[0]], abs=1e-4)
+        assert rows[0].answered / rows[0].total == pytest.approx(1 - unknown / 100)
+
+
+PAIRS = [
+    ("king", "crown", "9.5"),
+    ("King", "paris", "1"),
+    ("dog", "bone", "8.25"),
+    ("dog", "zzz", "3"),
+    ("cat", "seine", "1"),
+]
+
+
+@pytest.mark.parametrize(
+    "head, layout",
+    [
+        ("", "{} {} {}\n"),
+        ("# a comment\nWord 1 Word 2 Human (mean)\n", "{}  {}  {}\n"),
+        ("\ufeffWord 1,Word 2,Human (mean)\r\n", '"{}","{}",{},\r\n'),
+        ("Ratings for 2024;;\n\nfirst;second;score\n", "{};{};{comma}\n"),
+        ("word1\tword2\tPOS\tSimLex\tconc\n", "{}\t{}\tN\t{}\t4.4\n"),
+        ("id,a,b,score\n", "{number}, {}, {}, {}\n"),
+    ],
+)
+def test_pair_files_as_people_save_them(model, head, layout):
+    lines = [layout.format(*pair, comma=pair[2].replace(".", ","), number=n) for n, pair in enumerate(PAIRS)]
+    spearman, pearson = model.evaluate(write("pairs", head + "".join(lines)))
+    known = [pair for pair in PAIRS if pair[1] != "zzz"]
+    cosines = [model.similarity(a.lower(), b) for a, b, _ in known]
+    assert pearson.value == pytest.approx(
+        np.corrcoef(cosines, [float(pair[2]) for pair in known])[0, 1], abs=1e-6
+    )
+    assert (spearman.metric, spearman.answered, spearman.total) == ("spearman", 4, 5)
+
+
+@pytest.mark.parametrize(
+    "content", ["a b 1\nc d 2\ne f\ng h 3\n", ": s\na b c d\na b c\n", "a b 1\nc d 2\ne f n/a\n"]
+)
+def test_bad_evaluation_rows_are_refused_by_line(model, content):
+    with pytest.raises(w2v_hs.DataError, match="line 3"):
+        model.evaluate(write("bad.txt", content))
+
+
+def test_nothing_answerable_is_no_score(model):
+    results = model.evaluate(write("q", "x y z w\n"), write("p", "x y 1\nz w 2\n"))
+    assert [(row.value, row.answered) for row in results] == [(None, 0)] * 3
+
+
+def test_clusters_recover_planted_groups():
+    generator = np.random.default_rng(0)
+    matrix = (np.eye(5)[np.arange(200) % 5] + generator.normal(0, 0.05, (200, 5))) * generator.uniform(
+        1, 50, (200, 1)
+    )
+    model = vectors_only(map(str, range(200)), matrix)
+    assert list(model.clusters(5).values()) == [0, 1, 2, 3, 4] * 40
+    assert model.clusters(17, seed=3) == model.clusters(17, seed=3)
+    assert len(set(model.clusters(200).values())) == 200
