@@ -25,6 +25,7 @@ ANALOGY_WORDS = 300_000
 PHRASE_THRESHOLD = 0.5
 FORMATS = ("model", "text", "binary", "glove", "npy", "projector")
 SEARCHES = ("exact", "beam", "greedy")
+_CBOW_RATE = 0.075
 
 PRESETS: dict[str, dict[str, Any]] = {
     "text": {},
@@ -74,7 +75,9 @@ class Settings:
     min_count: int = _setting(5, "Drop rarer words. With --vocab the default is 1.")
     max_vocab: int | None = _setting(None, "Keep only the N most frequent words.", int, 2, MAX_VOCABULARY)
     sample: float = _setting(1e-3, "Thin out words above this frequency; 0 keeps all.", low=0, high=1)
-    learning_rate: float = _setting(0.04, "The starting rate. CBOW's default is 0.075.", low=1e-9, high=1e6)
+    learning_rate: float = _setting(
+        0.04, f"The starting rate. CBOW's default is {_CBOW_RATE}.", low=1e-9, high=1e6
+    )
     seed: int = _setting(1, "With one thread, a seed always gives the same vectors.", low=0)
     lowercase: bool = _setting(False, "Lower-case the text, and later the queries.")
     tokenizer: str = _setting(
@@ -111,9 +114,8 @@ class Settings:
     def default_rate(self) -> float:
         if self.arch == "skipgram":
             return Settings.learning_rate
-        if self.context == "mean":
-            return 0.075
-        return 0.05 / self.mean_contexts  # a sum is that many times the mean
+        # A sum is that many times the mean.
+        return _CBOW_RATE / (1 if self.context == "mean" else self.mean_contexts)
 
     @property
     def mean_contexts(self) -> int:

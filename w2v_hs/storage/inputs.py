@@ -118,7 +118,8 @@ def decode(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
             if len(good) < len(text):
                 raise DataError(
                     f"{name}, line {line:,}, column {column + 1:,}: not {encoding} text. "
-                    "Give its encoding with --encoding (such as utf-16, cp1252 or gb18030), or save it as UTF-8."
+                    "Give its encoding with --encoding (such as utf-16, cp1252 or gb18030), "
+                    "or save it as UTF-8."
                 )
             yield text.replace("\ufeff", "")  # files that were joined have one in the middle
 

@@ -20,7 +20,7 @@ from w2v_hs.training.checkpoints import Checkpoints
 from w2v_hs.training.hot_rows import plan_for_threads, row_traffic
 from w2v_hs.training.peers import Merger, Peers
 from w2v_hs.training.reading import Text
-from w2v_hs.training.recipe import WARM_START, recipe_for
+from w2v_hs.training.recipe import recipe_for, warm_start
 from w2v_hs.training.regrouping import regroup
 from w2v_hs.training.run import Output, Run
 from w2v_hs.training.schedule import Stage, Sweep, count_chunks, plan_stages
@@ -160,7 +160,7 @@ class Trainer:
             self._pause()
         self._tree, table.node_vectors[:] = tree, 0
         if not any(event["phase"] == "init-from" for event in self._history):
-            table.word_vectors *= WARM_START
+            table.word_vectors *= warm_start(self._settings)
         self.seconds["regrouping"] += time.perf_counter() - began
 
     def _pause(self) -> None:

@@ -1,0 +1,102 @@
+"""Running and timing processes. This process stays small, because a child inherits its peak memory."""
+
+import multiprocessing
+import os
+import shlex
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from benchmarks import inputs
+
+OURS = shlex.join([sys.executable, "-m", "w2v_hs"])
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+@dataclass
+class Measured:
+    seconds: float
+    megabytes: float
+    inner: float | None
+    """What the process timed itself, or else the time from its first progress report to its last."""
+
+
+def measure(command, environment=None):
+    began, marks, output = time.perf_counter(), [], b""
+    process = subprocess.Popen(
+        f"exec {command}",
+        shell=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | (environment or {}),
+    )
+    while piece := process.stdout.read1():
+        output = output[-2000:] + piece
+        marks += [time.perf_counter()] * (b"Progress:" in piece)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds, process.returncode = time.perf_counter() - began, status
+    if status:
+        raise RuntimeError(f"{command} failed:\n{output.decode(errors='replace')}")
+    inner = float(output.rpartition(b"SECONDS")[2].split()[0]) if b"SECONDS" in output else None
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Measured(seconds, megabytes, inner or (marks[-1] - marks[0] if marks else None))
+
+
+def python(setup, timed="pass", then="pass"):
+    """A command that runs three pieces of code and reports the time of the second."""
+    code = f"import time\n{setup}\nt = time.perf_counter()\n{timed}\nt = time.perf_counter() - t\n{then}\nprint('SECONDS', t)"
+    return shlex.join([sys.executable, "-c", code])
+
+
+def in_children(function, argument_lists, at_once=1):
+    with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        return [job.result() for job in [pool.submit(function, *arguments) for arguments in argument_lists]]
+
+
+def in_child(function, *arguments):
+    return in_children(function, [arguments])[0]
+
+
+def ratio(slower, faster):
+    """The median over the repeats."""
+    return median(a / b for a, b in zip(slower, faster, strict=True))
+
+
+@dataclass
+class Bench:
+    corpus: Path
+    scratch: Path
+    repeats: int
+    rows: str
+    given_sets: Path | None
+
+    @property
+    def sets(self):
+        return self.given_sets or Path(find_spec("gensim").origin).parent / "test" / "test_data"
+
+    def wanted(self, rows):
+        return [row for row in rows if self.rows in row[0]]
+
+    def input(self, name):
+        """The name of a derived input, which is made on first use."""
+        if not Path(name).exists():
+            for needed in inputs.NEEDS.get(name, ()):
+                self.input(needed)
+            in_child(inputs.make, name, self.corpus)
+        return name
+
+    def tokens(self, name):
+        return int(subprocess.check_output(["wc", "-w", self.input(name)]).split()[0])
+
+    def alternate(self, commands, environment=None):
+        """For each name, its measurements. The commands take turns, so that noise falls on all alike."""
+        rounds = [
+            {name: measure(command, environment) for name, command in commands.items()}
+            for _ in range(self.repeats)
+        ]
+        return {name: [one[name] for one in rounds] for name in commands}

@@ -1,0 +1,88 @@
+"""Inputs derived from the corpus, or made up. Lines have 1,000 tokens: gensim skips most of a longer one."""
+
+import gzip
+import shutil
+from collections import Counter
+from pathlib import Path
+
+NEEDS = {
+    "1gb.txt": ["full.txt"],
+    "3m.txt.gz": ["3m.txt"],
+    "full.w2v": ["full.txt"],
+    "100kb.w2v": ["100kb.txt"],
+    "full.vec": ["full.w2v"],
+    "full.bin": ["full.w2v"],
+    "full.kv": ["full.w2v"],
+    "100kb.kv": ["100kb.w2v"],
+    "million.kv": ["million.w2v"],
+    "gensim.model": ["3m.txt"],
+    "3m.w2v": ["3m.txt"],
+}
+_SLICES = {
+    "full.txt": None,
+    "100kb.txt": 17_000,
+    "500k.txt": 500_000,
+    "1m.txt": 10**6,
+    "3m.txt": 3 * 10**6,
+    "5m.txt": 5 * 10**6,
+}
+
+
+def write(name, tokens, per_line=1000):
+    with Path(name).open("w", encoding="utf-8") as file:
+        file.writelines(" ".join(tokens[at : at + per_line]) + "\n" for at in range(0, len(tokens), per_line))
+
+
+def make(name, corpus):
+    stem, suffix = Path(name).stem, Path(name).suffix
+    if name == "1gb.txt":
+        with Path(name).open("wb") as file:
+            file.writelines([Path("full.txt").read_bytes()] * 10)
+    elif suffix == ".gz":
+        with Path(stem).open("rb") as plain, gzip.open(name, "wb", 6) as packed:
+            shutil.copyfileobj(plain, packed)
+    elif suffix == ".txt":
+        _make_text(name, corpus.read_text(encoding="utf-8").split())
+    else:
+        _make_model(name, stem, suffix)
+
+
+def _make_text(name, tokens):
+    half, start = len(tokens) // 2, tokens[: 3 * 10**6]
+    if name in _SLICES:
+        write(name, tokens[: _SLICES[name]])
+    elif name in ("first-half.txt", "second-half.txt"):
+        write(name, tokens[:half] if name == "first-half.txt" else tokens[half:])
+    elif name in ("3-word-lines.txt", "one-line.txt"):
+        write(name, start, 3 if name == "3-word-lines.txt" else len(start))
+    elif name == "500-words.txt":
+        kept = dict(Counter(tokens).most_common(500))
+        write(name, [token for token in tokens if token in kept][: len(start)])
+    elif name == "cyrillic.txt":
+        write(name, " ".join(tokens).translate({ord("a") + n: ord("а") + n for n in range(26)}).split())
+    else:  # such as 2000000-distinct.txt: every other token is new
+        distinct = int(name.partition("-")[0])
+        write(name, [token for n in range(distinct) for token in (tokens[n % len(tokens)], f"x{n}")])
+
+
+def _make_model(name, stem, suffix):
+    import w2v_hs
+
+    if name == "million.w2v":
+        words = [f"w{n}" for n in range(10**6 - 1)]
+        w2v_hs.train([["king", *words]], output=name, dim=300, epochs=1, min_count=1, tree="huffman")
+    elif suffix == ".w2v":
+        w2v_hs.train(f"{stem}.txt", output=name)
+    elif suffix in (".vec", ".bin"):
+        w2v_hs.load(f"{stem}.w2v").save(name)
+    elif suffix == ".kv":
+        from gensim.models import KeyedVectors
+
+        model = w2v_hs.load(f"{stem}.w2v")
+        keyed = KeyedVectors(model.vectors.shape[1])
+        keyed.add_vectors(model.words, model.vectors)
+        keyed.save(name, separately=["vectors"])
+    else:
+        from gensim.models import Word2Vec
+
+        Word2Vec(corpus_file="3m.txt", sg=1, hs=1, negative=0, epochs=1).save(name)

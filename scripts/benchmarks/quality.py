@@ -1,0 +1,124 @@
+"""How good the vectors and the probabilities are."""
+
+from contextlib import nullcontext
+from statistics import mean, median
+from unittest import mock
+
+from benchmarks.harness import in_child, in_children
+
+SCORES = "Analogies", "WordSim-353", "SimLex-999"
+
+
+def score(model, sets):
+    analogies = model.evaluate(sets / "questions-words.txt", restrict=30_000)[-1].value
+    return analogies, *(model.evaluate(sets / name)[0].value for name in ("wordsim353.tsv", "simlex999.txt"))
+
+
+def score_file(path, sets):
+    import w2v_hs
+
+    return score(w2v_hs.load(path), sets)
+
+
+def format_scores(runs):
+    analogies, wordsim, simlex = map(mean, zip(*runs, strict=True))
+    return f"{analogies:.1%}", f"{wordsim:.3f}", f"{simlex:.3f}"
+
+
+def train_and_score(corpus, sets, options):
+    """Besides the options of `train`: `plain` turns the recipe off, and `interleave` simulates the threads."""
+    from interleave import interleaved
+
+    import w2v_hs
+    from w2v_hs.engine.worker import PLAIN
+
+    plain = mock.patch("w2v_hs.training.trainer.recipe_for", lambda *_: PLAIN)
+    with (
+        plain if options.pop("plain", False) else nullcontext(),
+        interleaved() if options.pop("interleave", False) else nullcontext(),
+    ):
+        model = w2v_hs.train(corpus, **options)
+    return score(model, sets), model.summary.seconds["total"]
+
+
+def _compare(bench, corpus, rows):
+    yield "Mean of the seeds", *SCORES, "Seconds"
+    rows = bench.wanted(rows)
+    in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
+    jobs = [
+        (bench.input(corpus), bench.sets, options | {"seed": seed + 1})
+        for seed in range(bench.repeats)
+        for _, options in rows
+    ]
+    results = in_children(train_and_score, jobs)
+    for number, (name, _) in enumerate(rows):
+        scores, seconds = zip(*results[number :: len(rows)], strict=True)
+        yield name, *format_scores(scores), f"{median(seconds):.1f}"
+
+
+def variants(bench):
+    rows = [
+        ("Skip-gram, learned tree (the default)", {}),
+        ("Skip-gram, Huffman tree", {"tree": "huffman"}),
+        ("Skip-gram, balanced tree", {"tree": "balanced"}),
+        (
+            "Skip-gram, Huffman tree, plain SGD at rate 0.025",
+            {"tree": "huffman", "plain": True, "learning_rate": 0.025},
+        ),
+        ("Skip-gram, negative sampling", {"objective": "negative"}),
+        ("CBOW, learned tree", {"arch": "cbow"}),
+        ("CBOW, Huffman tree", {"arch": "cbow", "tree": "huffman"}),
+        ("CBOW, learned tree, `--context sum`", {"arch": "cbow", "context": "sum"}),
+        ("CBOW, negative sampling", {"arch": "cbow", "objective": "negative"}),
+    ]
+    return _compare(bench, "full.txt", rows)
+
+
+def small_corpus(bench):
+    return _compare(bench, "1m.txt", [("Learned tree", {}), ("Huffman tree", {"tree": "huffman"})])
+
+
+def _calibrate(arch):
+    import w2v_hs
+
+    whole, half = (w2v_hs.train(corpus, arch=arch) for corpus in ("full.txt", "first-half.txt"))
+    summaries = (
+        whole.score_summary("full.txt"),
+        whole.score_summary("full.txt", raw=True),
+        half.score_summary("second-half.txt"),
+    )
+    return [[f"{band.predicted / band.observed:.2f}" for band in bands[:5]] for bands in summaries]
+
+
+def calibration(bench):
+    yield "Predicted / observed, by rank", "1-10", "11-100", "101-1,000", "1,001-10,000", "The rest"
+    for name in ("full.txt", "first-half.txt", "second-half.txt"):
+        bench.input(name)
+    for name, arch in ("Skip-gram", "skipgram"), ("CBOW", "cbow"):
+        for case, row in zip(
+            ("training text", "`--raw`", "unseen text"), in_child(_calibrate, arch), strict=True
+        ):
+            yield f"{name}, {case}", *row
+
+
+def _update(sets, seed):
+    import w2v_hs
+
+    first = w2v_hs.train("first-half.txt", seed=seed)
+    return [
+        score(model, sets)
+        for model in (first, w2v_hs.update(first, "second-half.txt"), w2v_hs.train("full.txt", seed=seed))
+    ]
+
+
+def updates(bench):
+    yield "Mean of the seeds", *SCORES
+    for name in ("full.txt", "first-half.txt", "second-half.txt"):
+        bench.input(name)
+    runs = in_children(_update, [(bench.sets, seed + 1) for seed in range(bench.repeats)])
+    for name, scores in zip(
+        ("The first half", "Then updated with the second", "The whole at once"),
+        zip(*runs, strict=True),
+        strict=True,
+    ):
+        yield name, *format_scores(scores)

@@ -1,0 +1,79 @@
+"""More threads and more ranks. These want a machine with many cores."""
+
+import json
+from pathlib import Path
+from statistics import median
+
+from benchmarks.harness import CORES, in_child, in_children, measure, python
+from benchmarks.quality import SCORES, format_scores, score_file, train_and_score
+
+_RUN = """
+import json, dataclasses, w2v_hs
+from w2v_hs.settings import launched_as
+summary = w2v_hs.train({corpus!r}, output="out.w2v", **{options}).summary
+if launched_as()[0] == 0:
+    json.dump(dataclasses.asdict(summary), open("out.json", "w"))
+"""
+
+
+def workers(bench):
+    """Simulated workers are repeatable, and as stale as real ones on that many cores."""
+    yield "Interleaved workers", *SCORES, *(f"Huffman: {name}" for name in SCORES[:2])
+    counts, corpus = (1, 4, 16, 64), bench.input("full.txt")
+    in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
+    cases = [
+        {"threads": n, "tree": tree, "interleave": True} for n in counts for tree in ("learned", "huffman")
+    ]
+    jobs = [
+        (corpus, bench.sets, case | {"seed": seed + 1}) for seed in range(bench.repeats) for case in cases
+    ]
+    scores = [scores for scores, _ in in_children(train_and_score, jobs, CORES)]
+    for number, count in enumerate(counts):
+        learned, huffman = (format_scores(scores[2 * number + k :: len(cases)]) for k in (0, 1))
+        yield str(count), *learned, *huffman[:2]
+
+
+def _train(bench, launcher, **options):
+    """The speed, the seconds in all, the bytes sent for each word, and the scores."""
+    runs = []
+    for seed in range(bench.repeats):
+        measure(
+            launcher
+            + python(_RUN.format(corpus=bench.input("full.txt"), options=options | {"seed": seed + 1}))
+        )
+        summary = json.loads(Path("out.json").read_text())
+        words, seconds = 5 * summary["tokens"], summary["seconds"]
+        runs.append(
+            (
+                words / seconds["epochs"],
+                seconds["total"],
+                summary["bytes_sent"] / words,
+                in_child(score_file, "out.w2v", bench.sets),
+            )
+        )
+    speed, seconds, sent, scores = zip(*runs, strict=True)
+    return (
+        f"{median(speed) / 1e6:.1f}",
+        f"{median(seconds):.1f}",
+        f"{median(sent):.0f}",
+        format_scores(scores),
+    )
+
+
+def threads(bench):
+    yield "Threads", "Million words/s", "Seconds in all", *SCORES
+    in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
+    for (count,) in bench.wanted([(str(n),) for n in (1, 2, 4, 8, 16, 64)]):
+        speed, seconds, _, scores = _train(bench, "", threads=int(count))
+        yield count, speed, seconds, *scores
+
+
+def ranks(bench):
+    yield "Ranks of one thread", "Million words/s", "Bytes sent per word", *SCORES
+    measure(
+        "mpiexec -n 2 "
+        + python(_RUN.format(corpus=bench.input("1m.txt"), options={"mpi": True, "epochs": 1}))
+    )  # compile
+    for (count,) in bench.wanted([(str(n),) for n in (1, 2, 4, 8) if n <= CORES]):
+        speed, _, sent, scores = _train(bench, f"mpiexec -n {count} ", threads=1, mpi=True)
+        yield count, speed, sent, *scores

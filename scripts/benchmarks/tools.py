@@ -1,0 +1,96 @@
+"""The same training job as a command for each tool that is installed. Each uses its own default rate."""
+
+import shutil
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from benchmarks.harness import OURS, python
+
+
+@dataclass
+class Job:
+    corpus: str
+    arch: str = "skipgram"
+    objective: str = "hs"
+    dim: int = 100
+    window: int = 5
+    epochs: int = 1
+    threads: int = 1
+    min_count: int = 5
+    source: str = "file"
+    """Or "gzip" or "iterable", which only gensim shares."""
+    output: bool = False
+
+    def commands(self, with_fasttext):
+        found = {"w2v-hs": self.ours()}
+        if find_spec("gensim"):
+            found["gensim"] = self.gensim()
+        if shutil.which("word2vec") and self.source == "file":
+            found["C tool"] = self.c_tool()
+        if find_spec("fasttext") and self.source == "file" and with_fasttext:
+            found["fastText"] = self.fasttext()
+        return found
+
+    def ours(self):
+        names = "arch", "objective", "dim", "window", "epochs", "threads", "min_count"
+        options = {name: getattr(self, name) for name in names}
+        if self.output:
+            flags = " ".join(f"--{name.replace('_', '-')}={value}" for name, value in options.items())
+            return f"{OURS} train {self.corpus} {flags} -o w2v-hs.bin"
+        setup = f"import w2v_hs; train = w2v_hs.train; corpus = {self._corpus}"
+        return python(setup, f"model = train(corpus, **{options})", "t = model.summary.seconds['epochs']")
+
+    def gensim(self):
+        hs = self.objective == "hs"
+        options = {
+            "sg": int(self.arch == "skipgram"),
+            "hs": int(hs),
+            "negative": 0 if hs else 5,
+            "vector_size": self.dim,
+        }
+        options |= {"window": self.window, "workers": self.threads, "min_count": self.min_count}
+        corpus = f"LineSentence({self.corpus!r})" if self.source == "gzip" else self._corpus
+        source = f"{{{'corpus_file' if self.source == 'file' else 'corpus_iterable'!r}: {corpus}}}"
+        return python(
+            f"from gensim.models.word2vec import *; source = {source}; model = Word2Vec(**{options}); model.build_vocab(**source)",
+            f"model.train(**source, epochs={self.epochs}, total_words=model.corpus_total_words)",
+            "model.wv.save_word2vec_format('gensim.bin', binary=True)" if self.output else "pass",
+        )
+
+    def c_tool(self):
+        objective = "-hs 1 -negative 0" if self.objective == "hs" else "-hs 0 -negative 5"
+        return (
+            f"word2vec -train {self.corpus} -cbow {int(self.arch == 'cbow')} {objective} -size {self.dim} "
+            f"-window {self.window} -iter {self.epochs} -threads {self.threads} -min-count {self.min_count} "
+            f"-sample 1e-3 -binary 1 -output {'C-tool.bin' if self.output else '/dev/null'}"
+        )
+
+    def fasttext(self):
+        options = {
+            "model": self.arch,
+            "loss": "hs" if self.objective == "hs" else "ns",
+            "dim": self.dim,
+            "ws": self.window,
+        }
+        options |= {
+            "epoch": self.epochs,
+            "thread": self.threads,
+            "minCount": self.min_count,
+            "maxn": 0,
+            "bucket": 0,
+            "t": 1e-3,
+        }
+        save = (
+            f"open('fastText.bin', 'wb').writelines([b'%d {self.dim}\\n' % len(model.words)] + "
+            "[w.encode() + b' ' + row.tobytes() for w, row in zip(model.words, model.get_input_matrix())])"
+        )
+        train = f"import fasttext; model = fasttext.train_unsupervised({self.corpus!r}, **{options})"
+        return python(train, then=f"t = 0; {save if self.output else ''}")
+
+    @property
+    def _corpus(self):
+        return (
+            f"[line.split() for line in open({self.corpus!r})]"
+            if self.source == "iterable"
+            else repr(self.corpus)
+        )

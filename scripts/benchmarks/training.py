@@ -1,0 +1,90 @@
+"""Training beside the peers. Speed is corpus tokens x epochs / training seconds."""
+
+from dataclasses import replace
+from statistics import median
+
+from benchmarks.harness import CORES, in_child, measure, ratio
+from benchmarks.quality import SCORES, format_scores, score_file
+from benchmarks.tools import Job
+
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
+
+
+def _compare(bench, job, with_fasttext=False, environment=None):
+    commands = job.commands(with_fasttext)
+    measure(replace(job, corpus=bench.input("100kb.txt"), source="file").ours(), environment)  # compile
+    return bench.alternate(commands, environment), bench.tokens(
+        job.corpus.removesuffix(".gz")
+    ) * job.epochs / 1e6
+
+
+def whole_run(bench):
+    yield "Tool", "Whole process", "Against w2v-hs", "Peak memory", *SCORES
+    runs, _ = _compare(
+        bench, Job(bench.input("full.txt"), epochs=5, threads=CORES, output=True), with_fasttext=True
+    )
+    for tool, measured in runs.items():
+        seconds = [one.seconds for one in measured]
+        slower = ratio(seconds, [one.seconds for one in runs["w2v-hs"]])
+        scores = in_child(score_file, f"{tool.replace(' ', '-')}.bin", bench.sets)
+        memory = max(one.megabytes for one in measured)
+        yield tool, f"{median(seconds):.1f} s", f"{slower:.1f}x", f"{memory:.0f} MB", *format_scores([scores])
+
+
+def _row(name, runs, millions, with_whole):
+    peers = [tool for tool in runs if tool != "w2v-hs"]
+    speeds = [
+        f"{millions / median(one.inner for one in runs[tool]):.2f}" if tool in runs else ""
+        for tool in ("w2v-hs", "gensim", "C tool")
+    ]
+
+    def lead(figure):
+        ours = [getattr(one, figure) for one in runs["w2v-hs"]]
+        return (
+            f"{min(ratio([getattr(one, figure) for one in runs[tool]], ours) for tool in peers):.1f}x"
+            if peers
+            else ""
+        )
+
+    return name, *speeds, lead("inner"), *([lead("seconds")] if with_whole else [])
+
+
+def training_speed(bench):
+    yield "Million words/s", "w2v-hs", "gensim", "C tool", "Against the faster"
+    rows = [
+        (f"{name}, {n} thread{'s' * (n > 1)}", arch, n)
+        for name, arch in (("Skip-gram", "skipgram"), ("CBOW", "cbow"))
+        for n in (1, 2)
+    ]
+    for name, arch, threads in bench.wanted(rows):
+        yield _row(
+            name, *_compare(bench, Job(bench.input("full.txt"), arch, threads=threads)), with_whole=False
+        )
+
+
+def other_shapes(bench):
+    yield "Million words/s", "w2v-hs", "gensim", "C tool", "Against the faster", "Whole process"
+    rows = [
+        ("Negative sampling, skip-gram", "3m.txt", {"objective": "negative"}),
+        ("Negative sampling, CBOW", "3m.txt", {"objective": "negative", "arch": "cbow"}),
+        ("Dimension 16", "3m.txt", {"dim": 16}),
+        ("Dimension 300, 1 thread", "1m.txt", {"dim": 300, "threads": 1}),
+        ("Dimension 300", "3m.txt", {"dim": 300}),
+        ("Dimension 1,000", "500k.txt", {"dim": 1000}),
+        ("Window 2", "3m.txt", {"window": 2}),
+        ("Window 50", "500k.txt", {"window": 50}),
+        ("3-word lines", "3-word-lines.txt", {}),
+        ("500 words", "500-words.txt", {}),
+        ("2M words", "2000000-distinct.txt", {"min_count": 1}),
+        ("100 KB, 5 epochs", "100kb.txt", {"epochs": 5}),
+        ("gzip", "3m.txt.gz", {"source": "gzip"}),
+        ("Python lists", "3m.txt", {"source": "iterable"}),
+        ("One line", "one-line.txt", {}),
+        ("w2v-hs limited to AVX2, 1 thread", "3m.txt", {"threads": 1}),
+    ]
+    for name, corpus, options in bench.wanted(rows):
+        job = Job(bench.input(corpus), **{"threads": 2} | options)
+        runs, millions = _compare(bench, job, environment=AVX2 if "AVX2" in name else None)
+        if name == "One line":
+            runs.pop("gensim", None)  # it skips most of the line
+        yield _row(name, runs, millions, with_whole=True)
