@@ -11,7 +11,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.query import similarity
 from w2v_hs.query.clusters import cluster
 from w2v_hs.query.evaluation import Evaluator, Result
-from w2v_hs.query.nearest import QUERY_BLOCK
+from w2v_hs.query.nearest import QUERY_BATCH
 from w2v_hs.query.similarity import Neighbour, Terms
 from w2v_hs.settings import ANALOGY_WORDS, ENCODING, TOP_K, Settings, StrPath, check_number
 
@@ -82,7 +82,7 @@ class WordVectors:
             self._among(candidates, restrict),
             iter(self.words if queries is None else words_of(queries)),
         )
-        while batch := list(islice(remaining, 4 * QUERY_BLOCK)):
+        while batch := list(islice(remaining, QUERY_BATCH)):
             terms = [self._terms(query) for query in batch]
             yield from zip(
                 batch, similarity.neighbours(self._vectors, terms, check_number("k", k), among), strict=True

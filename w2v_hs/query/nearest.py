@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from w2v_hs.model.vectors import Vectors
 
-QUERY_BLOCK = 256
-_WORD_BLOCK = 1 << 14
+QUERY_BATCH = 4096
+_WORD_BLOCK = 1 << 17
+_BLOCK_SCORES = 1 << 24
+_BATCH_RESULTS = 1 << 21
 _GROUP = 32
+
+
+class _Hits(NamedTuple):
+    queries: np.ndarray
+    rows: np.ndarray
+    cosines: np.ndarray
 
 
 def nearest(
@@ -24,61 +33,59 @@ def nearest(
     `among` is sorted rows, or a number of leading rows. `excluded` lists rows to leave out for each query.
     """
     rows = among if isinstance(among, np.ndarray) else np.arange(len(vectors.matrix[:among]))
-    size = max(1, min(QUERY_BLOCK, (1 << 22) // min(k, max(1, len(rows)))))
+    size = max(1, min(QUERY_BATCH, _BATCH_RESULTS // max(1, min(k, len(rows)))))
     for start in range(0, len(queries), size):
-        block = queries[start : start + size]
-        banned = [
-            (query, row) for query, own in enumerate((excluded or [])[start : start + size]) for row in own
-        ]
-        owners, found, cosines = _search(vectors, block, k, rows, np.array(banned, np.int64).reshape(-1, 2))
-        splits = np.searchsorted(owners, np.arange(len(block) + 1)).tolist()
-        cosines = cosines.clip(-1, 1)
-        yield from ((found[a:b], cosines[a:b]) for a, b in pairwise(splits))
+        batch, own = queries[start : start + size], (excluded or [])[start : start + size]
+        banned = np.array([(query, row) for query, its in enumerate(own) for row in its], int).reshape(-1, 2)
+        hits = _Hits(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))
+        for first in range(0, len(rows), _WORD_BLOCK):
+            parts = hits, *_search(vectors, batch, k, rows[first : first + _WORD_BLOCK], banned)
+            hits = _Hits(*map(np.concatenate, zip(*parts, strict=True)))
+            hits = _top(hits, k) if first else hits
+        splits, cosines = np.searchsorted(hits.queries, np.arange(len(batch) + 1)), hits.cosines.clip(-1, 1)
+        yield from ((hits.rows[a:b], cosines[a:b]) for a, b in pairwise(splits.tolist()))
 
 
 def _search(
     vectors: Vectors, queries: np.ndarray, k: int, rows: np.ndarray, banned: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The query, row and cosine of each result, in order."""
-    owners, found, cosines = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
-    floor = np.full(len(queries), -2, np.float32)  # a query's k-th best so far
-    size = max(_WORD_BLOCK, k)
-    for start in range(0, len(rows), size):
-        part = rows[start : start + size]
-        span = slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part
-        scores = np.empty((-(-len(part) // _GROUP) * _GROUP, len(queries)), np.float32)
-        scores[len(part) :] = -np.inf
-        matrix, scales = vectors.matrix[span], vectors.inverse_norms[span, None]
-        if len(queries) > matrix.shape[1]:  # scale whichever is smaller
-            np.matmul(matrix * scales, queries.T, out=scores[: len(part)])
-        else:
-            np.multiply(matrix @ queries.T, scales, out=scores[: len(part)])
-        places = np.searchsorted(part, banned[:, 1]).clip(max=len(part) - 1)
-        here = part[places] == banned[:, 1]
-        scores[places[here], banned[here, 0]] = -np.inf
-        new_places, new_owners = _contenders(scores, k, floor)
-        owners, found = np.append(owners, new_owners), np.append(found, part[new_places])
-        cosines = np.append(cosines, scores[new_places, new_owners])
-        order = np.lexsort((found, -cosines, owners))
-        ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-        last = order[ranks == k - 1]
-        floor[owners[last]] = cosines[last]
-        kept = order[ranks < k]
-        owners, found, cosines = owners[kept], found[kept], cosines[kept]
-    return owners, found, cosines
+) -> Iterator[_Hits]:
+    """The best k of these rows for each query."""
+    span = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+    matrix, scales = vectors.matrix[span], vectors.inverse_norms[span]
+    scale_first = len(queries) > matrix.shape[1]  # the matrix or the scores, whichever is smaller
+    matrix = matrix * scales[:, None] if scale_first else matrix
+    places = np.searchsorted(rows, banned[:, 1]).clip(max=len(rows) - 1)
+    size = min(len(queries), _BLOCK_SCORES // len(rows))
+    buffer = np.full((size, -(-len(rows) // _GROUP) * _GROUP), -np.inf, np.float32)
+    for start in range(0, len(queries), size):
+        scores = buffer[: len(queries) - start]
+        filled = np.matmul(queries[start : start + size], matrix.T, out=scores[:, : len(rows)])
+        if not scale_first:
+            filled *= scales
+        here = (rows[places] == banned[:, 1]) & (start <= banned[:, 0]) & (banned[:, 0] < start + size)
+        scores[banned[here, 0] - start, places[here]] = -np.inf
+        query, place = _contenders(scores, k)
+        yield _top(_Hits(start + query, rows[place], scores[query, place]), k)
 
 
-def _contenders(scores: np.ndarray, k: int, floor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The places in `scores` that may be in their column's top k.
+def _contenders(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places in `scores` that may be in their row's top k.
 
-    One fast pass finds the best of each group of rows. The k-th best of those bounds the k-th best of
-    all from below, so only a few groups need a closer look.
+    One fast pass finds the best of each group of columns. The k-th best of those bounds the k-th best
+    of all from below, so only a few groups need a closer look.
     """
-    groups = scores.reshape(-1, _GROUP, scores.shape[1])
-    best = groups.max(axis=1)
-    bar = np.nextafter(floor, np.float32(2))  # a tie with an earlier row loses
-    if len(best) > k and floor.min() < -1.5:
-        bar = np.maximum(bar, np.partition(best, -k, axis=0)[-k])
-    group, query = np.nonzero(best >= bar)
-    hit, member = np.nonzero(groups[group, :, query] >= bar[query, None])
-    return group[hit] * _GROUP + member, query[hit]
+    groups = scores.reshape(len(scores), _GROUP, -1)
+    best, bar = groups.max(axis=1), np.full(len(scores), -2, np.float32)
+    if best.shape[1] > k:
+        bar = np.maximum(bar, best.max(axis=1) if k == 1 else np.partition(best, -k, axis=1)[:, -k])
+    query, group = np.divmod(np.flatnonzero(best >= bar[:, None]), best.shape[1])
+    hit, member = np.divmod(np.flatnonzero(groups[query, :, group] >= bar[query, None]), _GROUP)
+    return query[hit], member * best.shape[1] + group[hit]
+
+
+def _top(hits: _Hits, k: int) -> _Hits:
+    """Each query's best k, sorted."""
+    order = np.lexsort((hits.rows, -hits.cosines, hits.queries))
+    queries = hits.queries[order]
+    kept = order[np.arange(len(order)) - np.searchsorted(queries, queries) < k]
+    return _Hits(*(column[kept] for column in hits))

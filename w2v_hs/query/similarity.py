@@ -38,6 +38,4 @@ def neighbours(
     """A query's own words are never among its answers."""
     words, own = vectors.words, [[row for _, row in terms] for terms in queries]
     for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own) if queries else ():
-        yield [
-            Neighbour(words[row], cosine) for row, cosine in zip(rows.tolist(), cosines.tolist(), strict=True)
-        ]
+        yield list(map(Neighbour, map(words.__getitem__, rows.tolist()), cosines.tolist()))

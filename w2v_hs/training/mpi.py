@@ -21,7 +21,8 @@ from w2v_hs.training.hot_rows import plan_merges
 from w2v_hs.training.peers import Merger, Peers, Value
 
 _MAX_PERIOD = 64  # rounds
-_UPDATES_PER_MERGE = 64
+_UNMERGED_UPDATES = 2048  # of one row, summed over the ranks
+_UNMERGED_CHUNKS = 16  # likewise: two ranks can afford longer rounds than many
 _CHUNKS_PER_THREAD = 4  # in a round, so that threads seldom wait for each other
 _MESSAGE_FLOATS = 1 << 19
 
@@ -56,8 +57,7 @@ class Cluster(Peers):
         return next(self.each(value))
 
     def round_length(self, workers: int) -> int:
-        most = max(self.gather(workers))
-        return 1 if most == 1 else most * _CHUNKS_PER_THREAD
+        return max(self.gather(workers)) * max(_CHUNKS_PER_THREAD, _UNMERGED_CHUNKS // self.share.of)
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -78,7 +78,9 @@ class Cluster(Peers):
         """`traffic` is each row's updates in a round on one rank."""
         # One rank's plan serves all, lest different CPUs round it differently.
         plan = self.from_leader(
-            plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), _UPDATES_PER_MERGE, step)
+            plan_merges(
+                traffic, np.arange(len(rows)), (1, _MAX_PERIOD), _UNMERGED_UPDATES / self.share.of, step
+            )
         )
         return _Replica(self, rows, plan).merge
 

@@ -63,4 +63,4 @@ def connect(mpi: bool, writes_files: bool) -> Peers:
     cluster = Cluster()
     if cluster.share.of == 1 and launched_as()[1] > 1:
         raise SettingsError("The ranks cannot see each other. Use the launcher of the MPI that mpi4py loads.")
-    return cluster
+    return cluster if cluster.share.of > 1 else Peers()
