@@ -95,10 +95,10 @@ def test_foreign_words_with_spaces():
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1251"])
 def test_foreign_encodings_are_refused_until_named(encoding):
-    path = write("a.txt", "2 1\nдом 1\nкот 2\n".encode(encoding))
+    path = write("a.txt", "3 1\nдом 1\nкот 2\nон 3\n".encode(encoding))
     with pytest.raises(DataError, match="--encoding"):
         w2v_hs.load(path)
-    assert w2v_hs.load(path, encoding=encoding).words == ["дом", "кот"]
+    assert w2v_hs.load(path, encoding=encoding).words == ["дом", "кот", "он"]
 
 
 def test_cut_and_repeated_words_load_with_a_note(caplog):

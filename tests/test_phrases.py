@@ -63,7 +63,7 @@ def test_scores_match_the_formula_across_batches():
 def test_phrases_from_prose_to_query(cli):
     options = write("prose.txt", prose()), "--tokenizer=words", "--lowercase"
     cli("phrases", *options, "--passes=2", "--threshold=0.3", "-o", "phrases.tsv")
-    listed = [" ".join(phrase) for phrase in read_phrases(Path("phrases.tsv"), "utf-8", Spelling())]
+    listed = [" ".join(phrase) for phrase in read_phrases(Path("phrases.tsv"), Spelling())]
     assert listed.index("new york") < min(listed.index("such as"), listed.index("it is"))
     assert "new york city" in listed
     cli("train", *options, "--phrases=phrases.tsv", "--epochs=1")
@@ -84,7 +84,7 @@ def test_phrases_from_prose_to_query(cli):
 )
 def test_edited_phrase_files(content):
     expected = [("new", "york"), ("1,000", "years"), ("boeing", "747", "400")]
-    assert read_phrases(write("p.txt", content), "utf-8", Spelling(lowercase=True)) == expected
+    assert read_phrases(write("p.txt", content), Spelling(lowercase=True)) == expected
 
 
 def test_a_phrase_of_one_word_is_refused():
@@ -97,3 +97,14 @@ def test_rare_tokens_stay_out_of_the_model_file():
     quick(path, min_count=2, phrases=["mail someone@example.org", "the mayor"], output="a.w2v")
     assert b"example.org" not in Path("a.w2v").read_bytes()
     assert "the mayor" in w2v_hs.load("a.w2v")
+
+
+def test_our_own_files_stay_utf8_beside_a_corpus_that_is_not():
+    corpus, options = (
+        write("a.txt", ("café crème et thé vert\n" * 9).encode("cp1252")),
+        {"encoding": "cp1252"},
+    )
+    w2v_hs.vocab(corpus, output="v.txt", phrases=write("p.txt", "café crème"), **options)
+    assert "café_crème" in quick(corpus, vocab="v.txt", phrases="p.txt", sample=0, **options)
+    with pytest.raises(w2v_hs.DataError, match=r"line 1, column 4: not utf-8 text\. Save it as UTF-8"):
+        quick(corpus, phrases=write("p.txt", "café crème".encode("cp1252")), **options)

@@ -136,7 +136,13 @@ def test_pair_files_as_people_save_them(model, head, layout):
 
 
 @pytest.mark.parametrize(
-    "content", ["a b 1\nc d 2\ne f\ng h 3\n", ": s\na b c d\na b c\n", "a b 1\nc d 2\ne f n/a\n"]
+    "content",
+    [
+        "a b 1\nc d 2\ne f\ng h 3\n",
+        ": s\na b c d\na b c\n",
+        "a b 1\nc d 2\ne f n/a\n",
+        "\nx,y,score\na,b,\nc,d,1\ne,f,2\n",
+    ],
 )
 def test_bad_evaluation_rows_are_refused_by_line(model, content):
     with pytest.raises(w2v_hs.DataError, match="line 3"):

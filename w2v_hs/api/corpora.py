@@ -45,7 +45,7 @@ def vocab(
     reading = {"lowercase": lowercase, "tokenizer": tokenizer, "collapse_repeats": collapse_repeats}
     settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **reading)
     source = _checked_source(corpus, encoding, output, paths_among(phrases))
-    rules = Rules.of(settings, phrase_list(phrases, encoding, Rules.of(settings).spelling))
+    rules = Rules.of(settings, phrase_list(phrases, Rules.of(settings).spelling))
     census = Census.of(TokenStream(source, rules, thread_count(threads)), progress)
     vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
     if output is not None:
@@ -89,9 +89,9 @@ def phrases(
     return found
 
 
-def phrase_list(phrases: Phrases | None, encoding: str, spelling: Spelling) -> list[Phrase]:
+def phrase_list(phrases: Phrases | None, spelling: Spelling) -> list[Phrase]:
     if isinstance(phrases, str | os.PathLike):
-        return tables.read_phrases(Path(phrases), encoding, spelling)
+        return tables.read_phrases(Path(phrases), spelling)
     given = [phrase.words if isinstance(phrase, Collocation) else phrase for phrase in phrases or ()]
     split = [
         tuple(spelling.split(phrase if isinstance(phrase, str) else " ".join(phrase))) for phrase in given

@@ -22,6 +22,7 @@ from w2v_hs.settings import (
     check_number,
     thread_count,
 )
+from w2v_hs.storage.model_file import is_model_file, load_model
 from w2v_hs.storage.tables import read_vocabulary
 from w2v_hs.training.jobs import Inputs, Job
 from w2v_hs.training.peers import connect
@@ -64,10 +65,10 @@ def train(
     )
     with peers.together(), Job(run, inputs, thread_count(threads), progress, peers) as job:
         spelling = Spelling(settings.tokenizer, settings.lowercase)
-        vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), encoding, spelling, settings)
+        vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
         start = None if init_from is None else _starting_vectors(init_from, settings.dim)
         return Model(
-            job.train(settings, vocabulary, phrase_list(phrases, encoding, spelling), start),
+            job.train(settings, vocabulary, phrase_list(phrases, spelling), start),
             summary=job.summary,
         )
 
@@ -98,7 +99,9 @@ def update(
     protected = [path for path in paths_among(model) if not _is_replaced_by_model(path, outputs)]
     peers = connect(mpi, bool(outputs))
     with peers.together():
-        old = (model if isinstance(model, Model) else load(model))._whole("updated (try train --init-from)")
+        old = (model if isinstance(model, Model) else _load_replaceable(Path(model)))._whole(
+            "updated (try train --init-from)"
+        )
         epochs = check_number("epochs", old.settings.epochs if epochs is None else epochs, 0, 100_000)
         rate = old.settings.learning_rate / 2 if learning_rate is None else learning_rate
         chosen = Settings(
@@ -129,7 +132,7 @@ def resume(
     """
     peers, path = connect(mpi, True), Path(checkpoint)
     with peers.together():
-        model = load(path)._whole("resumed")
+        model = _load_replaceable(path)._whole("resumed")
         if model.run is None:
             raise DataError(
                 f"{path} is a finished model, not a checkpoint. To train it further, use w2v-hs update."
@@ -145,6 +148,11 @@ def resume(
             run, Inputs(corpus, validation, [path], path), thread_count(threads), progress, peers
         ) as job:
             return Model(job.resume(model), summary=job.summary)
+
+
+def _load_replaceable(path: Path) -> Model:
+    """The run may write over this file, which Windows forbids while it is mapped."""
+    return Model(load_model(path, mapped=os.name != "nt"), str(path)) if is_model_file(path) else load(path)
 
 
 def _outputs(output: Outputs, format: str | None) -> list[Output]:
@@ -169,8 +177,8 @@ def _found_again(paths: list[str] | None, advice: str) -> list[str]:
     return paths
 
 
-def _given_vocabulary(path: Path, encoding: str, spelling: Spelling, settings: Settings) -> Vocabulary:
-    listed = read_vocabulary(path, encoding, spelling)
+def _given_vocabulary(path: Path, spelling: Spelling, settings: Settings) -> Vocabulary:
+    listed = read_vocabulary(path, spelling)
     kept = slice(int((listed.counts[: settings.max_vocab] >= settings.min_count).sum()))
     if kept.stop < 2:
         raise DataError(f"{path} has fewer than two words with a count of {settings.min_count} or more.")

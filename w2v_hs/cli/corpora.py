@@ -60,7 +60,7 @@ def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
     """
     with progress_bar() as progress:
         found = w2v_hs.phrases(corpus, progress=progress, **options.given(chosen))
-    commonest = sorted(found, key=lambda phrase: -phrase.occurrences)[:3]
+    commonest = sorted(found[: len(found) // 5 + 3], key=lambda phrase: -phrase.occurrences)[:3]
     examples = ", such as " + ", ".join(repr(" ".join(phrase.words)) for phrase in commonest)
     note(f"Found {len(found):,} phrases{examples if found else ': try a lower --threshold or --min-count'}.")
 

@@ -71,7 +71,7 @@ def read_candidates(path: Path | None, encoding: str) -> list[str] | None:
 model = click.argument("model", type=PATH)
 corpus = click.argument("corpus", type=PATH, nargs=-1, required=True)
 encoding = click.option(
-    "--encoding", default=ENCODING, show_default=True, metavar="NAME", help="Of the text files read."
+    "--encoding", default=ENCODING, show_default=True, metavar="NAME", help="Of the text read."
 )
 threads = click.option("--threads", type=int, help="[default: all available]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
@@ -83,7 +83,7 @@ restrict = click.option(
     "--restrict", type=COUNT, metavar="N", help="Answer only with the N most frequent words."
 )
 raw = click.option("--raw", is_flag=True, help="The plain path product, not corrected for subsampling.")
-phrases = click.option("--phrases", type=PATH, help="Join the phrases in this file while reading.")
+phrases = click.option("--phrases", type=PATH, help="Join the phrases in this UTF-8 file while reading.")
 preset = click.option(
     "--preset",
     type=click.Choice(list(PRESETS)),

@@ -51,7 +51,7 @@ _running = options.several(
 )
 @options.preset
 @options.settings()
-@click.option("--vocab", type=options.PATH, help='Use the words of this "word count" file.')
+@click.option("--vocab", type=options.PATH, help='Use the words of this UTF-8 "word count" file.')
 @options.phrases
 @click.option("--init-from", type=options.PATH, help="Start from the vectors in this file.")
 @_validation
@@ -81,7 +81,7 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
 @click.argument("corpus", type=options.PATH, nargs=-1)
 @_output("[default: the run's outputs]")
 @_validation
-@click.option("--encoding", metavar="NAME", help="Of the text files read.  [default: the run's]")
+@click.option("--encoding", metavar="NAME", help="Of the text read.  [default: the run's]")
 @_running
 def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Finish an interrupted run.

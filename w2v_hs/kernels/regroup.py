@@ -12,7 +12,7 @@ from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, part
 from w2v_hs.kernels.vector_maths import lane_sums
 
-_POWER_STEPS, _MEANS_STEPS = 3, 3
+_POWER_STEPS, _MEANS_STEPS = 4, 4
 _WORD = 0xFFFFFFFF
 
 

@@ -34,7 +34,7 @@ def plot_neighbourhoods(
     rows = np.array(list(colours))
     words, points = [vectors.words[row] for row in rows], _keep_distances(vectors.unit(rows))
     with drawing(_size(len(rows)), words, output) as (figure, axes):
-        _scatter(axes, words, points, list(colours.values()), np.isin(rows, chosen))
+        _scatter(axes, words, points, list(colours.values()), np.isin(rows, chosen), points)
     _write_coordinates(coordinates, words, points)
     return figure
 
@@ -59,8 +59,11 @@ def plot_pairs(
         arrow = {"arrowstyle": "-|>", "color": GREY, "linewidth": 0.8, "shrinkA": 4, "shrinkB": 4}
         for tail, head in zip(points[tails], points[heads], strict=True):
             axes.annotate("", head, tail, arrowprops=arrow)
+        shafts = np.linspace(points[tails], points[heads], 80).reshape(-1, 2)
         is_head = np.isin(np.arange(len(rows)), heads)
-        _scatter(axes, words, points, [COLOURS[int(head)] for head in is_head], np.zeros(len(rows), bool))
+        _scatter(
+            axes, words, points, [COLOURS[int(head)] for head in is_head], np.zeros(len(rows), bool), shafts
+        )
     _write_coordinates(coordinates, words, points)
     return figure
 
@@ -94,16 +97,25 @@ def _keep_distances(points: np.ndarray) -> np.ndarray:
 
 
 def _scatter(
-    axes: Axes, words: list[str], points: np.ndarray, colours: Sequence[str], bold: np.ndarray
+    axes: Axes,
+    words: list[str],
+    points: np.ndarray,
+    colours: Sequence[str],
+    bold: np.ndarray,
+    avoid: np.ndarray,
 ) -> None:
-    """Dots, each with its label in the nearest place where it covers least. Bold labels choose first."""
+    """Dots, each with its label in the nearest place where it covers least. Bold labels choose first.
+
+    `avoid` is further spots to keep clear.
+    """
     axes.scatter(points[:, 0], points[:, 1], s=np.where(bold, 34, 13), c=colours, linewidths=0, zorder=3)
     axes.margins(0.12)
     axes.set_axis_off()
     axes.autoscale_view()
     pixels = axes.figure.dpi / 72
     dots = axes.transData.transform(points) / pixels
-    taken = np.hstack([dots - 3, dots + 3])  # boxes as left, bottom, right, top, in points
+    spots = np.vstack([dots, axes.transData.transform(avoid) / pixels])
+    taken = np.hstack([spots - 3, spots + 3])  # boxes as left, bottom, right, top, in points
     for i in np.argsort(~bold, kind="stable"):
         style = {
             "color": colours[i],
@@ -118,13 +130,20 @@ def _scatter(
         )  # outwards first
         offsets = np.array([way * (half + gap / np.hypot(*way)) for gap in _GAPS for way in directions])
         boxes = np.hstack([dots[i] + offsets - half, dots[i] + offsets + half])
-        sides = np.minimum(boxes[:, None, 2:], taken[:, 2:]) - np.maximum(boxes[:, None, :2], taken[:, :2])
-        best = sides.clip(min=0).prod(axis=2).sum(axis=1).argmin()
+        edges = np.clip(dots[i], boxes[:, :2], boxes[:, 2:])
+        leaders = np.hstack([np.minimum(edges, dots[i]) - 1, np.maximum(edges, dots[i]) + 1])
+        best = (_overlap(boxes, taken) + _overlap(leaders, taken[len(spots) :])).argmin()
         text.xyann, taken = tuple(offsets[best]), np.vstack([taken, boxes[best]])
         if best >= len(_DIRECTIONS):
             line = {"arrowstyle": "-", "color": colours[i], "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2}
-            edge = np.clip(dots[i], boxes[best, :2], boxes[best, 2:]) - dots[i]
-            axes.annotate("", points[i], tuple(edge), textcoords="offset points", arrowprops=line)
+            axes.annotate(
+                "", points[i], tuple(edges[best] - dots[i]), textcoords="offset points", arrowprops=line
+            )
+
+
+def _overlap(boxes: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    sides = np.minimum(boxes[:, None, 2:], taken[:, 2:]) - np.maximum(boxes[:, None, :2], taken[:, :2])
+    return sides.clip(min=0).prod(axis=2).sum(axis=1)
 
 
 def _write_coordinates(path: StrPath | None, words: list[str], points: np.ndarray) -> None:

@@ -49,11 +49,13 @@ class Member(NamedTuple):
         return zlib.crc32(self.stored) == self.checksum
 
 
-def map_archive(path: Path) -> dict[str, Member]:
+def open_archive(path: Path, mapped: bool) -> dict[str, Member]:
     """Every array in the file. A file that is not such an archive raises what its parsers raise."""
     members = {}
     with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-        memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        memory = memoryview(
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else path.read_bytes()
+        )
         for member in archive.infolist():
             lengths = _LOCAL_HEADER.unpack_from(memory, member.header_offset)
             start = file.seek(member.header_offset + _LOCAL_HEADER.size + sum(lengths))

@@ -60,7 +60,8 @@ def _pairs(path: Path, rows: list[Row]) -> Pairs:
     """The rating is the first column of numbers after the words. A title and a header may come first."""
     layout = Counter(_layout(fields) for _, fields in rows if _is_pair(fields)).most_common(1)[0][0]
     width, column = layout
-    rows = list(dropwhile(lambda row: len(row[1]) != width or not _RATING.fullmatch(row[1][column]), rows))
+    rows = list(dropwhile(lambda row: len(row[1]) != width, rows))
+    rows = rows if _RATING.fullmatch(rows[0][1][column]) else rows[1:]
     numbered = column > 2 and all(fields[0].isdigit() for _, fields in rows)
     pairs = Pairs([], [])
     for line, fields in rows:

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.settings import ENCODING
 
 STANDARD_STREAM = Path("-")
 COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -101,8 +102,17 @@ def check_encoding(encoding: str) -> str:
     return codecs.lookup(encoding).name
 
 
-def decode(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
-    """The text of the pieces, with plain newlines and no byte order marks."""
+def decode(name: str, pieces: Iterable[bytes], encoding: str | None) -> Iterator[str]:
+    """The text of the pieces, with plain newlines and no byte order marks.
+
+    An encoding of None is for files that --encoding does not apply to, which are UTF-8.
+    """
+    advice = (
+        "Name its encoding with --encoding (such as utf-16, cp1252 or gb18030), or save"
+        if encoding
+        else "Save"
+    )
+    encoding = encoding or ENCODING
     characters = codecs.getincrementaldecoder(check_encoding(encoding))("w2v_hs.nul")
     decoder, line, column = io.IncrementalNewlineDecoder(characters, translate=True), 1, 0
     with reading(name):
@@ -116,11 +126,8 @@ def decode(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
             line += good.count("\n", 0, last_newline + 1)
             column = len(good) - last_newline - 1 + (column if last_newline < 0 else 0)
             if len(good) < len(text):
-                raise DataError(
-                    f"{name}, line {line:,}, column {column + 1:,}: not {encoding} text. "
-                    "Give its encoding with --encoding (such as utf-16, cp1252 or gb18030), "
-                    "or save it as UTF-8."
-                )
+                where = f"{name}, line {line:,}, column {column + 1:,}"
+                raise DataError(f"{where}: not {encoding} text. {advice} it as UTF-8.")
             yield text.replace("\ufeff", "")  # files that were joined have one in the middle
 
 
@@ -128,7 +135,7 @@ def pieces_of(read: Callable[[int], bytes], size: int = 1 << 20) -> Iterator[byt
     return iter(lambda: read(size), b"")
 
 
-def read_line_batches(path: Path, encoding: str) -> Iterator[list[str]]:
+def read_line_batches(path: Path, encoding: str | None = None) -> Iterator[list[str]]:
     """Lines as soon as they arrive, so that a program at the other end of a pipe can wait for answers."""
     for name, stream in open_members(path):
         unfinished = [""]
@@ -142,5 +149,5 @@ def read_line_batches(path: Path, encoding: str) -> Iterator[list[str]]:
             yield [last]
 
 
-def read_lines(path: Path, encoding: str) -> list[str]:
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
     return list(chain.from_iterable(read_line_batches(path, encoding)))

@@ -12,7 +12,7 @@ from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import is_finite
 from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
-from w2v_hs.storage.archive import Member, map_archive, write_archive
+from w2v_hs.storage.archive import Member, open_archive, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
 from w2v_hs.storage.outputs import create
 
@@ -45,13 +45,13 @@ def is_model_file(path: Path) -> bool:
     return start.startswith(b"PK") and f"{_MANIFEST}.npy".encode() in start
 
 
-def load_model(path: Path) -> TrainedModel:
+def load_model(path: Path, mapped: bool = True) -> TrainedModel:
     if plain_name(path) != path:
         raise DataError(f"{path} is compressed, and a model is mapped into memory. Unpack it first.")
     with reading(path):
         path.open("rb").close()
     try:
-        arrays = _CheckedArrays(path, map_archive(path))
+        arrays = _CheckedArrays(path, open_archive(path, mapped))
         manifest = json.loads(arrays.take(_MANIFEST).tobytes())
         if manifest["version"] > VERSION:
             raise DataError(

@@ -1,6 +1,7 @@
 """Small text files that people edit: vocabularies, phrases, lists of words and word pairs."""
 
 import csv
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -15,6 +16,8 @@ from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.settings import MAX_TOKEN_BYTES, MAX_TOTAL_COUNT
 from w2v_hs.storage.inputs import read_lines
 from w2v_hs.storage.outputs import create
+
+_log = logging.getLogger(__name__)
 
 Row = tuple[int, list[str]]  # a line number and the line's fields
 _LINE_END_WORD = "</s>"
@@ -68,7 +71,7 @@ def write_phrases(path: Path, phrases: Iterable[tuple[Phrase, int, float]]) -> N
     write_lines(path, (f"{' '.join(words)}\t{count}\t{score:.4f}" for words, count, score in phrases))
 
 
-def read_vocabulary(path: Path, encoding: str, spelling: Spelling) -> Vocabulary:
+def read_vocabulary(path: Path, spelling: Spelling) -> Vocabulary:
     """Lines of `word count`, in any order. Words that `spelling` makes the same are added up."""
 
     def fits(fields: list[str]) -> bool:
@@ -76,7 +79,7 @@ def read_vocabulary(path: Path, encoding: str, spelling: Spelling) -> Vocabulary
 
     counts: dict[str, int] = {}
     first_lines: dict[str, int] = {}
-    for position, (line, fields) in enumerate(split_rows(read_lines(path, encoding), fits)):
+    for position, (line, fields) in enumerate(split_rows(read_lines(path), fits)):
         word, where = fields[0], f"{path}, line {line:,}"
         if position == 0 and (
             word == _LINE_END_WORD or [field.lower() for field in fields[:2]] == ["word", "count"]
@@ -97,7 +100,7 @@ def read_vocabulary(path: Path, encoding: str, spelling: Spelling) -> Vocabulary
     return Vocabulary(words, np.array([counts[word] for word in words], np.int64))
 
 
-def read_phrases(path: Path, encoding: str, spelling: Spelling) -> list[Phrase]:
+def read_phrases(path: Path, spelling: Spelling) -> list[Phrase]:
     """Lines of words with spaces between them, which a count and a score may follow."""
 
     def has_figures(fields: list[str]) -> bool:
@@ -105,10 +108,10 @@ def read_phrases(path: Path, encoding: str, spelling: Spelling) -> list[Phrase]:
         return is_phrase and all(re.fullmatch(r"[-+]?[0-9][-+.,0-9eE ]*", field) for field in fields[-2:])
 
     phrases: dict[Phrase, None] = {}
-    for line, fields in split_rows(read_lines(path, encoding), has_figures):
-        text = " ".join(fields[:-2] if has_figures(fields) else fields)
+    for line, fields in split_rows(read_lines(path), has_figures):
         if " ".join(fields).lower() == "phrase count score":
             continue
+        text = fields[0] if " " in fields[0] else " ".join(fields[:-2] if has_figures(fields) else fields)
         phrase, where = tuple(spelling.split(text)), f"{path}, line {line:,}"
         if len(phrase) < 2:
             raise DataError(
@@ -117,6 +120,8 @@ def read_phrases(path: Path, encoding: str, spelling: Spelling) -> list[Phrase]:
             )
         _check_length(text, where)
         phrases[phrase] = None
+    if not phrases:
+        _log.warning("%s holds no phrases.", path)
     return list(phrases)
 
 

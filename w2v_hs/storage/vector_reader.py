@@ -169,26 +169,23 @@ def _trailing_numbers(text: bytes) -> int:
 
 
 def _decode_words(name: str, raw_words: list[bytes], encoding: str) -> list[str]:
-    words, cut = list[str](), 0
-    for raw in raw_words:
-        try:
-            word = raw.decode(encoding)
-        except UnicodeDecodeError as error:
-            # The C tool cuts long words at a byte limit, even in the middle of a character.
-            word = (
-                raw[: error.start].decode(encoding) + "\ufffd"
-                if error.reason == "unexpected end of data"
-                else ""
-            )
-            cut += 1
-        if not word or "\0" in word or cut > 2 + len(raw_words) // 100:
-            raise DataError(
-                f"{name}, row {len(words) + 1:,}: the word {raw[:40]!r} is not {encoding} text. "
-                "If the file has another encoding, convert it with: w2v-hs export --encoding NAME"
-            )
-        words.append(word)
-    if cut:
-        _log.warning("%s: %d word(s) were cut in the middle of a character, and end in U+FFFD.", name, cut)
+    """The C tool cuts long words at a byte limit, even within a character. That may explain a few bad words."""
+    words = [raw.decode(encoding, "replace") for raw in raw_words]
+    wide = [row for row, word in enumerate(words) if not word.isascii() or not word or "\0" in word]
+    broken = [
+        row
+        for row in wide
+        if "\ufffd" in words[row] and words[row].encode(encoding, "replace") != raw_words[row]
+    ]
+    unexplained = [row for row in broken if len(raw_words[row]) < 40 or "\ufffd" in words[row][:-1]]
+    refused = unexplained if len(unexplained) > 2 + len(wide) // 10 else []
+    for row in refused or (row for row in wide if not words[row] or "\0" in words[row]):
+        raise DataError(
+            f"{name}, row {row + 1:,}: the word {raw_words[row][:40]!r} is not {encoding} text. "
+            "If the file has another encoding, convert it with: w2v-hs export --encoding NAME"
+        )
+    if broken:
+        _log.warning("%s: %d word(s) were cut within a character, which is now U+FFFD.", name, len(broken))
     return words
 
 

@@ -14,11 +14,11 @@ from w2v_hs.model.tree import Tree
 from w2v_hs.settings import Settings
 
 HOT_ROWS = 2048
-_UNMERGED_UPDATES = 2048  # of one row, summed over the threads
+_UNMERGED_UPDATES = 512  # of one row, summed over the threads
 _UNMERGED_WINDOWS = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
 _TOKENS_PER_WORKER = 50_000
-_CURVATURE = 0.005  # of a row's loss, per prediction; fitted to where merging stays stable
+_CURVATURE = 0.01  # of a row's loss, per prediction; fitted to where merging stays stable
 
 
 def count_workers(threads: int, tokens: int) -> int:

@@ -11,6 +11,8 @@ from w2v_hs.errors import DivergedError
 from w2v_hs.training.schedule import Sweep
 
 _POLL_SECONDS = 0.05
+_BLOW_UP = 10  # above what a confident model loses on text of another kind
+_SLACK = 50  # nats, for the luck of a few predictions
 
 
 class Team:
@@ -62,14 +64,13 @@ class Team:
         with self._lock:
             self.totals = Totals.sum([self.totals, totals])
         if self._sweep.stage.rates[0] > 0:
-            check_loss(totals, limit=4, slack=1000)
-            check_loss(self.totals, limit=1.5, slack=20)
+            check_loss(totals, _BLOW_UP)
 
 
-def check_loss(totals: Totals, limit: float, slack: float) -> None:
+def check_loss(totals: Totals, limit: float) -> None:
     """Refuse a loss of `limit` times that of guessing. A blow-up can be huge and still finite."""
     guessing = totals.decisions * math.log(2)
-    if not totals.loss <= limit * guessing + slack:
+    if not totals.loss <= limit * guessing + _SLACK:
         raise DivergedError(
             f"Training diverged: the loss is {totals.mean_loss:.3g}, where guessing gives "
             f"{guessing / totals.predictions:.3g}. Lower --learning-rate."

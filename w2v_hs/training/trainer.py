@@ -24,7 +24,7 @@ from w2v_hs.training.recipe import recipe_for, warm_start
 from w2v_hs.training.regrouping import regroup
 from w2v_hs.training.run import Output, Run
 from w2v_hs.training.schedule import Stage, Sweep, count_chunks, plan_stages
-from w2v_hs.training.team import Team
+from w2v_hs.training.team import Team, check_loss
 
 _log = logging.getLogger(__name__)
 
@@ -130,6 +130,8 @@ class Trainer:
             if pause:
                 self._pause()
         self.seconds["epochs" if stage.epoch else stage.name] += time.perf_counter() - began
+        if run.learning_rate > self._settings.default_rate and stage.epoch:
+            check_loss(Totals(*run.totals), limit=1.2)  # a rate can ruin the vectors short of a blow-up
         return Totals(*run.totals)
 
     def _validate(self, text: Text) -> float | None:

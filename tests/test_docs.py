@@ -1,0 +1,134 @@
+"""The manual's examples run, and its generated parts are current."""
+
+import gzip
+import http.server
+import re
+import shutil
+import subprocess
+import threading
+from functools import partial
+from pathlib import Path
+
+import clicks
+import download
+import make_sample
+import pytest
+import write_reference
+from helpers import LINES, QUESTIONS, ROOT, SAMPLE, write
+
+import w2v_hs
+from w2v_hs import settings
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+needs_bash = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    found = re.findall(f"^```{language}\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+    assert found
+    return found
+
+
+def shell(script):
+    result = subprocess.run(
+        ["bash", "-e", "-c", script], capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@needs_bash
+def test_readme_session():
+    """Its first two commands make a virtual environment, so .ci/run runs those."""
+    shutil.copytree(ROOT / "data", "data", ignore=shutil.ignore_patterns("downloads"))
+    shell(blocks("README.md", "sh")[0].rpartition(".venv/bin/")[2])
+    commands = re.findall(r"^\$ (.*)", blocks("README.md", "console")[0], re.MULTILINE)
+    assert "queen" in shell("\n".join(commands))
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+def test_python_examples(name, capsys):
+    write("data/sample.txt", SAMPLE.read_bytes())
+    for code in blocks(name, "python"):
+        exec(code, {})
+    assert "queen" in capsys.readouterr().out
+
+
+@needs_bash
+def test_recipes(model):
+    prose = "".join(f"{line.capitalize()}.\n" for line in LINES).replace("paris", "New York")
+    write("articles/a.txt.gz", gzip.compress(prose.encode()))
+    write("questions-words.txt", QUESTIONS.read_bytes())
+    write("chinese.txt", ("中国 的 首都 是 北京 。\n法国 的 首都 是 巴黎 。\n" * 500).encode("gb18030"))
+    for name, items in ("clicks.txt", 100), ("today.txt", 120):
+        write(name, "".join(" ".join(session) + "\n" for session in clicks.sessions(items, 1000, 10)))
+    write("in-stock.txt", "SKU-17\nSKU-18\n")
+    model.save("glove.txt", format="glove")
+    output = shell("".join(blocks("docs/recipes.md", "sh")))
+    assert all(
+        part in output for part in ("New York\t1\t", "中国\t1\t", "SKU-7\t1\tSKU-17", "woman\t1\tqueen")
+    )
+    assert len(Path("similar.tsv").read_text().splitlines()) == 20 * 100
+    assert "SKU-119" in w2v_hs.load("shop.w2v")
+    assert all(Path(name).exists() for name in ("words.png", "glove.bin", "projector.metadata.tsv"))
+
+
+def test_command_reference_is_current_and_every_command_has_an_example():
+    reference = page("docs/commands.md")
+    assert reference == write_reference.reference(), "run scripts/write_reference.py"
+    assert reference.count("\n## ") == reference.count("Example:") > 15
+
+
+def test_python_page_names_the_whole_api():
+    names = [*w2v_hs.__all__, *(name for name in dir(w2v_hs.Model) if name[0] != "_" and name != "neighbors")]
+    assert [name for name in names if f"`{name}" not in page("docs/python.md")] == []
+
+
+def test_stated_limits_are_the_real_ones():
+    limits = page("docs/files.md").partition("## Limits")[2]
+    for row, limit in (
+        ("token", settings.MAX_TOKEN_BYTES),
+        ("--dim", settings.MAX_DIM),
+        ("--window", settings.MAX_WINDOW),
+    ):
+        assert re.search(rf"{row}[^|]*\| {limit:,} ", limits)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", path.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_the_sample_is_what_its_script_makes():
+    make_sample.write(Path())
+    for path in SAMPLE, QUESTIONS:
+        assert Path(path.name).read_text() == path.read_text()
+    assert SAMPLE.stat().st_size < 1e6
+
+
+def test_download_from_a_local_server(monkeypatch):
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def copyfile(self, source, destination):
+            destination.write(source.read().replace(b"lost on the way", b""))
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in download.SOURCES:
+        write(f"site/{name}", name)
+    write("site/simlex999.txt", "partly lost on the way")
+    with http.server.HTTPServer(("127.0.0.1", 0), partial(Handler, directory="site")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        arguments = ["got", "--mirror", f"http://127.0.0.1:{server.server_port}"]
+        with pytest.raises(SystemExit, match=r"simlex999\.txt"):
+            download.main(arguments)
+        assert len(list(Path("got").iterdir())) == 3
+        write("site/simlex999.txt", "simlex999.txt")
+        download.main(arguments)
+        server.shutdown()
+    assert {path.name: path.read_text() for path in Path("got").iterdir()} == {
+        name: name for name in download.SOURCES
+    }
