@@ -22,8 +22,8 @@ from w2v_hs.training.peers import Merger, Peers, Value
 
 _MAX_PERIOD = 64  # rounds
 _UNMERGED_UPDATES = 2048  # of one row, summed over the ranks
-_UNMERGED_CHUNKS = 16  # likewise: two ranks can afford longer rounds than many
-_CHUNKS_PER_THREAD = 4  # in a round, so that threads seldom wait for each other
+_UNMERGED_CHUNKS = 32  # likewise: two ranks can afford longer rounds than many
+_CHUNKS_PER_THREAD = 8  # in a round, so that threads seldom wait for each other
 _MESSAGE_FLOATS = 1 << 19
 
 

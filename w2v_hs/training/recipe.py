@@ -7,10 +7,10 @@ from w2v_hs.model.tree import Tree
 from w2v_hs.settings import Settings
 from w2v_hs.training.schedule import Stage
 
-_WARM_START = 0.5
+_WARM_START = 0.6
 _LEVELS_TO_HALVE = 5.0
 _FULL_LEVELS = 2.3
-_DECAY = {"skipgram": (0.0, 0.0033), "cbow": (0.004, 0.004)}
+_DECAY = {"skipgram": (0.0, 0.005), "cbow": (0.004, 0.004)}
 
 
 def recipe_for(stage: Stage, kept: np.ndarray, tree: Tree | None) -> Recipe:

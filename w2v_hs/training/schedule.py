@@ -13,7 +13,7 @@ from w2v_hs.training.run import Run
 FINAL_RATE = 1e-4  # of the starting rate
 _CHUNK_TOKENS = 1 << 16
 _CHUNK_WORK = 1 << 27  # keeps a chunk, and so the wait after Ctrl-C, well under a second
-_CHUNKS = 1024  # long runs of one topic cost accuracy
+_CHUNKS = 2048  # long runs of one topic cost accuracy
 _FEWEST_CHUNKS, _SMALL_CHUNK_TOKENS = 16, 4096
 _PILOT_RATE, _PILOT_SAMPLE, _PILOT_WINDOW = 0.1, 1e-4, 5
 _PILOT_TOKENS = 50_000_000
