@@ -13,7 +13,7 @@ from w2v_hs.model.spelling import kind_in_prose
 from w2v_hs.settings import MAX_TOKEN_BYTES, CharacterKind
 from w2v_hs.storage.inputs import decode, pieces_of
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 19
 _ASSIGNED = (range(0x34000), range(0xE0100, 0xE01F0))  # the code points that can be letters or marks
 
 
