@@ -79,6 +79,16 @@ def test_resuming_an_update_with_negative_sampling():
     assert same_vectors(w2v_hs.resume(checkpoint, threads=1), w2v_hs.update(old, SAMPLE, threads=1, epochs=2))
 
 
+def test_resuming_a_folder_that_holds_the_runs_other_files():
+    options = {
+        "phrases": write("texts/phrases.txt", "the mayor"),
+        "validation": write("texts/held-out.txt", TEXT),
+    }
+    write("texts/a.txt", SAMPLE.read_bytes())
+    checkpoint = stop(quick, "texts", output="texts/a.vec", phase="epoch 1/1", **options)
+    assert same_vectors(w2v_hs.resume(checkpoint, threads=1), quick(SAMPLE, **options))
+
+
 def test_resuming_with_other_threads():
     assert (
         accuracy(

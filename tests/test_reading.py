@@ -102,6 +102,9 @@ def test_folders_archives_and_several_files(clean):
     assert same_vectors(quick(["texts/a", "texts/b.txt"]), clean)
     for _ in range(2):  # the second run finds the first one's outputs in the folder
         assert same_vectors(quick("texts", output=["texts/out.w2v", "texts/out.txt"]), clean)
+    for job in quick, w2v_hs.vocab:
+        with pytest.raises(SettingsError, match="also an input"):
+            job("texts", output="texts/b.txt")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs /dev/stdin")

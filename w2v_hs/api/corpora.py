@@ -17,7 +17,7 @@ from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, ignore
 from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, Settings, StrPath, check_number, thread_count
 from w2v_hs.storage import tables
-from w2v_hs.storage.outputs import check_writable, is_stream
+from w2v_hs.storage.outputs import check_writable, could_be_ours, is_stream
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
 
@@ -108,7 +108,7 @@ def paths_among(*arguments: object) -> list[Path]:
 def _checked_source(
     corpus: Corpus, encoding: str, output: StrPath | None, other_inputs: list[Path]
 ) -> Source:
-    source = Source.of(corpus, encoding, paths_among(output, *other_inputs))
+    source = Source.of(corpus, encoding, [*filter(could_be_ours, paths_among(output)), *other_inputs])
     for path in paths_among(output):
         check_writable(path, [*source.files, *other_inputs])
     return source

@@ -1,7 +1,6 @@
 """The model that users hold: loading it, saving it, describing it and drawing it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +76,7 @@ class Model(TreeProbabilities):
         elif top is not None:
             raise SettingsError("--top needs a vector format: a model's tree must keep every word.")
         else:
-            save_model(replace(self._whole("saved as a .w2v model"), run=None), Path(path))
+            save_model(self._whole("saved as a .w2v model").finished(), Path(path))
 
     def info(self, corpus: Corpus | None = None, *, encoding: str = ENCODING) -> dict[str, Any]:
         """Vocabulary and tree figures, settings and history. With a corpus, how far it drifts from them."""

@@ -1,5 +1,6 @@
 """What any set of word vectors can do."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from w2v_hs.query.similarity import Neighbour, Terms
 from w2v_hs.settings import ANALOGY_WORDS, ENCODING, TOP_K, Settings, StrPath, check_number
 
 
-class WordVectors:
+class WordVectors(ABC):
     """The part of `Model` that needs no tree.
 
     A query is tried in its exact spelling, and then as the model's tokenizer would have read it.
@@ -24,8 +25,8 @@ class WordVectors:
     """
 
     @property
-    def _vectors(self) -> Vectors:
-        raise NotImplementedError
+    @abstractmethod
+    def _vectors(self) -> Vectors: ...
 
     @property
     def words(self) -> list[str]:

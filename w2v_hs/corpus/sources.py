@@ -45,14 +45,14 @@ class Source:
     """The files and folders as the user named them."""
 
     @classmethod
-    def of(cls, corpus: Corpus, encoding: str = ENCODING, outputs: Iterable[Path] = ()) -> Self:
-        """Folders are listed without `outputs`."""
+    def of(cls, corpus: Corpus, encoding: str = ENCODING, left_out: Iterable[Path] = ()) -> Self:
+        """Folders are listed without the files that are `left_out`."""
         encoding = inputs.check_encoding(encoding)
         items: Iterator[Any] = iter([corpus] if isinstance(corpus, str | os.PathLike) else corpus)
         start = list(islice(items, 1))
         if not start or not isinstance(start[0], str | os.PathLike):
             return cls([], chain(start, items))
-        skipped = {path.resolve() for path in outputs}
+        skipped = {path.resolve() for path in left_out}
         given, files = [], []
         for path in map(Path, chain(start, items)):
             given.append(path)

@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,11 +42,8 @@ class Table:
         self.word_vectors = self.matrix[:n_words, :dim]
         self.node_vectors = self.matrix[n_words : self.shared, :dim]
 
-    @classmethod
-    def of(cls, model: TrainedModel, n_workers: int, max_hot: int = 0) -> Self:
-        table = cls(len(model.word_vectors), len(model.node_vectors), model.settings.dim, n_workers, max_hot)
-        table.word_vectors[:], table.node_vectors[:] = model.word_vectors, model.node_vectors
-        return table
+    def load(self, model: TrainedModel) -> None:
+        self.word_vectors[:], self.node_vectors[:] = model.word_vectors, model.node_vectors
 
     def aliases(self, plan: MergePlan) -> np.ndarray:
         """The number by which workers know each shared row: its own, or that of their private copy."""

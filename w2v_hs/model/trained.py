@@ -1,14 +1,14 @@
 """Everything that a model file holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.spelling import PHRASE_JOINER, Spelling
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
@@ -78,7 +78,15 @@ class TrainedModel:
         words = list(compress(self.vocabulary.words, self.learnt))
         return Vectors(WordIndex(words, self.spelling), self.word_vectors[self.learnt])
 
+    def finished(self) -> Self:
+        """Fit to share: without the run's paths, or phrases outside the vocabulary, which may hold rare tokens."""
+        used = [phrase for phrase in self.phrases if PHRASE_JOINER.join(phrase) in self.index.numbers]
+        return replace(self, arrays={**self.arrays, "phrases": _pack_phrases(used)}, run=None)
+
 
 def vocabulary_arrays(vocabulary: Vocabulary, phrases: list[Phrase]) -> dict[str, np.ndarray]:
-    packed_phrases = pack([" ".join(phrase) for phrase in phrases])
-    return {"words": pack(vocabulary.words), "counts": vocabulary.counts, "phrases": packed_phrases}
+    return {"words": pack(vocabulary.words), "counts": vocabulary.counts, "phrases": _pack_phrases(phrases)}
+
+
+def _pack_phrases(phrases: list[Phrase]) -> np.ndarray:
+    return pack([" ".join(phrase) for phrase in phrases])

@@ -38,7 +38,10 @@ class Scorer:
         self._threads, self._contexts = threads, contexts
         self._correction = None if raw or model.keep.min() == 1 else predictor.correction
         self._log_normalisers = np.full(len(model.keep), np.nan)  # skip-gram's, filled as words turn up
-        table = self._table = Table.of(model, threads)
+        table = self._table = Table(
+            len(model.word_vectors), len(model.node_vectors), model.settings.dim, threads
+        )
+        table.load(model)
         word_numbers = np.arange(UNKNOWN, table.n_words, dtype=np.int32)
         settings = replace(model.settings, sample=0.0, fixed_window=True)
         task = Task.of(settings, model.vocabulary.counts, model.tree, word_numbers, table.aliases(NO_COPIES))

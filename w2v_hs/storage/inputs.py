@@ -26,7 +26,7 @@ _SIGNATURES = {
     ".xz": rb"\xfd7zXZ\x00",
     ".zip": rb"PK\x03\x04",
     ".zst": rb"\x28\xb5\x2f\xfd",
-    ".tar": rb"(?s).{257}ustar[\x00 ]",
+    ".tar": rb"(?s).{257}ustar(  )?\x00",
 }
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 

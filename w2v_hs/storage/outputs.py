@@ -2,17 +2,22 @@
 
 import gzip
 import os
+import re
 import secrets
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.storage.inputs import COMPRESSORS, STANDARD_STREAM
+from w2v_hs.storage.inputs import COMPRESSORS, STANDARD_STREAM, open_members, plain_name
+
+_OWN_ENDINGS = ".w2v", ".npy", ".words.txt", ".metadata.tsv"
+# Nothing, a header, a word with its count and code, or anything that ends in a decimal number.
+_OWN_FIRST_LINE = re.compile(rb"(|\S+ \d+( [01]+)?|.*\d\.\d+(e[-+]\d+)?)\r?\n?")
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -29,6 +34,15 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         if not path.resolve().parent.is_dir():
             raise DataError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+def could_be_ours(path: Path) -> bool:
+    """Whether an existing output looks like an earlier run's, rather than like text that it would destroy."""
+    if not path.is_file() or plain_name(path).name.endswith(_OWN_ENDINGS):
+        return True
+    with suppress(DataError):
+        return all(_OWN_FIRST_LINE.fullmatch(stream.readline(1 << 20)) for _, stream in open_members(path))
+    return False
 
 
 def is_stream(path: Path) -> bool:

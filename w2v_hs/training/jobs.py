@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from w2v_hs.corpus.sources import Corpus, Source
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules
@@ -20,7 +18,7 @@ from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.progress import Callback
 from w2v_hs.settings import Settings
 from w2v_hs.storage.model_file import save_model
-from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.outputs import check_writable, could_be_ours
 from w2v_hs.storage.vector_writer import check_words, write_vectors
 from w2v_hs.training import starts
 from w2v_hs.training.checkpoints import Checkpoints, check_no_checkpoint, checkpoint_path
@@ -66,15 +64,17 @@ class Job(ExitStack):
         files = [file for output in run.outputs for file in output.files]
         checkpoint = inputs.checkpoint or checkpoint_path(run.outputs)
         self._context = Context(threads, progress, peers, Checkpoints(checkpoint, run.checkpoint_every))
+        left_out = [*map(Path, run.left_out), *filter(could_be_ours, files), *inputs.others]
         self._held_out = (
-            None if inputs.validation is None else Source.of(inputs.validation, run.encoding, files)
+            None if inputs.validation is None else Source.of(inputs.validation, run.encoding, left_out)
         )
-        not_corpus = inputs.others + (self._held_out.files if self._held_out else [])
-        self._source = Source.of(inputs.corpus, run.encoding, files + not_corpus)
+        held_out_files = self._held_out.files if self._held_out else []
+        self._source = Source.of(inputs.corpus, run.encoding, left_out + held_out_files)
+        run.left_out = sorted({str(path.absolute()) for path in left_out})
         run.corpus, run.validation = paths_to_record(self._source), paths_to_record(self._held_out)
         if peers.is_leader:
             for file in files:
-                check_writable(file, self._source.files + not_corpus)
+                check_writable(file, self._source.files + held_out_files + inputs.others)
             if checkpoint and not inputs.checkpoint:
                 check_no_checkpoint(checkpoint)
         peers.gather(None)
@@ -111,7 +111,7 @@ class Job(ExitStack):
                 "or use w2v-hs update to train the checkpoint on new text."
             )
         table = starts.make_table(model.settings, len(model.vocabulary), self._context.threads, text)
-        table.word_vectors[:], table.node_vectors[:] = model.word_vectors, model.node_vectors
+        table.load(model)
         return self._finish(model, table, text)
 
     def _read(self, source: Source, rules: Rules) -> Reading:
@@ -124,9 +124,8 @@ class Job(ExitStack):
 
     def _reread(self, source: Source, model: TrainedModel) -> Text:
         """Read with a model's own rules and vocabulary."""
-        return self._read(source, Rules.of(model.settings, model.phrases)).text(
-            model.vocabulary.words, self._peers
-        )
+        reading = self._read(source, Rules.of(model.settings, model.phrases))
+        return reading.text(model.vocabulary.words, self._peers)
 
     def _finish(self, model: TrainedModel, table: Table, text: Text) -> TrainedModel:
         run, summary, peers, words = self._run, self.summary, self._peers, model.vocabulary.words
@@ -137,16 +136,14 @@ class Job(ExitStack):
         trainer = Trainer(model, table, run, text, self._context)
         with self._context.checkpoints.deferring_signals():
             trainer.train(validation)
-            model = starts.without_unused_phrases(trainer.model(finished=True))
+            model = trainer.checkpoint().finished()
             if not model.learnt.any():
                 raise DataError("Subsampling left no word with a context. Use --sample 0, or more text.")
             if peers.is_leader:
                 self._write(model, trainer)
-        summary.tokens, summary.dropped_tokens = text.tokens, text.tokens - int(np.sum(text.counts))
-        summary.workers, summary.bytes_sent = (
-            sum(peers.gather(table.n_workers)),
-            sum(peers.gather(peers.bytes_sent)),
-        )
+        summary.tokens, summary.dropped_tokens = text.tokens, text.tokens - int(text.counts.sum())
+        summary.workers = sum(peers.gather(table.n_workers))
+        summary.bytes_sent = sum(peers.gather(peers.bytes_sent))
         summary.seconds |= {**trainer.seconds, "total": time.perf_counter() - self._began}
         return model
 
@@ -162,7 +159,7 @@ class Job(ExitStack):
             if checkpoints.path is None:
                 raise
             try:
-                kept = shlex.quote(str(checkpoints.rescue(trainer.model(finished=False))))
+                kept = shlex.quote(str(checkpoints.rescue(trainer.checkpoint())))
             except DataError as worse:
                 raise DataError(f"{error}\n{worse}") from error
             raise DataError(

@@ -68,20 +68,16 @@ class Cluster(Peers):
             if not self._all_know:
                 self.gather(_Failure(error))
             raise
-        except (
-            BaseException
-        ):  # a bug may have struck inside a collective, where the others would wait for ever
+        except BaseException:
+            # A bug may have struck inside a collective, where the others would wait for ever.
             traceback.print_exc()
             self._world.Abort(1)
 
     def merger(self, rows: np.ndarray, traffic: np.ndarray, step: float) -> Merger:
         """`traffic` is each row's updates in a round on one rank."""
-        # One rank's plan serves all, lest different CPUs round it differently.
-        plan = self.from_leader(
-            plan_merges(
-                traffic, np.arange(len(rows)), (1, _MAX_PERIOD), _UNMERGED_UPDATES / self.share.of, step
-            )
-        )
+        updates = _UNMERGED_UPDATES / self.share.of
+        plan = plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), updates, step)
+        plan = self.from_leader(plan)  # lest different CPUs round it differently
         return _Replica(self, rows, plan).merge
 
     def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
@@ -131,10 +127,8 @@ class _Replica:
 def _merged(records: np.ndarray, saturation: np.ndarray) -> np.ndarray:
     """One record for each owned row that some rank changed."""
     changed, homes, senders = np.unique(_places(records), return_inverse=True, return_counts=True)
-    totals, zero = (
-        np.zeros((len(changed), records.shape[1]), np.float32),
-        np.empty(records.shape[1] - 1, np.float32),
-    )
+    totals = np.zeros((len(changed), records.shape[1]), np.float32)
+    zero = np.empty(records.shape[1] - 1, np.float32)
     merge_changes(totals, homes, records, senders - 1, saturation[changed], zero)
     totals.view(np.int32)[:, -1] = changed
     return totals

@@ -36,6 +36,8 @@ class Run:
     corpus: list[str] | None = None
     """None if it cannot be read again by name."""
     validation: list[str] | None = None
+    left_out: list[str] = field(default_factory=list)
+    """Files that are no part of the corpus, even if they are in its folder."""
     encoding: str = ENCODING
     counts_digest: str = ""
     order_digests: list[int] = field(default_factory=list)

@@ -1,13 +1,11 @@
 """The model that a run begins with: a fresh one, or an old one with new words."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
 from w2v_hs.engine.huffman import huffman_tree
 from w2v_hs.engine.table import Table
-from w2v_hs.model.spelling import PHRASE_JOINER
 from w2v_hs.model.trained import Phrase, TrainedModel, vocabulary_arrays
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import Vectors
@@ -105,11 +103,3 @@ def _drift(tree: Tree, counts: np.ndarray, settings: Settings) -> float:
             "The tree's paths are %.0f%% longer than a fresh tree's. Consider training afresh.", 100 * drift
         )
     return drift
-
-
-def without_unused_phrases(model: TrainedModel) -> TrainedModel:
-    """A phrase that missed the vocabulary may hold a rare token, which must not travel with the model."""
-    if not model.phrases:
-        return model
-    used = [phrase for phrase in model.phrases if PHRASE_JOINER.join(phrase) in model.index.numbers]
-    return replace(model, arrays={**model.arrays, **vocabulary_arrays(model.vocabulary, used)})

@@ -64,12 +64,12 @@ class Trainer:
         chunks = count_chunks(model.settings, max(text.lengths))
         run.chunk, run.chunks = run.chunk * chunks // run.chunks, chunks  # they differ only with other ranks
 
-    def model(self, finished: bool) -> TrainedModel:
-        """A view of the model as it stands. Unless finished, it is a checkpoint."""
+    def checkpoint(self) -> TrainedModel:
+        """A view of the model as it stands, with the state of the run."""
         arrays = self._arrays | ({"tree": self._tree.children} if self._tree else {})
         arrays |= {"word_vectors": self._table.word_vectors, "node_vectors": self._table.node_vectors}
         outputs = [Output(str(output.files[0].absolute()), output.format) for output in self._run.outputs]
-        run = None if finished else asdict(replace(self._run, outputs=outputs))
+        run = asdict(replace(self._run, outputs=outputs))
         return TrainedModel(arrays, self._settings, self._history, run)
 
     def train(self, validation: Text | None) -> None:
@@ -168,7 +168,7 @@ class Trainer:
     def _pause(self) -> None:
         """Write a checkpoint, and stop if a signal asked for that."""
         self._check_finite()
-        model = self.model(finished=False) if self._peers.is_leader else None
+        model = self.checkpoint() if self._peers.is_leader else None
         if any(self._peers.gather(self._checkpoints.interrupted)):
             path = self._peers.from_leader(None if model is None else self._checkpoints.rescue(model))
             assert path is not None
