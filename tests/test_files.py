@@ -183,10 +183,8 @@ def test_a_newer_format_is_refused(model_file):
 
 def test_stored_model_and_checkpoint_of_format_1():
     """The fixtures were trained on format-1.txt. Every later release must pass this unchanged."""
-    model, expected = (
-        w2v_hs.load(FIXTURES / "format-1.w2v"),
-        json.loads((FIXTURES / "format-1.json").read_text()),
-    )
+    model = w2v_hs.load(FIXTURES / "format-1.w2v")
+    expected = json.loads((FIXTURES / "format-1.json").read_text())
     assert (model.words, model.history) == (expected["words"], expected["history"])
     assert model["The Mayor"].tolist() == expected["the_mayor"]
     assert {row.word: row.probability for row in model.predict("of", 3)} == pytest.approx(expected["near_of"])

@@ -121,10 +121,8 @@ def test_narrower_vectors(cpu, features, lanes):
 
 @pytest.mark.parametrize("arch, context", [("skipgram", "mean"), ("cbow", "sum")])
 def test_update_is_the_gradient_by_finite_differences(arch, context):
-    settings, tree = (
-        replace(PLAIN_SETTINGS, dim=7, arch=arch, context=context),
-        random_tree(6, np.random.default_rng(1)),
-    )
+    settings = replace(PLAIN_SETTINGS, dim=7, arch=arch, context=context)
+    tree = random_tree(6, np.random.default_rng(1))
     table, worker = set_up(settings, tree)
     before, steps = table.matrix[: table.shared, :7].astype(float), tree.path(2) + 12
     worker.learn(prepare(worker, [0, 1, 2, 1, 3])[2:3], 0.1, 0.1)

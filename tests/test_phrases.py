@@ -100,10 +100,8 @@ def test_rare_tokens_stay_out_of_the_model_file():
 
 
 def test_our_own_files_stay_utf8_beside_a_corpus_that_is_not():
-    corpus, options = (
-        write("a.txt", ("café crème et thé vert\n" * 9).encode("cp1252")),
-        {"encoding": "cp1252"},
-    )
+    corpus = write("a.txt", ("café crème et thé vert\n" * 9).encode("cp1252"))
+    options = {"encoding": "cp1252"}
     w2v_hs.vocab(corpus, output="v.txt", phrases=write("p.txt", "café crème"), **options)
     assert "café_crème" in quick(corpus, vocab="v.txt", phrases="p.txt", sample=0, **options)
     with pytest.raises(w2v_hs.DataError, match=r"line 1, column 4: not utf-8 text\. Save it as UTF-8"):

@@ -120,10 +120,8 @@ def test_explanation_multiplies_out_to_the_prediction(model, context, raw):
 @pytest.mark.parametrize("architecture", ARCHITECTURES, ids=str)
 def test_samples_pass_a_chi_squared_test(architecture, raw):
     model, context = random_model(12, 3, spread=0.3, sample=0.01, **architecture), ["w0", "w3"]
-    drawn, expected = (
-        Counter(model.sample(context, 100_000, raw=raw)),
-        100_000 * brute_force(model, context, raw),
-    )
+    drawn = Counter(model.sample(context, 100_000, raw=raw))
+    expected = 100_000 * brute_force(model, context, raw)
     assert (([drawn[word] for word in model.words] - expected) ** 2 / expected).sum() < 31.3  # p = 0.001
     assert model.sample(context, 30, seed=4) == model.sample(context, 30, seed=4) != model.sample(context, 30)
 

@@ -18,10 +18,8 @@ def test_neighbours_equal_a_full_sort(n_words, k, seed, block):
         -1, 2, (n_words, 1)
     )  # many ties
     matrix[::3] = generator.normal(size=matrix[::3].shape)
-    model, chosen = (
-        vectors_only(map(str, range(n_words)), matrix),
-        [0, *generator.integers(n_words, size=n_words)],
-    )
+    model = vectors_only(map(str, range(n_words)), matrix)
+    chosen = [0, *generator.integers(n_words, size=n_words)]
     unit = matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-30)
     for options, allowed in (
         ({}, range(n_words)),

@@ -151,10 +151,8 @@ def test_long_tokens_are_whole_or_skipped(caplog):
 
 def test_counts_and_order_do_not_depend_on_threads():
     tokens = [f"token-number-{i * i % 30_011}" for i in range(200_000)] + ["</s>"] * 3
-    path, expected = (
-        write("a.txt", " ".join(tokens)),
-        sorted(Counter(tokens).items(), key=lambda x: (-x[1], x[0])),
-    )
+    path = write("a.txt", " ".join(tokens))
+    expected = sorted(Counter(tokens).items(), key=lambda x: (-x[1], x[0]))
     for threads in (1, 5):
         assert list(w2v_hs.vocab(path, min_count=1, threads=threads).items()) == expected
     assert list(w2v_hs.vocab(path, max_vocab=77).items()) == expected[:77]

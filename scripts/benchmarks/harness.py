@@ -49,7 +49,8 @@ def measure(command, environment=None):
 
 def python(setup, timed="pass", then="pass"):
     """A command that runs three pieces of code and reports the time of the second."""
-    code = f"import time\n{setup}\nt = time.perf_counter()\n{timed}\nt = time.perf_counter() - t\n{then}\nprint('SECONDS', t)"
+    lines = "import time", setup, "t = time.perf_counter()", timed, "t = time.perf_counter() - t", then
+    code = "\n".join([*lines, "print('SECONDS', t)"])
     return shlex.join([sys.executable, "-c", code])
 
 

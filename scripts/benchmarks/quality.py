@@ -26,7 +26,7 @@ def format_scores(runs):
 
 
 def train_and_score(corpus, sets, options):
-    """Besides the options of `train`: `plain` turns the recipe off, and `interleave` simulates the threads."""
+    """Two extra options: `plain` turns the recipe off, and `interleave` simulates the threads."""
     from interleave import interleaved
 
     import w2v_hs

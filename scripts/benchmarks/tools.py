@@ -52,7 +52,8 @@ class Job:
         corpus = f"LineSentence({self.corpus!r})" if self.source == "gzip" else self._corpus
         source = f"{{{'corpus_file' if self.source == 'file' else 'corpus_iterable'!r}: {corpus}}}"
         return python(
-            f"from gensim.models.word2vec import *; source = {source}; model = Word2Vec(**{options}); model.build_vocab(**source)",
+            f"from gensim.models.word2vec import *; source = {source}\n"
+            f"model = Word2Vec(**{options}); model.build_vocab(**source)",
             f"model.train(**source, epochs={self.epochs}, total_words=model.corpus_total_words)",
             "model.wv.save_word2vec_format('gensim.bin', binary=True)" if self.output else "pass",
         )

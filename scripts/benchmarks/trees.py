@@ -43,8 +43,10 @@ def _measure(n_words, corpus):
             [np.isin(best[:k], found(one)[0]).mean() for one, best in zip(given, exact, strict=True)]
         )
 
+    building = _seconds(lambda: huffman_tree(model._trained.vocabulary.counts))
+    scoring = _seconds(lambda: list(model.score(held, threads=1))) / sum(map(len, held))
     return {
-        "Build the Huffman tree, ms": f"{1e3 * _seconds(lambda: huffman_tree(model._trained.vocabulary.counts)):.1f}",
+        "Build the Huffman tree, ms": f"{1e3 * building:.1f}",
         "Regroup it, ms": f"{1e3 * seconds['regrouping']:.0f}",
         "Every leaf for one context, ms": f"{each(lambda one: one.every_word()):.2f}",
         "Top 10 by pruned search, ms": f"{each(lambda one: search.best_first(one, 10)):.2f}",
@@ -52,7 +54,7 @@ def _measure(n_words, corpus):
         "Recall of beam search, width 32": f"{recall(lambda one: search.beam(one, 10, 32), 10):.0%}",
         "Recall of greedy search, top 1": f"{recall(search.greedy, 1):.0%}",
         "Train on one word, µs": f"{1e6 * seconds['epochs'] / 2 / model.summary.tokens:.2f}",
-        "Score one word's window, µs": f"{1e6 * _seconds(lambda: list(model.score(held, threads=1))) / sum(map(len, held)):.2f}",
+        "Score one word's window, µs": f"{1e6 * scoring:.2f}",
         "Draw one of 100,000 samples, µs": f"{10 * _seconds(lambda: model.sample(contexts[0], 100_000)):.2f}",
     }
 

@@ -74,10 +74,8 @@ def phrases(
     are never apart. Further `passes` find longer phrases.
     """
     settings = Settings(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
-    passes, threshold = (
-        check_number("passes", passes, 1, 10),
-        check_number("threshold", threshold, -1, 1, float),
-    )
+    passes = check_number("passes", passes, 1, 10)
+    threshold = check_number("threshold", threshold, -1, 1, float)
     source = _checked_source(corpus, encoding, output, [])
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:

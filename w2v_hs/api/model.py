@@ -81,7 +81,8 @@ class Model(TreeProbabilities):
     def info(self, corpus: Corpus | None = None, *, encoding: str = ENCODING) -> dict[str, Any]:
         """Vocabulary and tree figures, settings and history. With a corpus, how far it drifts from them."""
         if corpus is not None:
-            source, trained = Source.of(corpus, encoding), self._whole("compared with a corpus")
+            source = Source.of(corpus, encoding)
+            trained = self._whole("compared with a corpus")
             return describe(trained) | {"corpus": drift(trained, source, thread_count(None))}
         if self._trained is None:
             return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.vectors.shape[1]}}
@@ -102,7 +103,9 @@ class Model(TreeProbabilities):
         """
         from w2v_hs.plots.words import plot_neighbourhoods, plot_pairs
 
-        words, pairs, index = list(words_of(words)), list(pairs), self._vectors.index
+        words = list(words_of(words))
+        pairs = list(pairs)
+        index = self._vectors.index
         if bool(words) == bool(pairs):
             raise SettingsError("Give either words or --pair to draw.")
         if pairs:

@@ -66,16 +66,17 @@ class TreeProbabilities(WordVectors):
                 f"--all and --candidates are exact, and cannot be used with --search {search}."
             )
         k = None if k is None else check_number("k", k)
-        index, distribution = self._predictor.model.index, self._predictor.given(self._context(context), raw)
+        index = self._predictor.model.index
+        distribution = self._predictor.given(self._context(context), raw)
         if candidates is not None:
             chosen = index.find_candidates(words_of(candidates))
             words, scores = searches.best(chosen, distribution.of_words(chosen), k)
         elif search == "beam" and k is not None:
             words, scores = searches.beam(distribution, k, check_number("width", width))
+        elif search == "greedy":
+            words, scores = searches.greedy(distribution)
         else:
-            words, scores = (
-                searches.greedy(distribution) if search == "greedy" else searches.exact(distribution, k)
-            )
+            words, scores = searches.exact(distribution, k)
         rows = zip(words.tolist(), np.exp(scores).tolist(), scores.tolist(), strict=True)
         return [Prediction(index.words[word], chance, score, search) for word, chance, score in rows]
 
@@ -88,11 +89,10 @@ class TreeProbabilities(WordVectors):
         self, context: Iterable[str], n: int = TOP_K, *, seed: int = Settings.seed, raw: bool = False
     ) -> list[str]:
         """`n` independent draws from the distribution that `predict` ranks."""
-        distribution, words = (
-            self._predictor.given(self._context(context), raw),
-            self._predictor.model.index.words,
-        )
-        generator, drawn = np.random.default_rng(check_number("seed", seed, 0)), []
+        distribution = self._predictor.given(self._context(context), raw)
+        words = self._predictor.model.index.words
+        generator = np.random.default_rng(check_number("seed", seed, 0))
+        drawn = []
         for start in range(0, check_number("n", n, 0, 10**9), _DRAWS_AT_ONCE):
             components = generator.integers(distribution.n_components, size=min(_DRAWS_AT_ONCE, n - start))
             drawn += [words[word] for word in distribution.draw(components, generator).tolist()]

@@ -59,10 +59,8 @@ def train(
     pilot = settings.objective == "hs" and settings.tree == "learned"
     run = Run(settings.epochs, settings.learning_rate, pilot, 0, _outputs(output, format), encoding=encoding)
     run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
-    inputs, peers = (
-        Inputs(corpus, validation, paths_among(vocab, phrases, init_from)),
-        connect(mpi, bool(run.outputs)),
-    )
+    inputs = Inputs(corpus, validation, paths_among(vocab, phrases, init_from))
+    peers = connect(mpi, bool(run.outputs))
     with peers.together(), Job(run, inputs, thread_count(threads), progress, peers) as job:
         spelling = Spelling(settings.tokenizer, settings.lowercase)
         vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
@@ -138,7 +136,8 @@ def resume(
                 f"{path} is a finished model, not a checkpoint. To train it further, use w2v-hs update."
             )
         run = Run.from_json(model.run, path)
-        run.outputs, run.encoding = _outputs(output, format) or run.outputs, encoding or run.encoding
+        run.outputs = _outputs(output, format) or run.outputs
+        run.encoding = encoding or run.encoding
         if checkpoint_every is not None:
             run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
         corpus = _found_again(run.corpus, "the corpus after the checkpoint") if corpus is None else corpus

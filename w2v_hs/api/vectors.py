@@ -79,10 +79,8 @@ class WordVectors(ABC):
         restrict: int | None = None,
     ) -> Iterator[tuple[str, list[Neighbour]]]:
         """Yield each query with its neighbours, many times faster than one by one. By default, every word."""
-        among, remaining = (
-            self._among(candidates, restrict),
-            iter(self.words if queries is None else words_of(queries)),
-        )
+        among = self._among(candidates, restrict)
+        remaining = iter(self.words if queries is None else words_of(queries))
         while batch := list(islice(remaining, QUERY_BATCH)):
             terms = [self._terms(query) for query in batch]
             yield from zip(

@@ -71,10 +71,8 @@ def _draw(progress: Progress) -> None:
             dynamic_ncols=True,
         )
     if progress.words_per_second and progress.loss and progress.seconds_left is not None:
-        speed, left = (
-            tqdm.format_sizeof(progress.words_per_second),
-            tqdm.format_interval(progress.seconds_left),
-        )
+        speed = tqdm.format_sizeof(progress.words_per_second)
+        left = tqdm.format_interval(progress.seconds_left)
         _bar.unit = f" {speed} words/s, loss {progress.loss:.3f}, {left} left"
     _bar.update(progress.done - _bar.n)
 

@@ -90,7 +90,8 @@ def _sentence_blocks(sentences: Iterable[Sequence[str]]) -> Iterator[Block]:
             lines.append("\0".join(tokens))
         except TypeError as error:
             raise DataError(f"Sentence {number:,} is not a list of strings: {error}.") from None
-        size, separators = size + len(lines[-1]) + 1, separators + (len(tokens) or 1)
+        size = size + len(lines[-1]) + 1
+        separators = separators + (len(tokens) or 1)
         if size >= BLOCK_BYTES:
             yield _join_lines(lines, separators)
             lines, size, separators = [], 0, 0

@@ -66,12 +66,18 @@ def _count_pairs(
     Pairs are sorted in batches, which is several times faster than hashing them. A batch is at least
     as large as the table that it is merged into, so the time stays linear.
     """
-    pairs, together, counts = np.empty(0, np.int64), np.empty(0, np.int64), np.zeros(len(eligible), np.int64)
-    batch, filled, done, last = np.empty(_BATCH_PAIRS, np.int64), 0, 0, np.array([LINE_END], np.int32)
+    pairs = np.empty(0, np.int64)
+    together = np.empty(0, np.int64)
+    counts = np.zeros(len(eligible), np.int64)
+    batch = np.empty(_BATCH_PAIRS, np.int64)
+    filled = 0
+    done = 0
+    last = np.array([LINE_END], np.int32)
     for ids in stream:
         if filled + len(ids) >= len(batch):
             pairs, together = _merged(pairs, together, batch[:filled])
-            batch, filled = np.empty(max(_BATCH_PAIRS, len(pairs) + len(ids) + 1), np.int64), 0
+            batch = np.empty(max(_BATCH_PAIRS, len(pairs) + len(ids) + 1), np.int64)
+            filled = 0
         count_ids(ids, counts)
         ids = np.concatenate([last, ids])
         filled += list_pairs(ids, eligible, batch[filled:])
@@ -85,7 +91,8 @@ def _merged(pairs: np.ndarray, together: np.ndarray, batch: np.ndarray) -> tuple
         return pairs, together
     batch.sort()
     starts = np.flatnonzero(np.concatenate([[True], batch[1:] != batch[:-1]]))
-    new_pairs, new_counts = batch[starts], np.diff(starts, append=len(batch))
+    new_pairs = batch[starts]
+    new_counts = np.diff(starts, append=len(batch))
     if not len(pairs):
         return new_pairs, new_counts
     places = np.searchsorted(pairs, new_pairs)

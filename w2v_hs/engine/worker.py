@@ -89,9 +89,8 @@ class Task:
             if tree is None
             else TreeTargets(tree, node_rows)
         )
-        architecture = (
-            SKIPGRAM if settings.arch == "skipgram" else CBOW_MEAN if settings.context == "mean" else CBOW_SUM
-        )
+        cbow = CBOW_MEAN if settings.context == "mean" else CBOW_SUM
+        architecture = cbow if settings.arch == "cbow" else SKIPGRAM
         sampler = make_sampler(settings, counts, word_numbers, recipe)
         return cls(sampler, architecture, recipe.decay, word_rows, targets, np.zeros(len(counts), bool))
 

@@ -84,7 +84,8 @@ def _write_number(value: np.float32, out: np.ndarray, at: int) -> int:
     if plain:
         return at
     out[at], out[at + 1] = _EXPONENT, _MINUS if exponent < 0 else _PLUS
-    out[at + 2], out[at + 3] = _ZERO + abs(exponent) // 10, _ZERO + abs(exponent) % 10
+    out[at + 2] = _ZERO + abs(exponent) // 10
+    out[at + 3] = _ZERO + abs(exponent) % 10
     return at + 4
 
 
@@ -96,7 +97,8 @@ def parse_rows(text: np.ndarray, bounds: np.ndarray, vectors: np.ndarray) -> int
     before a bad one.
     """
     for row in range(len(vectors)):
-        start, end = bounds[row, 0], _skip_blanks(text, bounds[row, 0], bounds[row, 1])
+        start = bounds[row, 0]
+        end = _skip_blanks(text, bounds[row, 0], bounds[row, 1])
         for column in range(vectors.shape[1] - 1, -1, -1):
             at = end
             while at > start and text[np.uint64(at - 1)] > _SPACE:

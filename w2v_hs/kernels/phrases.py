@@ -31,7 +31,8 @@ def join_phrases(ids: np.ndarray, stop: int, trie: Trie, joined: np.ndarray) -> 
         if 0 <= result < trie.roots:
             state = np.int64(result)
             for at in range(read + 1, len(ids)):
-                edge, edges = np.int64(trie.first[state]), trie.first[state + 1] - trie.first[state]
+                edge = np.int64(trie.first[state])
+                edges = trie.first[state + 1] - trie.first[state]
                 if edges == 0:
                     break
                 while edges > 1:  # bisect, without branches

@@ -47,12 +47,10 @@ def split_groups(job: Regrouping, groups: np.ndarray, budget: int, axes: np.ndar
             low, high, child = (middle, stop, node + middle - start) if side else (start, middle, node + 1)
             job.children[node, side] = child if high - low > 1 else ~(job.words[low] & _WORD)
             if high - low > 1:
-                groups[size, 0], groups[size, 1], groups[size, 2], groups[size, 3] = (
-                    low,
-                    high,
-                    child,
-                    depth + 1,
-                )
+                groups[size, 0] = low
+                groups[size, 1] = high
+                groups[size, 2] = child
+                groups[size, 3] = depth + 1
                 size += 1
     return size
 
@@ -60,7 +58,8 @@ def split_groups(job: Regrouping, groups: np.ndarray, budget: int, axes: np.ndar
 @helper
 def _two_means(job: Regrouping, start: int, stop: int, depth: int, axes: np.ndarray) -> int:
     """Weighted 2-means from the principal axis. Moves the left side to the front, and returns its end."""
-    words, spare = part(job.words, start, stop), part(job.spare, start, stop)
+    words = part(job.words, start, stop)
+    spare = part(job.spare, start, stop)
     centre, direction = axes[0], axes[1]
     _find_principal_axis(job, words, axes)
     for step in range(_MEANS_STEPS):

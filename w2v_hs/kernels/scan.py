@@ -108,7 +108,8 @@ def _find_slot(table: HashTable, spans: Spans, i: int) -> int:
     """The slot that holds token i, or else the free one where it belongs."""
     start = spans.bounds[i, 0]
     length = spans.bounds[i, 1] - start
-    head, mask = _leading_bytes(spans.text, start, length), np.uint64(len(table.slots) - 1)
+    head = _leading_bytes(spans.text, start, length)
+    mask = np.uint64(len(table.slots) - 1)
     prefetch(table.slots, 2 * (spans.hashes[min(i + _AHEAD, len(spans.ids) - 1)] & mask))
     slot = spans.hashes[i] & mask
     while table.slots[slot, 1]:

@@ -78,7 +78,8 @@ def _learn_window(rows: Rows, lesson: Lesson, i: int, path: np.ndarray, rate: fl
 
 @helper
 def _path_bounds(lesson: Lesson, i: int, least_skip: int) -> tuple[int, int]:
-    offsets, key = lesson.paths.offsets, np.uint32(lesson.keys[np.uint64(i)])
+    offsets = lesson.paths.offsets
+    key = np.uint32(lesson.keys[np.uint64(i)])
     end = offsets[key + np.uint32(1)]
     return min(end, offsets[key] + max(lesson.windows.skips[np.uint64(i)], least_skip)), end
 

@@ -49,7 +49,8 @@ def update_tile(emit: Emitter, rows: Any, tile: Any, scale: Value, rate: Value, 
     tile waits for its logits.
     """
     loss, width = Variable(emit.floats(0.0)), rows.matrix.width
-    nodes, errors = emit.stack(INT64, MAX_STEPS), emit.stack(FLOAT, MAX_STEPS * MAX_INPUTS + LANES)
+    nodes = emit.stack(INT64, MAX_STEPS)
+    errors = emit.stack(FLOAT, MAX_STEPS * MAX_INPUTS + LANES)
     for size, (group, block) in SHAPES.items():
         with emit.when(tile.size.equals(size)):
             step = _Step(emit, rows, tile, nodes, errors, [])

@@ -90,7 +90,9 @@ def frame_windows(
         else:
             bits, at = random_bits(seed, origin + i) + turned, np.uint64(count)
             reach = 1 + (bit_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
-            words[at], before[at], after[at] = sampler.tokens[token, 0], min(reach, count - line_start), reach
+            words[at] = sampler.tokens[token, 0]
+            before[at] = min(reach, count - line_start)
+            after[at] = reach
             skips[at] = sampler.skips[np.uint64(bit_field(bits, 8, 8))]
             count += bit_field(bits, 33, 31) < sampler.tokens[token, 1]
         first = count if i < begin else first

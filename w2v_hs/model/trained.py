@@ -79,7 +79,7 @@ class TrainedModel:
         return Vectors(WordIndex(words, self.spelling), self.word_vectors[self.learnt])
 
     def finished(self) -> Self:
-        """Fit to share: without the run's paths, or phrases outside the vocabulary, which may hold rare tokens."""
+        """Fit to share: without the run's paths, or the unused phrases that may hold rare tokens."""
         used = [phrase for phrase in self.phrases if PHRASE_JOINER.join(phrase) in self.index.numbers]
         return replace(self, arrays={**self.arrays, "phrases": _pack_phrases(used)}, run=None)
 

@@ -68,11 +68,10 @@ def drawing(
 
 def _fonts_for(characters: set[str]) -> list[str]:
     """The base font, then installed ones, plain sans first, for the characters that it lacks."""
-    missing = (
-        set(map(ord, characters))
-        - font_manager.get_font(font_manager.findfont(_BASE_FONT)).get_charmap().keys()
-    )
-    fonts, paths = [_BASE_FONT], font_manager.findSystemFonts() if missing else []
+    base = font_manager.get_font(font_manager.findfont(_BASE_FONT))
+    missing = set(map(ord, characters)) - base.get_charmap().keys()
+    fonts = [_BASE_FONT]
+    paths = font_manager.findSystemFonts() if missing else []
     for path in sorted(paths, key=lambda path: ("Regular" not in path, "Sans" not in path, path)):
         with suppress(OSError, RuntimeError):  # a font that FreeType cannot use
             font = font_manager.get_font(path)

@@ -32,7 +32,8 @@ def plot_neighbourhoods(
     for row, (neighbours, _) in zip(chosen.tolist(), found, strict=False):
         colours |= {other: colours[row] for other in neighbours.tolist() if other not in colours}
     rows = np.array(list(colours))
-    words, points = [vectors.words[row] for row in rows], _keep_distances(vectors.unit(rows))
+    words = [vectors.words[row] for row in rows]
+    points = _keep_distances(vectors.unit(rows))
     with drawing(_size(len(rows)), words, output) as (figure, axes):
         _scatter(axes, words, points, list(colours.values()), np.isin(rows, chosen), points)
     _write_coordinates(coordinates, words, points)
@@ -45,11 +46,9 @@ def plot_pairs(
     """A linear projection, so that equal offsets stay equal. The mean offset points to the right."""
     rows, ends = np.unique(pairs, return_inverse=True)
     _check_size(len(rows))
-    words, centred, (tails, heads) = (
-        [vectors.words[row] for row in rows],
-        vectors.unit(rows),
-        ends.reshape(-1, 2).T,
-    )
+    words = [vectors.words[row] for row in rows]
+    centred = vectors.unit(rows)
+    tails, heads = ends.reshape(-1, 2).T
     centred -= centred.mean(axis=0)
     across = unit((centred[heads] - centred[tails]).mean(axis=0, keepdims=True))
     points = np.hstack(
@@ -87,7 +86,8 @@ def _principal_components(points: np.ndarray) -> np.ndarray:
 
 def _keep_distances(points: np.ndarray) -> np.ndarray:
     """Metric scaling (SMACOF). Principal components alone would pile each neighbourhood on one spot."""
-    wanted, flat = np.maximum(0, 1 - points @ points.T), _principal_components(points)
+    wanted = np.maximum(0, 1 - points @ points.T)
+    flat = _principal_components(points)
     for _ in range(_SCALING_ROUNDS):
         offsets = flat[:, None] - flat
         flat = (offsets * (wanted / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9))[..., None]).mean(
@@ -133,7 +133,8 @@ def _scatter(
         edges = np.clip(dots[i], boxes[:, :2], boxes[:, 2:])
         leaders = np.hstack([np.minimum(edges, dots[i]) - 1, np.maximum(edges, dots[i]) + 1])
         best = (_overlap(boxes, taken) + _overlap(leaders, taken[len(spots) :])).argmin()
-        text.xyann, taken = tuple(offsets[best]), np.vstack([taken, boxes[best]])
+        text.xyann = tuple(offsets[best])
+        taken = np.vstack([taken, boxes[best]])
         if best >= len(_DIRECTIONS):
             line = {"arrowstyle": "-", "color": colours[i], "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2}
             axes.annotate(

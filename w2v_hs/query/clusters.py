@@ -13,13 +13,13 @@ _BLOCK_SCORES = 1 << 21
 def cluster(vectors: Vectors, k: int, seed: int) -> np.ndarray:
     """Each word's class. Classes are numbered in order of their first word."""
     points = vectors.unit(slice(None))
-    centres, classes = _spread_out(points, k, np.random.default_rng(seed)), np.full(len(points), -1)
+    centres = _spread_out(points, k, np.random.default_rng(seed))
+    classes = np.full(len(points), -1)
     for _ in range(_ROUNDS):
         before, (classes, fit) = classes, _assign(points, centres)
         empty = np.flatnonzero(np.bincount(classes, minlength=k) == 0)
-        classes[np.argsort(fit, kind="stable")[: len(empty)]] = (
-            empty  # the worst-placed words found them anew
-        )
+        worst_placed = np.argsort(fit, kind="stable")[: len(empty)]
+        classes[worst_placed] = empty
         if np.mean(before != classes) <= _SETTLED:
             break
         order = np.argsort(classes, kind="stable")
@@ -45,7 +45,8 @@ def _spread_out(points: np.ndarray, k: int, generator: np.random.Generator) -> n
 def _assign(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest centre, and its cosine with it."""
     size = max(1, _BLOCK_SCORES // len(centres))
-    classes, fit = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
+    classes = np.empty(len(points), np.int64)
+    fit = np.empty(len(points), np.float32)
     for start in range(0, len(points), size):
         scores = points[start : start + size] @ centres.T
         best = classes[start : start + size] = scores.argmax(axis=1)

@@ -19,7 +19,8 @@ class Correction:
     def __init__(self, tree: Tree, node_vectors: np.ndarray, keep: np.ndarray) -> None:
         self.log_keep = np.log(keep)
         thinned = np.flatnonzero(keep < 1)
-        above, nodes = np.zeros(len(tree.children), bool), np.append(tree.word_links[thinned] >> 1, 0)
+        above = np.zeros(len(tree.children), bool)
+        nodes = np.append(tree.word_links[thinned] >> 1, 0)
         while len(nodes):
             above[nodes] = True
             nodes = tree.node_links[nodes[nodes > 0]] >> 1

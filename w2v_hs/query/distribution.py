@@ -70,7 +70,8 @@ class Distribution:
 
     def draw(self, components: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         """One word from each of these components, by walking down from the root."""
-        at, walking = np.zeros(len(components), np.int64), np.arange(len(components))
+        at = np.zeros(len(components), np.int64)
+        walking = np.arange(len(components))
         while len(walking):
             keys, same = np.unique(at[walking] * self.n_components + components[walking], return_inverse=True)
             logits = self._logits(*np.divmod(keys, self.n_components))[same]

@@ -42,7 +42,8 @@ def nearest(
             parts = hits, *_search(vectors, batch, k, rows[first : first + _WORD_BLOCK], banned)
             hits = _Hits(*map(np.concatenate, zip(*parts, strict=True)))
             hits = _top(hits, k) if first else hits
-        splits, cosines = np.searchsorted(hits.queries, np.arange(len(batch) + 1)), hits.cosines.clip(-1, 1)
+        splits = np.searchsorted(hits.queries, np.arange(len(batch) + 1))
+        cosines = hits.cosines.clip(-1, 1)
         yield from ((hits.rows[a:b], cosines[a:b]) for a, b in pairwise(splits.tolist()))
 
 

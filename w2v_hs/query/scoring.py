@@ -65,16 +65,15 @@ class Scorer:
 
     def _score_chunk(self, chunk: Chunk, unknown: np.ndarray) -> Scored:
         words = chunk.ids[chunk.begin : chunk.end]
-        log_probability, predictions = np.zeros(len(words)), np.zeros(len(words), np.int64)
+        log_probability = np.zeros(len(words))
+        predictions = np.zeros(len(words), np.int64)
         worker = self._idle.get()
         try:
             span = worker.prepare(chunk, seed=0)
             worker.learn(span)
             all_words = chunk.ids[chunk.ids >= 0]
-            windows, centres = (
-                worker.lesson.windows._replace(words=all_words),
-                np.arange(span.start, span.stop),
-            )
+            windows = worker.lesson.windows._replace(words=all_words)
+            centres = np.arange(span.start, span.stop)
             counts = windows.before[centres] + windows.after[centres]
             counts = counts if self._model.settings.arch == "skipgram" else np.minimum(counts, 1)
             scores = -worker.lesson.losses[centres].astype(np.float64)
@@ -130,12 +129,17 @@ def _chunks(
     A word waits until its whole window has arrived.
     """
     known = np.concatenate([[False, True], learnt, [False]])  # by id + 2: UNKNOWN, LINE_END, words, the rest
-    ids, unknown, begin, skipped = np.empty(0, np.int32), np.empty(0, np.int64), 0, 0
+    ids = np.empty(0, np.int32)
+    unknown = np.empty(0, np.int64)
+    begin = 0
+    skipped = 0
     for block in stream:
         for piece in np.array_split(block, len(block) // _CHUNK_TOKENS + 1):
             places = np.flatnonzero(known.take(piece + 2, mode="clip"))
             gaps = np.diff(places, prepend=-1 - skipped, append=len(piece)) - 1
-            ids, unknown, skipped = np.append(ids, piece[places]), np.append(unknown, gaps[:-1]), gaps[-1]
+            ids = np.append(ids, piece[places])
+            unknown = np.append(unknown, gaps[:-1])
+            skipped = gaps[-1]
             end = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - window
             if end > begin:
                 yield Chunk(ids, 0, begin, end), unknown[begin:end]

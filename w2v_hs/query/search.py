@@ -63,7 +63,8 @@ class _Search:
 
     def __init__(self, distribution: Distribution, k: int) -> None:
         self._distribution, self._k = distribution, k
-        self.nodes, self._reached = np.zeros(1, np.int32), np.zeros((1, distribution.n_components))
+        self.nodes = np.zeros(1, np.int32)
+        self._reached = np.zeros((1, distribution.n_components))
         self.found: Ranking = np.empty(0, np.int32), np.empty(0)
 
     def open(self, count: int, keep_rest: bool) -> int:

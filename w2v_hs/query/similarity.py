@@ -36,6 +36,7 @@ def neighbours(
     vectors: Vectors, queries: Sequence[Terms], k: int, among: np.ndarray | int | None
 ) -> Iterator[list[Neighbour]]:
     """A query's own words are never among its answers."""
-    words, own = vectors.words, [[row for _, row in terms] for terms in queries]
+    words = vectors.words
+    own = [[row for _, row in terms] for terms in queries]
     for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own) if queries else ():
         yield list(map(Neighbour, map(words.__getitem__, rows.tolist()), cosines.tolist()))

@@ -114,7 +114,9 @@ def decode(name: str, pieces: Iterable[bytes], encoding: str | None) -> Iterator
     )
     encoding = encoding or ENCODING
     characters = codecs.getincrementaldecoder(check_encoding(encoding))("w2v_hs.nul")
-    decoder, line, column = io.IncrementalNewlineDecoder(characters, translate=True), 1, 0
+    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+    line = 1
+    column = 0
     with reading(name):
         for piece in chain(pieces, [b""]):
             try:

@@ -34,7 +34,8 @@ def read_vectors(path: Path, encoding: str = ENCODING) -> Vectors:
             raise DataError(f"{name} is empty.")
         blocks = pieces_of(stream.read, _BLOCK_BYTES)
         if not "0 \n".encode(encoding).endswith(b"0 \n"):  # such as UTF-16, whose numbers need decoding too
-            blocks, encoding = map(str.encode, decode(name, blocks, encoding)), ENCODING
+            blocks = map(str.encode, decode(name, blocks, encoding))
+            encoding = ENCODING
         with reading(name):
             words, matrix = _Reader(name, size).read(blocks)
         if next(members, None):
@@ -108,7 +109,8 @@ class _Reader:
                 bad = done + 1 + np.isfinite(rows).all(axis=1).argmin()
                 raise DataError(f"{self.name}, row {bad:,}: expected finite numbers; found nan or inf.")
             yield [match[1] for match in matches], rows
-            rest, done = rest[matches[-1].end() if matches else 0 :], done + len(matches)
+            rest = rest[matches[-1].end() if matches else 0 :]
+            done = done + len(matches)
             if len(rest) > _BLOCK_BYTES:
                 break
         if rest.strip():
@@ -143,7 +145,8 @@ class _Reader:
         filled = np.flatnonzero(bounds[:, 1] - bounds[:, 0] > 1)
         filled = np.array([i for i in filled if not text[bounds[i, 0] : bounds[i, 1]].isspace()], np.int64)
         fitting = filled[: len(text) // (2 * self.dim)]  # past these, some line must be short
-        spans, rows = bounds[fitting], np.empty((len(fitting), self.dim), np.float32)
+        spans = bounds[fitting]
+        rows = np.empty((len(fitting), self.dim), np.float32)
         good = parse_rows(np.frombuffer(text, np.uint8), spans, rows)
         words = [text[start:end] for start, end in spans[:good].tolist()]
         # A word may hold spaces, as GloVe's ". . ." does, but one that ends in a number is a long row.
@@ -169,7 +172,7 @@ def _trailing_numbers(text: bytes) -> int:
 
 
 def _decode_words(name: str, raw_words: list[bytes], encoding: str) -> list[str]:
-    """The C tool cuts long words at a byte limit, even within a character. That may explain a few bad words."""
+    """The C tool cuts long words at a byte limit, even within a character. A few such words may load."""
     words = [raw.decode(encoding, "replace") for raw in raw_words]
     wide = [row for row, word in enumerate(words) if not word.isascii() or not word or "\0" in word]
     broken = [

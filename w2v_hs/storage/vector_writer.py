@@ -78,7 +78,8 @@ def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterat
     rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
 
     def format_block(start: int) -> memoryview:
-        packed, block = pack(words[start : start + rows]).copy(), matrix[start : start + rows].copy()
+        packed = pack(words[start : start + rows]).copy()
+        block = matrix[start : start + rows].copy()
         out = np.empty(len(packed) + (block.size + len(block)) * NUMBER_BYTES, np.uint8)
         return out[: format_rows(packed, block, ord(separator), out)].data
 

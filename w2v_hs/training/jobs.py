@@ -71,7 +71,8 @@ class Job(ExitStack):
         held_out_files = self._held_out.files if self._held_out else []
         self._source = Source.of(inputs.corpus, run.encoding, left_out + held_out_files)
         run.left_out = sorted({str(path.absolute()) for path in left_out})
-        run.corpus, run.validation = paths_to_record(self._source), paths_to_record(self._held_out)
+        run.corpus = paths_to_record(self._source)
+        run.validation = paths_to_record(self._held_out)
         if peers.is_leader:
             for file in files:
                 check_writable(file, self._source.files + held_out_files + inputs.others)
@@ -104,7 +105,8 @@ class Job(ExitStack):
 
     def resume(self, model: TrainedModel) -> TrainedModel:
         text = self._reread(self._source, model)
-        before, now = self._run.order_digests, self._peers.gather(text.spool.checksum)
+        before = self._run.order_digests
+        now = self._peers.gather(text.spool.checksum)
         if text.counts_digest != self._run.counts_digest or (len(before) == len(now) and before != now):
             raise DataError(
                 f"The text of {self._source.name} is not what this run began with. Give the original corpus, "
@@ -131,7 +133,8 @@ class Job(ExitStack):
         run, summary, peers, words = self._run, self.summary, self._peers, model.vocabulary.words
         for output in run.outputs:
             check_words(words, output.format)
-        run.counts_digest, run.order_digests = text.counts_digest, peers.gather(text.spool.checksum)
+        run.counts_digest = text.counts_digest
+        run.order_digests = peers.gather(text.spool.checksum)
         validation = None if self._held_out is None else self._reread(self._held_out, model)
         trainer = Trainer(model, table, run, text, self._context)
         with self._context.checkpoints.deferring_signals():
@@ -141,7 +144,8 @@ class Job(ExitStack):
                 raise DataError("Subsampling left no word with a context. Use --sample 0, or more text.")
             if peers.is_leader:
                 self._write(model, trainer)
-        summary.tokens, summary.dropped_tokens = text.tokens, text.tokens - int(text.counts.sum())
+        summary.tokens = text.tokens
+        summary.dropped_tokens = text.tokens - int(text.counts.sum())
         summary.workers = sum(peers.gather(table.n_workers))
         summary.bytes_sent = sum(peers.gather(peers.bytes_sent))
         summary.seconds |= {**trainer.seconds, "total": time.perf_counter() - self._began}

@@ -83,7 +83,8 @@ class Cluster(Peers):
     def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
         """Send counts[r] records to each rank r, and return those sent here, in order of rank."""
         arriving = np.array(self.gather(counts))[:, self.share.number]
-        received, width = np.empty((arriving.sum(), records.shape[1]), np.float32), records.shape[1]
+        received = np.empty((arriving.sum(), records.shape[1]), np.float32)
+        width = records.shape[1]
         self._world.Alltoallv([records, np.multiply(counts, width)], [received, arriving * width])
         self.bytes_sent += 4 * width * (sum(counts) - counts[self.share.number])
         return received
@@ -116,7 +117,8 @@ class _Replica:
     def _exchange(self, rows: np.ndarray, saturation: np.ndarray) -> None:
         me, n_ranks = self._cluster.share
         owned = [rows[owner::n_ranks].copy() for owner in range(n_ranks)]
-        records, counts = np.empty((len(rows), self._rows.shape[1] + 1), np.float32), list[int]()
+        records = np.empty((len(rows), self._rows.shape[1] + 1), np.float32)
+        counts = list[int]()
         for part in owned:
             counts.append(collect_changes(self._rows, self._agreed, part, records[sum(counts) :]))
         merged = _merged(self._cluster.all_to_all(records, counts), saturation[me::n_ranks])

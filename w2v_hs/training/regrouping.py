@@ -44,10 +44,12 @@ def regroup(
 def _prepare(tree: Tree, vectors: np.ndarray, frequencies: np.ndarray) -> Regrouping:
     """Points are centred directions, weighted by the square root of frequency."""
     n_words, dim = vectors.shape
-    mass, points = np.sqrt(frequencies / frequencies.max()).astype(np.float32), aligned_zeros(n_words, dim)
+    mass = np.sqrt(frequencies / frequencies.max()).astype(np.float32)
+    points = aligned_zeros(n_words, dim)
     np.subtract(vectors, np.einsum("i,ij->j", mass, vectors) / mass.sum(), out=points[:, :dim])
     points *= inverse_norms(points)[:, None]
-    words, scratch = np.argsort(tree.lengths, kind="stable"), np.empty(3 * n_words, np.int64)
+    words = np.argsort(tree.lengths, kind="stable")
+    scratch = np.empty(3 * n_words, np.int64)
     return Regrouping(
         points, mass, tree.lengths, words, np.empty_like(tree.children), scratch[:n_words], scratch[n_words:]
     )

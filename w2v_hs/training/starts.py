@@ -33,11 +33,12 @@ def fresh_model(
     """Small random word vectors go into the table, whose node vectors stay zero."""
     arrays = vocabulary_arrays(vocabulary, phrases) | {"learnt": np.zeros(len(vocabulary), bool)}
     if settings.objective == "hs":
-        balanced = settings.tree == "balanced"
-        arrays["tree"] = (
-            Tree.balanced(len(vocabulary)) if balanced else huffman_tree(vocabulary.counts)
-        ).children
-    generator, rows = np.random.default_rng(settings.seed), max(1, _BLOCK_NUMBERS // settings.dim)
+        tree = (
+            Tree.balanced(table.n_words) if settings.tree == "balanced" else huffman_tree(vocabulary.counts)
+        )
+        arrays["tree"] = tree.children
+    generator = np.random.default_rng(settings.seed)
+    rows = max(1, _BLOCK_NUMBERS // settings.dim)
     for start in range(0, len(vocabulary), rows):
         block = table.word_vectors[start : start + rows]
         block[:] = _random_start(generator, block.shape)
@@ -65,11 +66,13 @@ def grown_model(
     old: TrainedModel, reading: Reading, min_count: int, threads: int, peers: Peers
 ) -> tuple[TrainedModel, Table, Text]:
     """The old model with the corpus's counts added and its new words grafted in, in order of count."""
-    frequent, n_old = reading.census.frequent(min_count).words, len(old.vocabulary)
+    frequent = reading.census.frequent(min_count).words
+    n_old = len(old.vocabulary)
     words = old.vocabulary.words + [word for word in frequent if word not in old.index.numbers]
     text = reading.text(words, peers)
     counts = text.counts + np.pad(old.vocabulary.counts, (0, len(words) - n_old))
-    table, order = make_table(old.settings, len(words), threads, text), rank(words, counts)
+    table = make_table(old.settings, len(words), threads, text)
+    order = rank(words, counts)
     numbers, tree = np.argsort(order), old.tree
     table.word_vectors[numbers[:n_old]] = old.word_vectors
     table.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors

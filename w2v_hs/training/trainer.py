@@ -55,7 +55,9 @@ class Trainer:
         self.seconds: dict[str, float] = defaultdict(float)
         self._run, self._table, self._text = run, table, text
         self._context, self._peers, self._checkpoints = context, context.peers, context.checkpoints
-        self._settings, self._history, self._tree = model.settings, list(model.history), model.tree
+        self._settings = model.settings
+        self._history = list(model.history)
+        self._tree = model.tree
         self._arrays = {
             name: np.array(model.arrays[name]) for name in ("words", "counts", "phrases", "learnt")
         }
@@ -187,7 +189,9 @@ class Trainer:
             raise DivergedError("Training diverged: some vectors are not finite. Lower --learning-rate.")
 
     def _report(self, sweep: Sweep, team: Team, corpora_per_second: float) -> None:
-        stage, fraction, tokens = sweep.stage, team.turn / len(sweep), self._text.tokens
+        stage = sweep.stage
+        fraction = team.turn / len(sweep)
+        tokens = self._text.tokens
         left = sum(later.share for later in self._stages[self._run.stage :]) - fraction * stage.share
         progress = Progress(
             stage.name,
