@@ -14,7 +14,7 @@ COUNTS = st.lists(st.integers(1, 5) | st.integers(1, 3 * 10**9), min_size=2, max
 
 
 def regrouped(tree, vectors, threads=1):
-    return regroup(tree, np.float32(vectors), np.ones(len(vectors)), threads, lambda placed: False)
+    return regroup(tree, np.float32(vectors), np.full(len(vectors), 100.0), threads, lambda placed: False)
 
 
 def test_worked_example():

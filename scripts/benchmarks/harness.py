@@ -22,8 +22,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 class Measured:
     seconds: float
     megabytes: float
-    inner: float | None
-    """What the process timed itself, or else the time from its first progress report to its last."""
+    inner: float
+    """What the process timed itself, or else from its first progress report to its last, or else all."""
 
 
 def measure(command, environment=None):
@@ -44,7 +44,7 @@ def measure(command, environment=None):
         raise RuntimeError(f"{command} failed:\n{output.decode(errors='replace')}")
     inner = float(output.rpartition(b"SECONDS")[2].split()[0]) if b"SECONDS" in output else None
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return Measured(seconds, megabytes, inner or (marks[-1] - marks[0] if marks else None))
+    return Measured(seconds, megabytes, inner or (marks[-1] - marks[0] if len(marks) > 5 else seconds))
 
 
 def python(setup, timed="pass", then="pass"):

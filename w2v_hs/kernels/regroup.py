@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, part
+from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, part, prefetch
 from w2v_hs.kernels.vector_maths import lane_sums
 
-_POWER_STEPS, _MEANS_STEPS = 4, 4
 _WORD = 0xFFFFFFFF
+_AHEAD, _CACHED_WORDS = 8, 2048
 
 
 class Regrouping(NamedTuple):
@@ -26,6 +26,7 @@ class Regrouping(NamedTuple):
     children: np.ndarray  # int32, written
     spare: np.ndarray  # int64 scratch, one for each word
     items: np.ndarray  # int64 scratch, two for each word
+    steps: int  # of power iteration, and again of 2-means
 
 
 @kernel
@@ -62,14 +63,14 @@ def _two_means(job: Regrouping, start: int, stop: int, depth: int, axes: np.ndar
     spare = part(job.spare, start, stop)
     centre, direction = axes[0], axes[1]
     _find_principal_axis(job, words, axes)
-    for step in range(_MEANS_STEPS):
+    for step in range(job.steps):
         if step:
             _find_means(job, words, axes)
             for k in range(len(centre)):
                 centre[k], direction[k] = (axes[2, k] + axes[3, k]) / 2, axes[3, k] - axes[2, k]
         offset = _dot(centre, direction)
         for i in range(len(words)):
-            word = words[i] & _WORD
+            word = _next_word(job, words, i)
             cost = job.mass[word] * (_dot(job.points[word], direction) - offset)
             words[i] = np.int64(cost * 2**28) << 32 | word
         _mark_cheapest_half(job.lengths, words, depth, spare, part(job.items, 2 * start, 2 * stop))
@@ -89,11 +90,12 @@ def _find_principal_axis(job: Regrouping, words: np.ndarray, axes: np.ndarray) -
     _find_means(job, words, axes)  # no word is marked yet, so all are on the left
     for k in range(len(centre)):
         centre[k], direction[k] = total[k], job.points[words[0], k] - total[k]
-    for _ in range(_POWER_STEPS):
+    for _ in range(job.steps):
         offset = _dot(centre, direction)
         for k in range(len(total)):
             total[k] = 0
-        for word in words:
+        for i in range(len(words)):
+            word = _next_word(job, words, i)
             _add(total, job.mass[word] * (_dot(job.points[word], direction) - offset), job.points[word])
         scale = np.float32(1) / np.sqrt(_dot(total, total) + np.float32(1e-30))
         for k in range(len(total)):
@@ -106,12 +108,23 @@ def _find_means(job: Regrouping, words: np.ndarray, axes: np.ndarray) -> None:
     left = right = np.float32(1e-30)
     for k in range(axes.shape[1]):
         axes[2, k] = axes[3, k] = 0
-    for word in words:
-        side, mass = np.float32(word >> 32), job.mass[word & _WORD]
-        _add(axes[2 + (word >> 32)], mass, job.points[word & _WORD])
-        left, right = left + mass - mass * side, right + mass * side
+    for i in range(len(words)):
+        word, side = _next_word(job, words, i), words[i] >> 32
+        mass = job.mass[word]
+        _add(axes[2 + side], mass, job.points[word])
+        left, right = left + mass - mass * np.float32(side), right + mass * np.float32(side)
     for k in range(axes.shape[1]):
         axes[2, k], axes[3, k] = axes[2, k] / left, axes[3, k] / right
+
+
+@helper
+def _next_word(job: Regrouping, words: np.ndarray, i: int) -> int:
+    """Word i, after prefetching a later one's point: a large group's points are all over memory."""
+    if i + _AHEAD < len(words) and len(words) > _CACHED_WORDS:
+        width, later = job.points.shape[1], words[i + _AHEAD] & _WORD
+        for column in range(0, width, 16):
+            prefetch(job.points, later * width + column)
+    return words[i] & _WORD
 
 
 @helper

@@ -15,13 +15,15 @@ from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import inverse_norms
 
 _WORDS_PER_CALL = 16_384
+_MAX_STEPS = 4
+_TOKENS_PER_STEP = 10  # for each word. Vectors from less text are too rough to deserve careful splits
 
 
 def regroup(
-    tree: Tree, vectors: np.ndarray, frequencies: np.ndarray, threads: int, should_stop: Callable[[int], bool]
+    tree: Tree, vectors: np.ndarray, counts: np.ndarray, threads: int, should_stop: Callable[[int], bool]
 ) -> Tree | None:
     """`should_stop` is told how many words have been placed. If it says so, the result is None."""
-    job = _prepare(tree, vectors, frequencies)
+    job = _prepare(tree, vectors, counts)
 
     def split(group: np.ndarray) -> tuple[np.ndarray, int]:
         stack = np.tile(group, (len(tree.levels) + 1, 1))
@@ -41,15 +43,16 @@ def regroup(
     return Tree(job.children)
 
 
-def _prepare(tree: Tree, vectors: np.ndarray, frequencies: np.ndarray) -> Regrouping:
+def _prepare(tree: Tree, vectors: np.ndarray, counts: np.ndarray) -> Regrouping:
     """Points are centred directions, weighted by the square root of frequency."""
     n_words, dim = vectors.shape
-    mass = np.sqrt(frequencies / frequencies.max()).astype(np.float32)
+    mass = np.sqrt(counts / counts.max()).astype(np.float32)
     points = aligned_zeros(n_words, dim)
     np.subtract(vectors, np.einsum("i,ij->j", mass, vectors) / mass.sum(), out=points[:, :dim])
     points *= inverse_norms(points)[:, None]
     words = np.argsort(tree.lengths, kind="stable")
     scratch = np.empty(3 * n_words, np.int64)
+    steps = int(np.clip(counts.mean() / _TOKENS_PER_STEP, 1, _MAX_STEPS))
     return Regrouping(
-        points, mass, tree.lengths, words, np.empty_like(tree.children), scratch[:n_words], scratch[n_words:]
+        points, mass, tree.lengths, words, np.empty_like(tree.children), scratch[:n_words], scratch[n_words:], steps
     )
