@@ -89,7 +89,7 @@ def update(
 ) -> Model:
     """A new model: the old one trained further on new text, with that text's new words grafted in.
 
-    `epochs` and `min_count` default to the model's own, and `learning_rate` to half of its own.
+    `epochs`, `learning_rate` and `min_count` default to the model's own.
     With `epochs=0` the words are only grafted.
     """
     outputs = _outputs(output, format)
@@ -101,7 +101,7 @@ def update(
             "updated (try train --init-from)"
         )
         epochs = check_number("epochs", old.settings.epochs if epochs is None else epochs, 0, 100_000)
-        rate = old.settings.learning_rate / 2 if learning_rate is None else learning_rate
+        rate = old.settings.learning_rate if learning_rate is None else learning_rate
         chosen = Settings(
             learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
         )

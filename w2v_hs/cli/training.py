@@ -102,7 +102,7 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 @options.corpus
 @_output("The new model, which may be MODEL itself. Repeatable.", required=True)
 @click.option("--epochs", type=int, help="0 only adds the new words.  [default: the model's]")
-@click.option("--learning-rate", type=float, help="[default: half the model's]")
+@click.option("--learning-rate", type=float, help="[default: the model's]")
 @click.option("--min-count", type=int, help="For a new word, in the new text.  [default: the model's]")
 @_validation
 @options.encoding

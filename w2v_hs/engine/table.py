@@ -39,8 +39,9 @@ class Table:
         self._merges = np.zeros(self.max_hot, np.int64)
         self._stride = 2 * self.max_hot
         self.matrix = aligned_zeros(self.shared + n_workers * self._stride, dim)
-        self.word_vectors = self.matrix[:n_words, :dim]
-        self.node_vectors = self.matrix[n_words : self.shared, :dim]
+        self.vectors = self.matrix[: self.shared, :dim]
+        self.word_vectors = self.vectors[:n_words]
+        self.node_vectors = self.vectors[n_words:]
 
     def load(self, model: TrainedModel) -> None:
         self.word_vectors[:], self.node_vectors[:] = model.word_vectors, model.node_vectors

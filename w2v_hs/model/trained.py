@@ -16,6 +16,7 @@ from w2v_hs.settings import Settings
 
 Phrase = tuple[str, ...]
 Event = dict[str, Any]
+UPDATE_ARRAYS = "anchors", "news"  # only while an update is under way
 
 
 @dataclass
@@ -81,7 +82,8 @@ class TrainedModel:
     def finished(self) -> Self:
         """Fit to share: without the run's paths, or the unused phrases that may hold rare tokens."""
         used = [phrase for phrase in self.phrases if PHRASE_JOINER.join(phrase) in self.index.numbers]
-        return replace(self, arrays={**self.arrays, "phrases": _pack_phrases(used)}, run=None)
+        arrays = {name: self.arrays[name] for name in self.arrays if name not in UPDATE_ARRAYS}
+        return replace(self, arrays={**arrays, "phrases": _pack_phrases(used)}, run=None)
 
 
 def vocabulary_arrays(vocabulary: Vocabulary, phrases: list[Phrase]) -> dict[str, np.ndarray]:

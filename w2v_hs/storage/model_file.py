@@ -105,6 +105,9 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
             "word_vectors": ("<f4", (n_words, settings.dim)),
             "node_vectors": ("<f4", (n_words - has_tree, settings.dim)),
         } | ({"tree": ("<i4", (n_words - 1, 2))} if has_tree else {})
+        if "anchors" in self._members:
+            n_rows = 2 * n_words - has_tree
+            expected |= {"anchors": ("<f4", (n_rows, settings.dim)), "news": ("<f4", (n_rows,))}
         for name in expected.keys() | self._members.keys():
             array = self._members[name].unchecked
             self._require(name, (array.dtype.str, array.shape) == expected[name])

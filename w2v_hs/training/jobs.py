@@ -26,6 +26,7 @@ from w2v_hs.training.peers import Peers
 from w2v_hs.training.reading import Reading, Text, paths_to_record
 from w2v_hs.training.run import Output, Run
 from w2v_hs.training.trainer import Context, Trainer
+from w2v_hs.training.updating import grown_model
 
 
 @dataclass
@@ -99,7 +100,7 @@ class Job(ExitStack):
 
     def update(self, old: TrainedModel, min_count: int) -> TrainedModel:
         reading = self._read(self._source, Rules.of(old.settings, old.phrases))
-        grown = starts.grown_model(old, reading, min_count, self._context.threads, self._peers)
+        grown = grown_model(old, reading, min_count, self._context.threads, self._peers)
         del reading
         return self._finish(*grown)
 

@@ -54,5 +54,12 @@ def _prepare(tree: Tree, vectors: np.ndarray, counts: np.ndarray) -> Regrouping:
     scratch = np.empty(3 * n_words, np.int64)
     steps = int(np.clip(counts.mean() / _TOKENS_PER_STEP, 1, _MAX_STEPS))
     return Regrouping(
-        points, mass, tree.lengths, words, np.empty_like(tree.children), scratch[:n_words], scratch[n_words:], steps
+        points,
+        mass,
+        tree.lengths,
+        words,
+        np.empty_like(tree.children),
+        scratch[:n_words],
+        scratch[n_words:],
+        steps,
     )

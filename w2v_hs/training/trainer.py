@@ -11,7 +11,7 @@ import numpy as np
 from w2v_hs.engine.table import NO_COPIES, MergePlan, Table
 from w2v_hs.engine.worker import Task, Totals
 from w2v_hs.errors import DivergedError, Interrupted
-from w2v_hs.model.trained import Event, TrainedModel
+from w2v_hs.model.trained import UPDATE_ARRAYS, Event, TrainedModel
 from w2v_hs.model.vectors import is_finite
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.progress import Callback, Progress
@@ -25,6 +25,7 @@ from w2v_hs.training.regrouping import regroup
 from w2v_hs.training.run import Output, Run
 from w2v_hs.training.schedule import Stage, Sweep, count_chunks, plan_stages
 from w2v_hs.training.team import Team, check_loss
+from w2v_hs.training.updating import settle
 
 _log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ class Trainer:
         self._arrays = {
             name: np.array(model.arrays[name]) for name in ("words", "counts", "phrases", "learnt")
         }
+        self._arrays |= {name: model.arrays[name] for name in UPDATE_ARRAYS if name in model.arrays}
         self._counts = self._arrays["counts"]
         self._stages = plan_stages(model.settings, run, text.tokens, len(self._counts))
         chunks = count_chunks(model.settings, max(text.lengths))
@@ -79,6 +81,8 @@ class Trainer:
         for stage in self._stages[run.stage :]:
             course = course or self._plan_course(stage)
             losses = {"loss": self._sweep(stage, course).mean_loss}
+            if stage is self._stages[-1] and "anchors" in self._arrays:
+                settle(self._table, self._arrays.pop("anchors"), self._arrays.pop("news"))
             if stage.epoch and validation is not None:
                 losses["validation_loss"] = self._validate(validation)
             figures = (f"{name.replace('_', ' ')} {loss:.4f}" for name, loss in losses.items() if loss)
@@ -185,7 +189,7 @@ class Trainer:
         return Sweep(stage, text.spool, chunks, self._kept(text, stage.settings).sum() / text.tokens)
 
     def _check_finite(self) -> None:
-        if not is_finite(self._table.matrix[: self._table.shared]):
+        if not is_finite(self._table.vectors):
             raise DivergedError("Training diverged: some vectors are not finite. Lower --learning-rate.")
 
     def _report(self, sweep: Sweep, team: Team, corpora_per_second: float) -> None:
