@@ -74,6 +74,6 @@ def ranks(bench):
         "mpiexec -n 2 "
         + python(_RUN.format(corpus=bench.input("1m.txt"), options={"mpi": True, "epochs": 1}))
     )  # compile
-    for (count,) in bench.wanted([(str(n),) for n in (1, 2, 4, 8) if n <= CORES]):
+    for (count,) in bench.wanted([(str(n),) for n in (1, 2, 4, 8)]):
         speed, _, sent, scores = _train(bench, f"mpiexec -n {count} ", threads=1, mpi=True)
         yield count, speed, sent, *scores
