@@ -1,0 +1,43 @@
+"""Project the seconds of an epoch on a cluster, for docs/mpi.md. Nothing here is measured."""
+
+import argparse
+
+import numpy as np
+
+from w2v_hs.engine.huffman import huffman_tree
+from w2v_hs.model.vocabulary import keep_probabilities
+from w2v_hs.settings import Settings
+from w2v_hs.training import mpi
+from w2v_hs.training.hot_rows import plan_merges, row_traffic
+from w2v_hs.training.recipe import recipe_for
+from w2v_hs.training.schedule import Stage, count_chunks
+
+TOKENS, WORDS, THREADS = 10**11, 3 * 10**6, 64
+WORDS_PER_SECOND = 200e6  # for each machine: half of 64 times one thread's speed
+RECORD_BYTES = 452
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measured", type=float, help="bytes sent per word by 8 ranks, from the benchmark")
+    measured, settings = parser.parse_args().measured, Settings()
+    zipf = 1 / np.arange(1, WORDS + 1)
+    counts = (TOKENS * zipf / zipf.sum()).astype(np.int64)
+    kept, tree = counts * keep_probabilities(counts, settings.sample), huffman_tree(counts)
+    traffic = row_traffic(settings, kept, counts, tree, recipe_for(Stage("", settings, 0), kept, tree))
+    print("| Machines | Gbit/s | Computing | Network, by the schedule | Network, at the measured rate |")
+    print("| ---: " * 5 + "|")
+    for machines in (8, 32):
+        rounds = count_chunks(settings, TOKENS // machines) / (THREADS * mpi._CHUNKS_PER_THREAD)
+        per_round = traffic * kept.sum() / machines / rounds
+        updates = mpi._UNMERGED_UPDATES / machines
+        plan = plan_merges(per_round, np.arange(len(traffic)), (1, mpi._MAX_PERIOD), updates, 1)
+        scheduled = 2 * RECORD_BYTES * rounds * (1 / plan.periods).sum()  # to the owners, and back
+        for gigabits in (10, 100):
+            network = (size * 8 / gigabits / 1e9 for size in (scheduled, TOKENS * measured / 8))
+            seconds = (f"{time:,.0f} s" for time in (TOKENS / machines / WORDS_PER_SECOND, *network))
+            print(f"| {machines} | {gigabits} |", " | ".join(seconds), "|")
+
+
+if __name__ == "__main__":
+    main()
