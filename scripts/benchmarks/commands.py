@@ -138,7 +138,6 @@ def growth(bench):
             "full.txt",
             "1gb.txt --min-count=50",
         ),
-        ("`train`, 100 MB", "train {} -o out.w2v", "full.txt", "1gb.txt --min-count=50"),
         ("`phrases`, 100 MB", "phrases {}", "full.txt", "1gb.txt --min-count=50"),
         ("`vocab`, 1M distinct tokens", "vocab {}", "1000000-distinct.txt", "10000000-distinct.txt"),
         (
