@@ -146,10 +146,11 @@ def test_a_second_interrupt_quits_at_once():
             signal.raise_signal(signal.SIGINT)
             signal.raise_signal(signal.SIGINT)
 
+    before = signal.getsignal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt) as caught:
         w2v_hs.train(SAMPLE, output="a.w2v", progress=twice)
     assert (type(caught.value), listing()) == (KeyboardInterrupt, [])
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is before
 
 
 @posix_only
