@@ -7,8 +7,7 @@ import numpy as np
 from w2v_hs.engine.huffman import huffman_tree
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.settings import Settings
-from w2v_hs.training import mpi
-from w2v_hs.training.hot_rows import plan_merges, row_traffic
+from w2v_hs.training.hot_rows import plan_for_ranks, round_length, row_traffic
 from w2v_hs.training.recipe import recipe_for
 from w2v_hs.training.schedule import Stage, count_chunks
 
@@ -28,10 +27,8 @@ def main():
     print("| Machines | Gbit/s | Computing | Network, by the schedule | Network, at the measured rate |")
     print("| ---: " * 5 + "|")
     for machines in (8, 32):
-        rounds = count_chunks(settings, TOKENS // machines) / (THREADS * mpi._CHUNKS_PER_THREAD)
-        per_round = traffic * kept.sum() / machines / rounds
-        updates = mpi._UNMERGED_UPDATES / machines
-        plan = plan_merges(per_round, np.arange(len(traffic)), (1, mpi._MAX_PERIOD), updates, 1)
+        rounds = count_chunks(settings, TOKENS // machines) / round_length(machines, THREADS)
+        plan = plan_for_ranks(traffic * kept.sum() / machines, machines, rounds, 1)
         scheduled = 2 * RECORD_BYTES * rounds * (1 / plan.periods).sum()  # to the owners, and back
         for gigabits in (10, 100):
             network = (size * 8 / gigabits / 1e9 for size in (scheduled, TOKENS * measured / 8))

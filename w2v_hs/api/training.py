@@ -57,10 +57,10 @@ def train(
         options["min_count"] = 1
     settings = Settings.resolve(**options)
     pilot = settings.objective == "hs" and settings.tree == "learned"
-    run = Run(settings.epochs, settings.learning_rate, pilot, 0, _outputs(output, format), encoding=encoding)
-    run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
+    outputs = _outputs(output, format)
+    run = Run(settings.epochs, settings.learning_rate, pilot, 0, outputs, checkpoint_every, encoding)
     inputs = Inputs(corpus, validation, paths_among(vocab, phrases, init_from))
-    peers = connect(mpi, bool(run.outputs))
+    peers = connect(mpi, bool(outputs))
     with peers.together(), Job(run, inputs, thread_count(threads), progress, peers) as job:
         spelling = Spelling(settings.tokenizer, settings.lowercase)
         vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
@@ -105,8 +105,8 @@ def update(
         chosen = Settings(
             learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
         )
-        run = Run(epochs, chosen.learning_rate, False, len(old.history) + 1, outputs, encoding=encoding)
-        run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
+        salt = len(old.history) + 1
+        run = Run(epochs, chosen.learning_rate, False, salt, outputs, checkpoint_every, encoding)
         with Job(run, Inputs(corpus, validation, protected), thread_count(threads), progress, peers) as job:
             return Model(job.update(old, chosen.min_count), summary=job.summary)
 
@@ -138,8 +138,7 @@ def resume(
         run = Run.from_json(model.run, path)
         run.outputs = _outputs(output, format) or run.outputs
         run.encoding = encoding or run.encoding
-        if checkpoint_every is not None:
-            run.checkpoint_every = check_number("checkpoint_every", checkpoint_every, 0, kind=float)
+        run.checkpoint_every = run.checkpoint_every if checkpoint_every is None else checkpoint_every
         corpus = _found_again(run.corpus, "the corpus after the checkpoint") if corpus is None else corpus
         if validation is None and run.validation is not None:
             validation = _found_again(run.validation, "it with --validation")

@@ -20,9 +20,7 @@ class Regrouping(NamedTuple):
     points: np.ndarray  # float32 (words, whole SIMD vectors), of length 1
     mass: np.ndarray  # float32, at most 1
     lengths: np.ndarray  # int32
-    words: (
-        np.ndarray
-    )  # int64, reordered: in the low half a word, and in the high half room for its cost or its side
+    words: np.ndarray  # int64, reordered: a word in the low half, and its cost or side in the high half
     children: np.ndarray  # int32, written
     spare: np.ndarray  # int64 scratch, one for each word
     items: np.ndarray  # int64 scratch, two for each word

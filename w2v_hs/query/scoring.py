@@ -2,9 +2,7 @@
 
 import queue
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from w2v_hs.corpus.tokens import Rules, TokenStream, report_overlong
 from w2v_hs.engine.table import NO_COPIES, Table
 from w2v_hs.engine.worker import Chunk, Task, Worker
 from w2v_hs.kernels.windows import LINE_END, UNKNOWN, Windows, combine_contexts
+from w2v_hs.parallel import map_ahead
 from w2v_hs.query.distribution import Predictor
 
 _CHUNK_TOKENS = 1 << 16
@@ -54,13 +53,7 @@ class Scorer:
         stream = TokenStream(source, Rules.of(model.settings, model.phrases), self._threads)
         stream.lexicon.intern(model.vocabulary.words)  # so that a word's id is its number
         chunks = _chunks(stream, model.learnt, model.settings.window)
-        with ThreadPoolExecutor(self._threads) as pool:
-            ready: Iterable[Scored] = ()
-            while batch := list(islice(chunks, 2 * self._threads)):
-                started = pool.map(self._score_chunk, *zip(*batch, strict=True))
-                yield from ready
-                ready = started
-            yield from ready
+        yield from map_ahead(lambda pair: self._score_chunk(*pair), chunks, self._threads)
         report_overlong(source.name, stream.overlong, stream.overlong_bytes, stream.bytes)
 
     def _score_chunk(self, chunk: Chunk, unknown: np.ndarray) -> Scored:
@@ -116,9 +109,8 @@ class Scorer:
         drawn = centres[np.searchsorted(np.cumsum(counts), evenly, side="right")]
         if self._model.settings.arch == "cbow":
             return self._hidden(windows, drawn)
-        return self._model.word_vectors[
-            windows.words[drawn]
-        ]  # a word is an input as often as it is predicted
+        # A word is an input as often as it is predicted.
+        return self._model.word_vectors[windows.words[drawn]]
 
 
 def _chunks(

@@ -4,16 +4,16 @@ import codecs
 import logging
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.model.vectors import Vectors, WordIndex, is_finite
+from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, thread_count
 from w2v_hs.storage.inputs import check_encoding, decode, is_compressed, open_members, pieces_of, reading
 
@@ -62,9 +62,8 @@ class _Reader:
             words += new_words
             if len(words) > MAX_VOCABULARY:
                 raise DataError(f"{self.name} has more than {MAX_VOCABULARY:,} words, which is the limit.")
-            matrix.resize(
-                (len(words), self.dim), refcheck=False
-            )  # grows in place, whatever the header claims
+            # Grow in place as rows arrive: the header may lie.
+            matrix.resize((len(words), self.dim), refcheck=False)
             matrix[len(words) - len(rows) :] = rows
         if self.expected not in (None, len(words)):
             raise DataError(
@@ -120,10 +119,7 @@ class _Reader:
             )
 
     def _text_rows(self, blocks: Iterator[bytes]) -> Iterator[_Rows]:
-        threads, pieces = thread_count(None), self._whole_lines(blocks)
-        with ThreadPoolExecutor(threads) as pool:
-            while batch := list(islice(pieces, 4 * threads)):
-                yield from pool.map(self._parse, batch)
+        return map_ahead(self._parse, self._whole_lines(blocks), thread_count(None))
 
     def _whole_lines(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, np.ndarray, int]]:
         """Pieces of text, each with its lines' bounds and the number of its first line."""

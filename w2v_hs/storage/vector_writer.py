@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.model.vocabulary import pack
+from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import FORMATS, check_choice, thread_count
 from w2v_hs.storage.archive import write_array
 from w2v_hs.storage.inputs import STANDARD_STREAM, plain_name
@@ -83,7 +82,4 @@ def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterat
         out = np.empty(len(packed) + (block.size + len(block)) * NUMBER_BYTES, np.uint8)
         return out[: format_rows(packed, block, ord(separator), out)].data
 
-    threads, starts = thread_count(None), iter(range(0, len(matrix), rows))
-    with ThreadPoolExecutor(threads) as pool:
-        while batch := list(islice(starts, 4 * threads)):
-            yield from pool.map(format_block, batch)
+    return map_ahead(format_block, range(0, len(matrix), rows), thread_count(None))

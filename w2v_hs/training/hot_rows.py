@@ -18,6 +18,9 @@ _UNMERGED_UPDATES = 512  # of one row, summed over the threads
 _UNMERGED_WINDOWS = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
 _TOKENS_PER_WORKER = 50_000
+_UNMERGED_RANK_UPDATES = 2048  # of one row, summed over the ranks
+_UNMERGED_CHUNKS = 32  # likewise: two ranks can afford longer rounds than many
+_CHUNKS_PER_THREAD = 8  # in a round, so that threads seldom wait for each other
 _CURVATURE = 0.01  # of a row's loss, per prediction; fitted to where merging stays stable
 
 
@@ -42,16 +45,27 @@ def plan_for_threads(traffic: np.ndarray, n_hot: int, workers: int, step: float)
         return NO_COPIES
     shortest, longest = _PERIODS
     rows = np.argpartition(-traffic, n_hot - 1)[:n_hot]
-    return plan_merges(
-        traffic,
-        rows,
-        (max(shortest, _UNMERGED_WINDOWS // workers), longest),
-        _UNMERGED_UPDATES / workers,
-        step,
-    )
+    periods = max(shortest, _UNMERGED_WINDOWS // workers), longest
+    return _plan_merges(traffic, rows, periods, _UNMERGED_UPDATES / workers, step)
 
 
-def plan_merges(
+def round_length(ranks: int, workers: int) -> int:
+    """The chunks that each rank trains before it meets the others."""
+    return workers * max(_CHUNKS_PER_THREAD, _UNMERGED_CHUNKS // ranks)
+
+
+def plan_for_ranks(traffic: np.ndarray, ranks: int, rounds: float, step: float) -> MergePlan:
+    """`traffic` is each row's updates on one rank in an epoch, which has so many `rounds`.
+
+    A rare word learns from few examples, of which each rank sees only a share. So the more ranks there
+    are, the more often in an epoch even the rarest rows are merged.
+    """
+    periods = 1, max(1, int(2 * rounds / ranks))
+    rows = np.arange(len(traffic))
+    return _plan_merges(traffic / rounds, rows, periods, _UNMERGED_RANK_UPDATES / ranks, step)
+
+
+def _plan_merges(
     traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], updates: float, step: float
 ) -> MergePlan:
     """Merge each row after about so many `updates` of size `step`, but within `periods` ticks.

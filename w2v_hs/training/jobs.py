@@ -16,7 +16,7 @@ from w2v_hs.model.trained import Phrase, TrainedModel
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.progress import Callback
-from w2v_hs.settings import Settings
+from w2v_hs.settings import Settings, check_number
 from w2v_hs.storage.model_file import save_model
 from w2v_hs.storage.outputs import check_writable, could_be_ours
 from w2v_hs.storage.vector_writer import check_words, write_vectors
@@ -62,6 +62,7 @@ class Job(ExitStack):
         super().__init__()
         self.summary = Summary(outputs=run.outputs)
         self._run, self._peers, self._began = run, peers, time.perf_counter()
+        run.checkpoint_every = check_number("checkpoint_every", run.checkpoint_every, 0, kind=float)
         files = [file for output in run.outputs for file in output.files]
         checkpoint = inputs.checkpoint or checkpoint_path(run.outputs)
         self._context = Context(threads, progress, peers, Checkpoints(checkpoint, run.checkpoint_every))

@@ -17,13 +17,9 @@ from w2v_hs.corpus.sources import Share
 from w2v_hs.engine.table import MergePlan
 from w2v_hs.errors import Error
 from w2v_hs.kernels.exchange import apply_changes, collect_changes, merge_changes
-from w2v_hs.training.hot_rows import plan_merges
+from w2v_hs.training.hot_rows import plan_for_ranks, round_length
 from w2v_hs.training.peers import Merger, Peers, Value
 
-_MAX_PERIOD = 64  # rounds
-_UNMERGED_UPDATES = 2048  # of one row, summed over the ranks
-_UNMERGED_CHUNKS = 32  # likewise: two ranks can afford longer rounds than many
-_CHUNKS_PER_THREAD = 8  # in a round, so that threads seldom wait for each other
 _MESSAGE_FLOATS = 1 << 19
 
 
@@ -57,7 +53,7 @@ class Cluster(Peers):
         return next(self.each(value))
 
     def round_length(self, workers: int) -> int:
-        return max(self.gather(workers)) * max(_CHUNKS_PER_THREAD, _UNMERGED_CHUNKS // self.share.of)
+        return round_length(self.share.of, max(self.gather(workers)))
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -73,10 +69,8 @@ class Cluster(Peers):
             traceback.print_exc()
             self._world.Abort(1)
 
-    def merger(self, rows: np.ndarray, traffic: np.ndarray, step: float) -> Merger:
-        """`traffic` is each row's updates in a round on one rank."""
-        updates = _UNMERGED_UPDATES / self.share.of
-        plan = plan_merges(traffic, np.arange(len(rows)), (1, _MAX_PERIOD), updates, step)
+    def merger(self, rows: np.ndarray, traffic: np.ndarray, rounds: float, step: float) -> Merger:
+        plan = plan_for_ranks(traffic, self.share.of, rounds, step)
         plan = self.from_leader(plan)  # lest different CPUs round it differently
         return _Replica(self, rows, plan).merge
 
@@ -107,7 +101,7 @@ class _Replica:
 
     def merge(self, everything: bool) -> None:
         self._round += 1
-        longest = _MAX_PERIOD if everything else self._round & -self._round
+        longest = self._plan.periods[-1] if everything else self._round & -self._round
         due = np.searchsorted(self._plan.periods, longest, side="right")
         size = max(self._cluster.share.of, _MESSAGE_FLOATS // self._rows.shape[1])
         for start in range(0, due, size):

@@ -40,8 +40,11 @@ class Peers:
         """The chunks between merges, if there are any merges."""
         return None
 
-    def merger(self, rows: np.ndarray, traffic: np.ndarray, step: float) -> Merger:
-        """A function to call after each round, which merges the replicas: wholly, if given True."""
+    def merger(self, rows: np.ndarray, traffic: np.ndarray, rounds: float, step: float) -> Merger:
+        """A function to call after each round, which merges the replicas: wholly, if given True.
+
+        `traffic` is each row's updates on one rank in an epoch, which has so many `rounds`.
+        """
         return lambda everything: None
 
     @contextmanager

@@ -33,12 +33,12 @@ class Run:
     """Mixed into the seed, so that an update does not repeat the first run's random choices."""
     outputs: list[Output] = field(default_factory=list)
     checkpoint_every: float = CHECKPOINT_SECONDS
+    encoding: str = ENCODING
     corpus: list[str] | None = None
     """None if it cannot be read again by name."""
     validation: list[str] | None = None
     left_out: list[str] = field(default_factory=list)
     """Files that are no part of the corpus, even if they are in its folder."""
-    encoding: str = ENCODING
     counts_digest: str = ""
     order_digests: list[int] = field(default_factory=list)
     """One for each rank's share."""

@@ -2,8 +2,9 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 from w2v_hs.engine.table import MergePlan, Table
 from w2v_hs.engine.worker import Task, Totals, Worker
@@ -27,31 +28,35 @@ class Team:
         self._lock = threading.Lock()
 
     def advance(self, stop: int, should_pause: Callable[[], bool]) -> None:
-        """Work up to turn `stop`. This thread calls `should_pause` often, and ends early if it says so.
+        """Work up to turn `stop`. This thread works too, and ends early if `should_pause` says so.
 
         On return, every chunk before `turn` is finished and every private row is published.
         """
         self._stop = stop
+        own, *others = self._workers
         with ThreadPoolExecutor(len(self._workers)) as pool:
             try:
-                jobs = [pool.submit(self._work, worker) for worker in self._workers]
-                while True:
-                    done, busy = wait(jobs, _POLL_SECONDS, FIRST_EXCEPTION)
-                    for job in done:
-                        job.result()
-                    if not busy or should_pause():
-                        break
+                jobs = [pool.submit(self._work, worker) for worker in others]
+                self._work(own, should_pause)
             finally:
                 self._stop = 0
         for job in jobs:
             job.result()
 
-    def _work(self, worker: Worker) -> None:
-        worker.merge()
-        while (turn := self._take()) is not None:
-            windows = worker.prepare(self._sweep.chunk(turn), self._sweep.stage.seed, self._sweep.stage.epoch)
-            self._add(worker.learn(windows, *self._sweep.rates(turn)))
-        worker.merge()
+    def _work(self, worker: Worker, should_pause: Callable[[], bool] = lambda: False) -> None:
+        stage, asked = self._sweep.stage, time.monotonic()
+        try:
+            worker.merge()
+            while (turn := self._take()) is not None:
+                windows = worker.prepare(self._sweep.chunk(turn), stage.seed, stage.epoch)
+                self._add(worker.learn(windows, *self._sweep.rates(turn)))
+                if time.monotonic() - asked > _POLL_SECONDS:
+                    if should_pause():
+                        break
+                    asked = time.monotonic()
+            worker.merge()
+        finally:
+            self._stop = 0  # whatever ends one worker ends them all
 
     def _take(self) -> int | None:
         with self._lock:

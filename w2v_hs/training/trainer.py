@@ -107,8 +107,9 @@ class Trainer:
         plan = plan_for_threads(traffic, table.max_hot, table.n_workers, step)
         task = Task.of(settings, self._counts, self._tree, text.word_numbers, table.aliases(plan), recipe)
         round_length = self._peers.round_length(table.n_workers)
-        windows = kept.sum() * max(text.lengths) / sum(text.lengths) * (round_length or 0) / self._run.chunks
-        merger = self._peers.merger(table.matrix[: table.shared], traffic * windows, step)
+        windows = kept.sum() * max(text.lengths) / sum(text.lengths)
+        rounds = self._run.chunks / (round_length or self._run.chunks)
+        merger = self._peers.merger(table.matrix[: table.shared], traffic * windows, rounds, step)
         return _Course(task, plan, merger, round_length)
 
     def _sweep(self, stage: Stage, course: _Course) -> Totals:
@@ -127,9 +128,9 @@ class Trainer:
             stop = min(len(sweep), run.chunk + (course.round_length or len(sweep)))
             team.advance(stop, lambda: wants_pause() and not course.round_length)
             run.chunk, pause = team.turn, any(peers.gather(wants_pause()))
-            settle = pause or run.chunk == len(sweep)
-            course.merge_ranks(settle)
-            if settle:
+            in_full = pause or run.chunk == len(sweep)
+            course.merge_ranks(in_full)
+            if in_full:
                 run.totals = Totals.sum(peers.gather(team.totals))
                 for met in peers.each(course.task.met):
                     self._arrays["learnt"] |= met
