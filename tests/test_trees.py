@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from w2v_hs.engine.huffman import huffman_tree
+from w2v_hs.engine.table import Table
 from w2v_hs.model.tree import Tree
 from w2v_hs.training.regrouping import regroup
 
@@ -14,7 +15,9 @@ COUNTS = st.lists(st.integers(1, 5) | st.integers(1, 3 * 10**9), min_size=2, max
 
 
 def regrouped(tree, vectors, threads=1):
-    return regroup(tree, np.float32(vectors), np.full(len(vectors), 100.0), threads, lambda placed: False)
+    table = Table(len(vectors), len(vectors) - 1, np.shape(vectors)[1], 1)
+    table.word_vectors[:] = vectors
+    return regroup(tree, table, np.full(len(vectors), 100.0), threads, lambda placed: False)
 
 
 def test_worked_example():

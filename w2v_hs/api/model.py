@@ -1,6 +1,7 @@
 """The model that users hold: loading it, saving it, describing it and drawing it."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,7 @@ class Model(TreeProbabilities):
     def __repr__(self) -> str:
         return f"<w2v_hs.Model: {len(self):,} words, {self.vectors.shape[1]} dimensions>"
 
-    @property
+    @cached_property
     def _vectors(self) -> Vectors:
         return self._content if isinstance(self._content, Vectors) else self._content.vectors
 

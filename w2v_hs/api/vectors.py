@@ -102,8 +102,7 @@ class WordVectors(ABC):
 
     def similarity(self, a: str, b: str) -> float:
         """The cosine between two words or expressions."""
-        first, second = similarity.combine(self._vectors, [self._terms(a), self._terms(b)])
-        return float(np.clip(first @ second, -1, 1))
+        return similarity.cosine(self._vectors, self._terms(a), self._terms(b))
 
     def evaluate(
         self, *files: StrPath, restrict: int = ANALOGY_WORDS, encoding: str = ENCODING

@@ -1,5 +1,6 @@
 """The command line: the only place that prints or exits."""
 
+import gc
 import os
 import signal
 import sys
@@ -78,7 +79,11 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     show_notes()
-    sys.exit(_run())
+    # Looking for cycles among Numba's objects, on import and again on exit, is a fifth of a short run.
+    gc.set_threshold(500_000)
+    status = _run()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _run() -> int:

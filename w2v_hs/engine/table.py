@@ -1,6 +1,7 @@
 """All the vectors that a kernel touches, in one aligned matrix."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +29,7 @@ NO_COPIES = MergePlan()
 
 
 class Table:
-    """Word rows, then node rows, then for each worker its hot rows and their snapshots.
+    """Word rows, node rows, a spare one, and then for each worker its hot rows and their snapshots.
 
     Rows are padded with zeros to whole SIMD vectors.
     """
@@ -38,10 +39,15 @@ class Table:
         self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
         self._merges = np.zeros(self.max_hot, np.int64)
         self._stride = 2 * self.max_hot
-        self.matrix = aligned_zeros(self.shared + n_workers * self._stride, dim)
+        self.matrix = aligned_zeros(self.shared + 1 + n_workers * self._stride, dim, n_workers)
         self.vectors = self.matrix[: self.shared, :dim]
         self.word_vectors = self.vectors[:n_words]
         self.node_vectors = self.vectors[n_words:]
+
+    @property
+    def scratch(self) -> np.ndarray:
+        """A padded row for each word, at the cost of the node vectors."""
+        return self.matrix[self.n_words : 2 * self.n_words]
 
     def load(self, model: TrainedModel) -> None:
         self.word_vectors[:], self.node_vectors[:] = model.word_vectors, model.node_vectors
@@ -54,7 +60,7 @@ class Table:
 
     def view(self, worker: int, plan: MergePlan) -> tuple[Rows, HotRows]:
         """A worker's rows, with fresh copies of the hot ones."""
-        shift = worker * self._stride
+        shift = 1 + worker * self._stride
         copies = self.matrix[self.shared + shift :][: 2 * len(plan.rows)]
         private, snapshot = np.split(copies, 2)
         private[:] = snapshot[:] = self.matrix[plan.rows]
@@ -75,7 +81,7 @@ class Table:
         return Rows(records, self.shared, shift), hot
 
 
-def aligned_zeros(n_rows: int, dim: int) -> np.ndarray:
+def aligned_zeros(n_rows: int, dim: int, threads: int = 1) -> np.ndarray:
     """Float32 rows, padded to whole SIMD vectors."""
     width = -(-dim // LANES) * LANES
     size, memory = 4 * n_rows * width, _memory_size()
@@ -85,7 +91,11 @@ def aligned_zeros(n_rows: int, dim: int) -> np.ndarray:
             "Lower --dim or --max-vocab, or raise --min-count."
         )
     raw = np.empty(size + 64, np.uint8)  # NumPy asks for huge pages for large, uninitialised arrays
-    raw.fill(0)
+    # The first touch of a page is slow, so the threads share it.
+    own, *others = np.array_split(raw, threads)
+    with ThreadPoolExecutor(threads) as pool:
+        pool.map(lambda piece: piece.fill(0), others)
+        own.fill(0)
     return raw[-raw.ctypes.data % 64 :][:size].view(np.float32).reshape(n_rows, width)
 
 

@@ -17,7 +17,7 @@ class TreeTargets:
     def __init__(self, tree: Tree, node_rows: np.ndarray) -> None:
         offsets = np.concatenate([[0], np.cumsum(tree.lengths, dtype=np.int64)])
         steps = np.zeros(offsets[-1] + STEP_PADDING, np.int32)
-        write_paths(tree.node_links, tree.word_links, node_rows, offsets, steps)
+        write_paths(tree.children, node_rows, offsets, steps, np.empty((2, len(tree.levels)), np.int32))
         self._paths = Paths(offsets, steps, _CACHED_LEVELS)
 
     def paths(self, words: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:

@@ -14,6 +14,8 @@ from w2v_hs.kernels.vector_maths import lane_sums
 
 _WORD = 0xFFFFFFFF
 _AHEAD, _CACHED_WORDS = 8, 2048
+_AXIS_WORDS = 16_384  # an even sample of so many words finds a group's principal axis
+_INSERTION_KEYS = 48
 
 
 class Regrouping(NamedTuple):
@@ -27,12 +29,18 @@ class Regrouping(NamedTuple):
     steps: int  # of power iteration, and again of 2-means
 
 
+class Scratch(NamedTuple):
+    """One thread's own."""
+
+    axes: np.ndarray  # float32 (4, the points' width)
+    bins: np.ndarray  # int64, 256
+
+
 @kernel
-def split_groups(job: Regrouping, groups: np.ndarray, budget: int, axes: np.ndarray) -> int:
+def split_groups(job: Regrouping, groups: np.ndarray, budget: int, scratch: Scratch) -> int:
     """Split the group in groups[0], then its parts, until `budget` words have been looked at.
 
     `groups` is a stack of (start, stop, node, depth). Returns how many groups are left on it.
-    `axes` is float32 (4, the points' width) scratch.
     """
     size = 1
     while size > 0 and budget > 0:
@@ -41,7 +49,7 @@ def split_groups(job: Regrouping, groups: np.ndarray, budget: int, axes: np.ndar
         budget -= stop - start
         # A word that must be this node's child is a whole side, so there is no choice.
         forced = job.lengths[job.words[start] & _WORD] == depth + 1
-        middle = start + 1 if forced else _two_means(job, start, stop, depth, axes)
+        middle = start + 1 if forced else _two_means(job, start, stop, depth, scratch)
         for side in range(2):
             low, high, child = (middle, stop, node + middle - start) if side else (start, middle, node + 1)
             job.children[node, side] = child if high - low > 1 else ~(job.words[low] & _WORD)
@@ -55,12 +63,16 @@ def split_groups(job: Regrouping, groups: np.ndarray, budget: int, axes: np.ndar
 
 
 @helper
-def _two_means(job: Regrouping, start: int, stop: int, depth: int, axes: np.ndarray) -> int:
+def _two_means(job: Regrouping, start: int, stop: int, depth: int, scratch: Scratch) -> int:
     """Weighted 2-means from the principal axis. Moves the left side to the front, and returns its end."""
     words = part(job.words, start, stop)
     spare = part(job.spare, start, stop)
+    axes, stride = scratch.axes, len(words) // _AXIS_WORDS + 1
     centre, direction = axes[0], axes[1]
-    _find_principal_axis(job, words, axes)
+    sample = part(spare, 0, len(words) // stride)
+    for i in range(len(sample)):
+        sample[i] = words[i * stride]
+    _find_principal_axis(job, sample, axes)
     for step in range(job.steps):
         if step:
             _find_means(job, words, axes)
@@ -71,7 +83,7 @@ def _two_means(job: Regrouping, start: int, stop: int, depth: int, axes: np.ndar
             word = _next_word(job, words, i)
             cost = job.mass[word] * (_dot(job.points[word], direction) - offset)
             words[i] = np.int64(cost * 2**28) << 32 | word
-        _mark_cheapest_half(job.lengths, words, depth, spare, part(job.items, 2 * start, 2 * stop))
+        _mark_cheapest_half(job, start, stop, depth, scratch.bins)
     n_left = n_right = 0
     for word in words:
         words[n_left] = spare[n_right] = word & _WORD
@@ -126,22 +138,21 @@ def _next_word(job: Regrouping, words: np.ndarray, i: int) -> int:
 
 
 @helper
-def _mark_cheapest_half(
-    lengths: np.ndarray, words: np.ndarray, depth: int, spare: np.ndarray, items: np.ndarray
-) -> None:
+def _mark_cheapest_half(job: Regrouping, start: int, stop: int, depth: int, bins: np.ndarray) -> None:
     """Replace each word's cost with its side: 0 for the cheapest words whose 2**-length sum to a half.
 
     This is package-merge. From the deepest level up, a level's items are its words and pairs of the
     level below, in order of cost. Two are left at the top, and the cheaper one is the answer.
     An item is 2 * cost, plus 1 if it is a word.
     """
+    lengths, words, items = job.lengths, part(job.words, start, stop), part(job.items, 2 * start, 2 * stop)
     deepest = lengths[words[-1] & _WORD]
     end, pair, filled = len(words), 0, 0
     for level in range(deepest, depth, -1):
         begin, pairs_end = end, filled
         while begin > 0 and lengths[words[begin - 1] & _WORD] == level:
             begin -= 1
-        _sort(part(words, begin, end), spare)
+        _sort(part(words, begin, end), part(job.spare, start + begin, start + end), bins)
         word = begin
         while word < end or pair < pairs_end:
             pair_cost = (items[pair] >> 1) + (items[pair + 1] >> 1) if pair < pairs_end else 2**62
@@ -166,20 +177,27 @@ def _mark_cheapest_half(
 
 
 @helper
-def _sort(keys: np.ndarray, spare: np.ndarray) -> None:
-    """A merge sort. Numba's own sorts allocate."""
-    run = 1
-    while run < len(keys):
-        for start in range(0, len(keys) - run, 2 * run):
-            for i in range(run):
-                spare[i] = keys[start + i]
-            first, second, stop = 0, start + run, min(start + 2 * run, len(keys))
-            while first < run:
-                mine = spare[np.uint64(first)]
-                theirs = keys[np.uint64(second)] if second < stop else mine
-                keys[np.uint64(first + second - run)] = min(mine, theirs)
-                first, second = first + (mine <= theirs), second + (mine > theirs)
-        run *= 2
+def _sort(keys: np.ndarray, spare: np.ndarray, bins: np.ndarray) -> None:
+    """By the signed high half: an insertion sort or else a radix sort. Numba's own sorts allocate."""
+    if len(keys) <= _INSERTION_KEYS:
+        for i in range(1, len(keys)):
+            key, at = keys[i], i
+            while at and keys[at - 1] > key:
+                keys[at], at = keys[at - 1], at - 1
+            keys[at] = key
+        return
+    for shift in range(32, 64, 8):
+        sign, total = 128 if shift == 56 else 0, 0
+        for digit in range(256):
+            bins[digit] = 0
+        for key in keys:
+            bins[np.uint8(key >> shift ^ sign)] += 1
+        for digit in range(256):
+            bins[digit], total = total, total + bins[digit]
+        for key in keys:
+            spare[np.uint64(bins[np.uint8(key >> shift ^ sign)])] = key
+            bins[np.uint8(key >> shift ^ sign)] += 1
+        keys, spare = spare, keys
 
 
 @emitted("float32")

@@ -32,15 +32,26 @@ def join_lightest(counts: np.ndarray, children: np.ndarray, weights: np.ndarray)
 
 @kernel
 def write_paths(
-    node_links: np.ndarray,
-    word_links: np.ndarray,
-    node_rows: np.ndarray,
-    offsets: np.ndarray,
-    steps: np.ndarray,
+    children: np.ndarray, node_rows: np.ndarray, offsets: np.ndarray, steps: np.ndarray, trail: np.ndarray
 ) -> None:
-    """Fill each word's steps, root first. A link is 2 * parent, plus 1 for a right child."""
-    for word in range(len(word_links)):
-        link = word_links[word]
-        for at in range(offsets[word + 1] - 1, offsets[word] - 1, -1):
-            steps[at] = 2 * node_rows[link >> 1] + (link & 1)
-            link = node_links[link >> 1]
+    """Fill each word's steps, root first, in one walk of the tree.
+
+    `trail` is int32 (2, the longest path) scratch, for the links and the steps from the root to here.
+    A link is 2 * node, plus 1 for its right branch.
+    """
+    links, path = trail[0], trail[1]
+    depth = links[0] = 0
+    while depth >= 0:
+        node, side = links[depth] >> 1, links[depth] & 1
+        child, path[depth] = children[node, side], 2 * node_rows[node] + side
+        if child >= 0:
+            depth += 1
+            links[depth] = 2 * child
+            continue
+        start = offsets[~child]
+        for level in range(depth + 1):
+            steps[np.uint64(start + level)] = path[level]
+        while depth >= 0 and links[depth] & 1:
+            depth -= 1
+        if depth >= 0:
+            links[depth] += 1

@@ -29,6 +29,8 @@ class WordIndex:
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
     def find(self, query: str) -> int | None:
+        if query in self.numbers:
+            return self.numbers[query]
         return next(
             (self.numbers[word] for word in self.spelling.variants(query) if word in self.numbers), None
         )

@@ -1,5 +1,6 @@
 """Neighbours of words and of expressions such as "king - man + woman"."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -20,7 +21,9 @@ class Neighbour(NamedTuple):
 
 def parse(index: WordIndex, query: str) -> Terms:
     """A + or - is an operator only between two terms, with spaces around it, so "c++" and "-" are words."""
-    parts = [query] if query in index.numbers else re.split(r"\s+([-+])\s+", query)
+    if query in index.numbers:
+        return [(1, index.numbers[query])]
+    parts = re.split(r"\s+([-+])\s+", query)
     signs = [1, *(1 if operator == "+" else -1 for operator in parts[1::2])]
     return [(sign, index.require(term)) for sign, term in zip(signs, parts[::2], strict=True)]
 
@@ -30,6 +33,13 @@ def combine(vectors: Vectors, queries: Sequence[Terms]) -> np.ndarray:
     signs, rows = np.array([term for terms in queries for term in terms]).T
     starts = np.cumsum([0, *map(len, queries[:-1])])
     return unit(np.add.reduceat(vectors.unit(rows) * signs[:, None].astype(np.float32), starts))
+
+
+def cosine(vectors: Vectors, first: Terms, second: Terms) -> float:
+    """A zero vector is similar to nothing. Programs call this in loops, so a lone word is not copied."""
+    a, b = (vectors.matrix[t[0][1]] if len(t) == 1 else combine(vectors, [t])[0] for t in (first, second))
+    lengths = math.sqrt(float(a.dot(a)) * float(b.dot(b)))
+    return max(-1.0, min(1.0, float(a.dot(b)) / lengths)) if lengths else 0.0
 
 
 def neighbours(

@@ -5,12 +5,12 @@ a code and costs the same to train, but one whose nodes ask meaningful questions
 """
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
-from w2v_hs.engine.table import aligned_zeros
-from w2v_hs.kernels.regroup import Regrouping, split_groups
+from w2v_hs.engine.table import Table, aligned_zeros
+from w2v_hs.kernels.regroup import Regrouping, Scratch, split_groups
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import inverse_norms
 
@@ -20,18 +20,23 @@ _TOKENS_PER_STEP = 10  # for each word. Vectors from less text are too rough to 
 
 
 def regroup(
-    tree: Tree, vectors: np.ndarray, counts: np.ndarray, threads: int, should_stop: Callable[[int], bool]
+    tree: Tree, table: Table, counts: np.ndarray, threads: int, should_stop: Callable[[int], bool]
 ) -> Tree | None:
-    """`should_stop` is told how many words have been placed. If it says so, the result is None."""
-    job = _prepare(tree, vectors, counts)
+    """Group by the table's word vectors, and overwrite its node vectors.
+
+    `should_stop` is told how many words have been placed. If it says so, the result is None.
+    """
+    job = _prepare(tree, table, counts)
 
     def split(group: np.ndarray) -> tuple[np.ndarray, int]:
         stack = np.tile(group, (len(tree.levels) + 1, 1))
-        left = stack[: split_groups(job, stack, _WORDS_PER_CALL, aligned_zeros(4, job.points.shape[1]))]
+        scratch = Scratch(aligned_zeros(4, job.points.shape[1]), np.empty(256, np.int64))
+        left = stack[: split_groups(job, stack, _WORDS_PER_CALL, scratch)]
         return left, int(group[1] - group[0] - (left[:, 1] - left[:, 0]).sum())
 
     with ThreadPoolExecutor(threads) as pool:
-        waiting, busy, placed = [np.array([0, tree.n_words, 0, 0])], set(), 0  # type: ignore[var-annotated]
+        waiting, placed = [np.array([0, tree.n_words, 0, 0])], 0
+        busy = set[Future[tuple[np.ndarray, int]]]()
         while waiting or busy:
             if should_stop(placed):
                 return None
@@ -43,11 +48,11 @@ def regroup(
     return Tree(job.children)
 
 
-def _prepare(tree: Tree, vectors: np.ndarray, counts: np.ndarray) -> Regrouping:
+def _prepare(tree: Tree, table: Table, counts: np.ndarray) -> Regrouping:
     """Points are centred directions, weighted by the square root of frequency."""
+    vectors, points = table.word_vectors, table.scratch
     n_words, dim = vectors.shape
     mass = np.sqrt(counts / counts.max()).astype(np.float32)
-    points = aligned_zeros(n_words, dim)
     np.subtract(vectors, np.einsum("i,ij->j", mass, vectors) / mass.sum(), out=points[:, :dim])
     points *= inverse_norms(points)[:, None]
     words = np.argsort(tree.lengths, kind="stable")

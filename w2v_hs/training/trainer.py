@@ -164,10 +164,11 @@ class Trainer:
 
         if self._peers.is_leader:
             kept = self._counts * keep_probabilities(self._counts, self._settings.sample)
-            tree = regroup(self._tree, table.word_vectors, kept, self._context.threads, should_stop)
+            tree = regroup(self._tree, table, kept, self._context.threads, should_stop)
+        table.scratch[:] = 0
         if (tree := self._peers.from_leader(tree)) is None:
             self._pause()
-        self._tree, table.node_vectors[:] = tree, 0
+        self._tree = tree
         if not any(event["phase"] == "init-from" for event in self._history):
             table.word_vectors *= warm_start(self._settings)
         self.seconds["regrouping"] += time.perf_counter() - began
