@@ -8,6 +8,7 @@ repeats. Peers that are not installed are left out. Run nothing else meanwhile. 
 """
 
 import argparse
+import compileall
 import os
 import tempfile
 from pathlib import Path
@@ -20,6 +21,7 @@ SECTIONS = {
     "training": training.training_speed,
     "shapes": training.other_shapes,
     "commands": commands.beside_peers,
+    "lookups": commands.lookups,
     "growth": commands.growth,
     "trees": trees.operations,
     "quality": quality.variants,
@@ -49,6 +51,9 @@ def main():
     parser.add_argument("--scratch", type=Path, help="keep the derived inputs (8 GB) here for the next run")
     parser.add_argument("--write", action="store_true", help="put the tables into README.md and docs/")
     options = parser.parse_args()
+    if options.rows and options.write:
+        parser.error("--write replaces whole tables, so it cannot go with --rows.")
+    compileall.compile_dir(report.ROOT / "w2v_hs", quiet=1)  # as pip did for the peers
     for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
         del os.environ[name]  # let every tool's BLAS choose its own kernels
     with tempfile.TemporaryDirectory() as temporary:

@@ -12,6 +12,7 @@ import pytest
 from helpers import LINES, SAMPLE, accuracy, write
 
 import w2v_hs
+from w2v_hs.training.hot_rows import plan_for_ranks
 
 pytest.importorskip("mpi4py")
 
@@ -100,3 +101,9 @@ def test_a_stopped_rank_ends_the_job_and_other_ranks_resume_it(number, ranks_aft
     resumed = w2v_hs.load("a.w2v")
     assert [event["epoch"] for event in resumed.history[2:]] == list(range(1, 26))
     assert accuracy(resumed) > 0.85
+
+
+@pytest.mark.parametrize("ranks, rounds_apart", [(2, 64), (8, 16), (1000, 1)])
+def test_busy_rows_merge_every_round_and_rare_ones_more_often_as_ranks_grow(ranks, rounds_apart):
+    plan = plan_for_ranks(np.array([1, 1e6]), ranks, rounds=64, step=0.1)
+    assert dict(zip(plan.rows, plan.periods, strict=True)) == {1: 1, 0: rounds_apart}

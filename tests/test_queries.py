@@ -14,9 +14,8 @@ import w2v_hs
 @given(st.integers(2, 300), st.integers(1, 40), st.integers(0, 1000), st.sampled_from([32, 100, 1 << 14]))
 def test_neighbours_equal_a_full_sort(n_words, k, seed, block):
     generator = np.random.default_rng(seed)
-    matrix = np.eye(4)[generator.integers(4, size=n_words)] * generator.integers(
-        -1, 2, (n_words, 1)
-    )  # many ties
+    tied = np.eye(4)[generator.integers(4, size=n_words)]
+    matrix = tied * generator.integers(-1, 2, (n_words, 1))
     matrix[::3] = generator.normal(size=matrix[::3].shape)
     model = vectors_only(map(str, range(n_words)), matrix)
     chosen = [0, *generator.integers(n_words, size=n_words)]

@@ -1,5 +1,7 @@
 import heapq
+import itertools
 
+import numba
 import numpy as np
 import pytest
 from helpers import fibonacci, random_tree
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from w2v_hs.engine.huffman import huffman_tree
 from w2v_hs.engine.table import Table
+from w2v_hs.kernels.regroup import _sort
 from w2v_hs.model.tree import Tree
 from w2v_hs.training.regrouping import regroup
 
@@ -78,3 +81,12 @@ def test_regrouping_finds_planted_groups_with_any_number_of_threads():
     one, three = (regrouped(Tree.balanced(2**15), vectors, threads) for threads in (1, 3))
     assert len({(code[:2], group) for code, group in zip(one.codes(), groups, strict=True)}) == 4
     assert np.array_equal(one.children, three.children)
+
+
+def test_the_splitter_sorts_as_numpy_does():
+    sort, generator = numba.njit(lambda *arguments: _sort(*arguments)), np.random.default_rng(0)
+    for size, spread in itertools.product([0, 1, 48, 49, 3000], [3, 2**31]):
+        keys = generator.integers(-spread, spread, size) << 32 | np.arange(size)
+        expected = np.sort(keys)
+        sort(keys, np.empty_like(keys), np.empty(256, np.int64))
+        assert np.array_equal(keys, expected)

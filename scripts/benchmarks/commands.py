@@ -8,6 +8,7 @@ from statistics import median
 from benchmarks.harness import OURS, measure, python, ratio
 
 _FILES = re.compile(r"\b(?!out\.)[\w-]+\.(?:txt|w2v|kv|vec|bin|model)\b(?<!questions-words.txt)")
+_CALLS = 5000
 
 
 def _gensim(code):
@@ -81,6 +82,9 @@ def _rows(bench):
         score,
     )
     yield "`score`, 5M tokens", "score 3m.w2v 5m.txt", "list(m().score('5m.txt'))", score
+    peer = _gensim("Word2Vec.load('cbow.model').score(LineSentence('5m.txt'))")
+    yield "`score --raw`, CBOW", "score cbow.w2v 5m.txt --raw", "list(m().score('5m.txt', raw=True))", peer
+    yield "`score`, CBOW", "score cbow.w2v 5m.txt", "list(m().score('5m.txt'))", peer
     yield "`score --summary`", "score 3m.w2v 5m.txt --summary", "m().score_summary('5m.txt')", None
     update = "g = Word2Vec.load('gensim.model'); g.build_vocab(corpus_file='5m.txt', update=True)\n"
     update += "g.train(corpus_file='5m.txt', total_words=g.corpus_total_words, epochs=1); g.save('out.model')"
@@ -127,6 +131,30 @@ def beside_peers(bench):
         if peer and peer[0] == "gensim":
             row += [f"{median(inner['peer']):.3f}", f"{ratio(inner['peer'], inner['call']):.1f}x"]
         yield *row, *[""] * (8 - len(row))
+
+
+def lookups(bench):
+    """Calls in a loop, on a model that is already open."""
+    yield "Microseconds a call", "w2v-hs", "gensim", "Ratio"
+    rows = [
+        ("`word in model`", "full", "'the' in m", "'the' in k"),
+        ("`model[word]`", "full", "m['the']", "k['the']"),
+        ("`similarity`", "full", "m.similarity('the', 'of')", "k.similarity('the', 'of')"),
+        ("`neighbours`, 500 words", "100kb", "m.neighbours('the')", "k.most_similar('the')"),
+        ("`neighbours`, 69,000 words", "full", "m.neighbours('the')", "k.most_similar('the')"),
+    ]
+    for name, stem, *calls in bench.wanted(rows):
+        setups = (
+            f"import w2v_hs; m = w2v_hs.load({bench.input(f'{stem}.w2v')!r})",
+            f"from gensim.models import *; k = KeyedVectors.load({bench.input(f'{stem}.kv')!r})",
+        )
+        commands = {
+            setup: python(f"{setup}; {call}", f"for _ in range({_CALLS}): {call}")
+            for setup, call in zip(setups, calls, strict=True)
+        }
+        ours, theirs = ([one.inner for one in runs] for runs in bench.alternate(commands).values())
+        each = (f"{1e6 * median(seconds) / _CALLS:.2f}" for seconds in (ours, theirs))
+        yield name, *each, f"{ratio(theirs, ours):.1f}x"
 
 
 def growth(bench):

@@ -17,6 +17,8 @@ NEEDS = {
     "million.kv": ["million.w2v"],
     "gensim.model": ["3m.txt"],
     "3m.w2v": ["3m.txt"],
+    "cbow.model": ["3m.txt"],
+    "cbow.w2v": ["3m.txt"],
 }
 _SLICES = {
     "full.txt": None,
@@ -71,6 +73,8 @@ def _make_model(name, stem, suffix):
     if name == "million.w2v":
         words = [f"w{n}" for n in range(10**6 - 1)]
         w2v_hs.train([["king", *words]], output=name, dim=300, epochs=1, min_count=1, tree="huffman")
+    elif name == "cbow.w2v":
+        w2v_hs.train("3m.txt", output=name, arch="cbow")
     elif suffix == ".w2v":
         w2v_hs.train(f"{stem}.txt", output=name)
     elif suffix in (".vec", ".bin"):
@@ -85,4 +89,4 @@ def _make_model(name, stem, suffix):
     else:
         from gensim.models import Word2Vec
 
-        Word2Vec(corpus_file="3m.txt", sg=1, hs=1, negative=0, epochs=1).save(name)
+        Word2Vec(corpus_file="3m.txt", sg=int(stem != "cbow"), hs=1, negative=0, epochs=1).save(name)

@@ -70,10 +70,8 @@ def threads(bench):
 
 def ranks(bench):
     yield "Ranks of one thread", "Million words/s", "Bytes sent per word", *SCORES
-    measure(
-        "mpiexec -n 2 "
-        + python(_RUN.format(corpus=bench.input("1m.txt"), options={"mpi": True, "epochs": 1}))
-    )  # compile
+    compiling = _RUN.format(corpus=bench.input("1m.txt"), options={"mpi": True, "epochs": 1})
+    measure(f"mpiexec -n 2 {python(compiling)}")
     for (count,) in bench.wanted([(str(n),) for n in (1, 2, 4, 8)]):
         speed, _, sent, scores = _train(bench, f"mpiexec -n {count} ", threads=1, mpi=True)
         yield count, speed, sent, *scores

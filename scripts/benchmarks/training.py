@@ -46,7 +46,8 @@ def _row(name, runs, millions, with_whole):
             else ""
         )
 
-    return name, *speeds, lead("inner"), *([lead("seconds")] if with_whole else [])
+    whole = f"{median(one.seconds for one in runs['w2v-hs']):.1f} s", lead("seconds")
+    return name, *speeds, lead("inner"), *(whole if with_whole else ())
 
 
 def training_speed(bench):
@@ -63,7 +64,7 @@ def training_speed(bench):
 
 
 def other_shapes(bench):
-    yield "Million words/s", "w2v-hs", "gensim", "C tool", "Against the faster", "Whole process"
+    yield "Million words/s", "w2v-hs", "gensim", "C tool", "Against the faster", "Our whole process", "Ratio"
     rows = [
         ("Negative sampling, skip-gram", "3m.txt", {"objective": "negative"}),
         ("Negative sampling, CBOW", "3m.txt", {"objective": "negative", "arch": "cbow"}),
@@ -76,7 +77,9 @@ def other_shapes(bench):
         ("3-word lines", "3-word-lines.txt", {}),
         ("500 words", "500-words.txt", {}),
         ("2M words", "2000000-distinct.txt", {"min_count": 1}),
+        ("2M words, 5 epochs, one round", "2000000-distinct.txt", {"min_count": 1, "epochs": 5}),
         ("100 KB, 5 epochs", "100kb.txt", {"epochs": 5}),
+        ("1 GB, one round", "1gb.txt", {"min_count": 50}),
         ("gzip", "3m.txt.gz", {"source": "gzip"}),
         ("Python lists", "3m.txt", {"source": "iterable"}),
         ("One line", "one-line.txt", {}),
@@ -84,7 +87,8 @@ def other_shapes(bench):
     ]
     for name, corpus, options in bench.wanted(rows):
         job = Job(bench.input(corpus), **{"threads": 2} | options)
-        runs, millions = _compare(bench, job, environment=AVX2 if "AVX2" in name else None)
+        rounds = replace(bench, repeats=1) if "one round" in name else bench
+        runs, millions = _compare(rounds, job, environment=AVX2 if "AVX2" in name else None)
         if name == "One line":
             runs.pop("gensim", None)  # it skips most of the line
         yield _row(name, runs, millions, with_whole=True)

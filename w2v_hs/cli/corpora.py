@@ -10,12 +10,10 @@ from w2v_hs.cli import options
 from w2v_hs.cli.messages import note, progress_bar
 from w2v_hs.settings import PHRASE_THRESHOLD
 
-_output = click.option("-o", "--output", type=options.PATH, default="-", help="[default: standard output]")
-
 
 @click.command()
 @options.corpus
-@_output
+@options.output
 @click.option("--codes", is_flag=True, help="Add each word's Huffman code.")
 @options.preset
 @options.settings("min_count", "max_vocab", "lowercase", "tokenizer", "collapse_repeats")
@@ -36,7 +34,7 @@ def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
 
 @click.command()
 @options.corpus
-@_output
+@options.output
 @click.option("--passes", type=int, default=1, show_default=True, help="2 finds phrases of up to four words.")
 @click.option(
     "--threshold",

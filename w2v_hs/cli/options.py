@@ -70,6 +70,7 @@ def read_candidates(path: Path | None, encoding: str) -> list[str] | None:
 
 model = click.argument("model", type=PATH)
 corpus = click.argument("corpus", type=PATH, nargs=-1, required=True)
+output = click.option("-o", "--output", type=PATH, default="-", help="[default: standard output]")
 encoding = click.option(
     "--encoding", default=ENCODING, show_default=True, metavar="NAME", help="Of the text read."
 )

@@ -131,15 +131,11 @@ def _default_output(corpus: Path, format: str | None) -> Path:
 
     if format not in (None, "model"):
         raise click.UsageError("--format needs -o.")
-    name = (
-        "model"
-        if is_stream(corpus)
-        else corpus.resolve().name
-        if corpus.is_dir()
-        else plain_name(corpus).stem
-    )
-    output = Path(f"{name}.w2v")
-    if output.exists() and corpus.exists() | is_stream(corpus):
+    if is_stream(corpus):
+        output = Path("model.w2v")
+    else:
+        output = Path(f"{corpus.resolve().name if corpus.is_dir() else plain_name(corpus).stem}.w2v")
+    if output.exists() and (corpus.exists() or is_stream(corpus)):
         raise w2v_hs.DataError(f"{output} already exists. To replace it, add: -o {shlex.quote(str(output))}")
     return output
 

@@ -15,12 +15,11 @@ from w2v_hs.cli.tables import print_rows
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, Settings
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
-_output = click.option("-o", "--output", type=options.PATH, default="-", help="[default: standard output]")
 
 
 @click.command()
 @options.model
-@_output
+@options.output
 @click.option("--format", type=click.Choice(FORMATS), help="[default: by suffix, or text]")
 @click.option("--top", type=options.COUNT, metavar="N", help="Only the N most frequent words.")
 @options.encoding
@@ -167,7 +166,7 @@ def evaluate(model: Path, files: tuple[Path, ...], restrict: int, encoding: str,
 @options.model
 @click.option("-k", type=options.COUNT, required=True, metavar="N", help="How many classes.")
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
-@_output
+@options.output
 @options.as_json
 def clusters(model: Path, k: int, seed: int, output: Path, as_json: bool) -> None:
     """Group the words by k-means: "word class" lines.

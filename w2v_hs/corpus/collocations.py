@@ -98,6 +98,5 @@ def _merged(pairs: np.ndarray, together: np.ndarray, batch: np.ndarray) -> tuple
     places = np.searchsorted(pairs, new_pairs)
     known = pairs[np.minimum(places, len(pairs) - 1)] == new_pairs
     together[places[known]] += new_counts[known]
-    return np.insert(pairs, places[~known], new_pairs[~known]), np.insert(
-        together, places[~known], new_counts[~known]
-    )
+    new, at = ~known, places[~known]
+    return np.insert(pairs, at, new_pairs[new]), np.insert(together, at, new_counts[new])

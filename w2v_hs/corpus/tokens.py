@@ -68,7 +68,7 @@ class TokenStream:
                 self.bytes += sum(len(block.text) for block in batch)
                 self.overlong -= sum(block.continued for block in batch)
                 yield from ready
-                batch = list(islice(blocks, min(2 * len(batch), 2 * self._threads)))
+                batch = list(islice(blocks, min(2 * len(batch), 4 * self._threads)))
                 lookups = [scan.result() for scan in scans]
                 ready = [lexicon.add(lookup) for lookup in lookups]
                 self.overlong += sum(lookup.overlong for lookup in lookups)

@@ -110,20 +110,19 @@ class Worker:
 
     def __init__(self, rows: Rows, hot: HotRows, task: Task) -> None:
         self._rows, self._hot, self._task = rows, hot, task
-        self._buffers = np.empty((6, 0), np.int32)
+        self._reserve(0)
 
     def prepare(self, chunk: Chunk, seed: int, epoch: int = 0) -> range:
         """Frame the chunk's windows, and return which of them to learn."""
         task, slack = self._task, self._task.sampler.window + LOOKAHEAD
-        if self._buffers.shape[1] < len(chunk.ids) + slack:
-            self._buffers = np.empty((6, len(chunk.ids) + slack), np.int32)
-        windows = Windows(*self._buffers[:5])
+        if len(self._losses) < len(chunk.ids) + slack:
+            self._reserve(len(chunk.ids) + slack)
+        windows, losses = Windows(*self._columns), self._losses
         first, last, count = frame_windows(*chunk, task.sampler, (seed, epoch), windows)
-        self._buffers[:4, count : count + slack] = 0  # for the prefetcher to read
+        self._columns[:, count : count + slack] = 0  # for the prefetcher to read
         locate_words(windows, first, last, count + slack, task.word_rows, task.met)
         noise_seed = (seed + 0x5851F42D4C957F2D * (chunk.origin + chunk.begin + 1 + (epoch << 44))) % 2**63
         keys, paths = task.targets.paths(windows.words[: last + LOOKAHEAD], noise_seed)
-        losses = self._buffers[5].view(np.float32)
         self.lesson = Lesson(windows, keys, paths, task.architecture, task.sampler.window, task.decay, losses)
         return range(first, last)
 
@@ -136,3 +135,7 @@ class Worker:
     def merge(self) -> None:
         """Publish this worker's hot rows, and take up what the others have published."""
         merge_hot_rows(self._hot, len(self._hot.homes))
+
+    def _reserve(self, tokens: int) -> None:
+        self._columns = np.empty((len(Windows._fields), tokens), np.int32)
+        self._losses = np.empty(tokens, np.float32)

@@ -8,15 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import llvmlite.binding
 from numba import config, njit
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
+
+from w2v_hs import settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-CPU_FEATURES: str = (
-    llvmlite.binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-)
+CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 # Without Numba's runtime there are no reference counts, which all threads would fight over.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -40,7 +40,8 @@ def helper(function: Function) -> Function:
 
 
 def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
-    # Numba watches only a function's own file. The fingerprint in the name covers its helpers' files.
+    # Numba watches only a function's own file. The fingerprint in the name covers its helpers
+    # and the constants that it freezes.
     function.__qualname__ += f"_{_fingerprint()}"
     compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     try:
@@ -53,7 +54,7 @@ def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
 @cache
 def _fingerprint() -> str:
     digest = hashlib.sha256(f"{config.CPU_NAME} {CPU_FEATURES} {config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in [*sorted(Path(__file__).parent.glob("*.py")), Path(settings.__file__)]:
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]
 

@@ -67,9 +67,8 @@ class Tree:
         """For each word, the sum along its path of values shaped like `children`."""
         totals = np.zeros(2 * self.n_words - 1, branch_values.dtype)
         for nodes in self.levels:
-            totals[self.children.take(nodes, axis=0)] = totals[nodes, None] + branch_values.take(
-                nodes, axis=0
-            )
+            children, values = self.children.take(nodes, axis=0), branch_values.take(nodes, axis=0)
+            totals[children] = totals[nodes, None] + values
         return self.by_word(totals)
 
     def sum_up(self, word_values: np.ndarray) -> np.ndarray:

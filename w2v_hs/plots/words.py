@@ -125,9 +125,8 @@ def _scatter(
         }
         text = axes.annotate(label(words[i]), points[i], (0, 0), textcoords="offset points", **style)
         half = np.array(text.get_window_extent().size) / pixels / 2 + 0.5
-        directions = sorted(
-            _DIRECTIONS, key=lambda way: way[0] * (points[i, 0] - points[:, 0].mean()) <= 0
-        )  # outwards first
+        outwards = points[i, 0] - points[:, 0].mean()
+        directions = sorted(_DIRECTIONS, key=lambda way: way[0] * outwards <= 0)
         offsets = np.array([way * (half + gap / np.hypot(*way)) for gap in _GAPS for way in directions])
         boxes = np.hstack([dots[i] + offsets - half, dots[i] + offsets + half])
         edges = np.clip(dots[i], boxes[:, :2], boxes[:, 2:])

@@ -35,11 +35,11 @@ class Correction:
         ends = np.cumsum([len(level) for level in levels]).tolist()
         self._levels = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
-    def masses(self, hidden: np.ndarray, precision: type = np.float64) -> np.ndarray:
+    def masses(self, hidden: np.ndarray) -> np.ndarray:
         """A column for each hidden vector, and a row for each place."""
         logits = np.vecdot(self._vectors[:, None], hidden) if len(hidden) < 64 else self._vectors @ hidden.T
-        goes_left = 0.5 + 0.5 * np.tanh(0.5 * logits.astype(precision, copy=False))  # the sigmoid
-        masses: np.ndarray = np.empty((len(logits) + len(self._leaf_masses), len(hidden)), precision)
+        goes_left = 0.5 + 0.5 * np.tanh(0.5 * logits.astype(np.float64))  # the sigmoid
+        masses = np.empty((len(logits) + len(self._leaf_masses), len(hidden)))
         masses[len(logits) :] = self._leaf_masses[:, None]
         for level in reversed(self._levels):
             left, right = masses[self._children[level, 0]], masses[self._children[level, 1]]
@@ -57,5 +57,12 @@ class Correction:
         return max(64, _BLOCK_NUMBERS // len(self._vectors))
 
     def log_normalisers(self, hidden: np.ndarray) -> np.ndarray:
-        blocks = (hidden[start : start + self.block] for start in range(0, len(hidden), self.block))
-        return np.log(np.concatenate([np.empty(0), *(self.masses(block, np.float32)[0] for block in blocks)]))
+        """The log of the root's mass alone, compiled, for scoring. Any thread may call it."""
+        from w2v_hs.kernels.masses import MassTree, find_root_masses
+        from w2v_hs.kernels.simd import LANES
+
+        masses = np.empty((len(self._vectors) + len(self._leaf_masses), LANES), np.float32)
+        masses[len(self._vectors) :] = self._leaf_masses[:, None]
+        columns, roots = np.zeros((hidden.shape[1], LANES), np.float32), np.empty(len(hidden))
+        find_root_masses(MassTree(self._vectors, self._children, masses), hidden, columns, roots)
+        return np.log(roots)

@@ -16,6 +16,7 @@ from w2v_hs.parallel import map_ahead
 from w2v_hs.query.distribution import Predictor
 
 _CHUNK_TOKENS = 1 << 16
+_HIDDEN_NUMBERS = 1 << 17  # at once, to stay in cache
 
 
 class Scored(NamedTuple):
@@ -82,7 +83,7 @@ class Scorer:
         """For each window, the sum of its predictions' log-normalisers."""
         assert self._correction is not None
         if self._model.settings.arch == "cbow":
-            blocks = np.array_split(centres, len(centres) // self._correction.block + 1)
+            blocks = np.array_split(centres, len(centres) * self._model.settings.dim // _HIDDEN_NUMBERS + 1)
             return np.concatenate(
                 [self._correction.log_normalisers(self._hidden(windows, part)) for part in blocks]
             )

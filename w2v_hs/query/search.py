@@ -4,7 +4,7 @@ import numpy as np
 
 from w2v_hs.query.distribution import Distribution, mix
 
-_PRUNING_PAYS_FROM = 20_000  # words; measured by scripts/benchmark_tree.py
+_PRUNING_PAYS_FROM = 20_000  # words; see "The tree" in docs/performance.md
 _PRUNING_BUDGET = 1 / 8  # of the nodes: past this, one pass over all of them is faster
 _FIRST_BATCH = 64
 

@@ -10,7 +10,7 @@ from w2v_hs.errors import DataError
 from w2v_hs.storage.inputs import read_lines
 from w2v_hs.storage.tables import Row, split_rows
 
-_RATING = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
+_RATING = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 
 
 class Questions(NamedTuple):

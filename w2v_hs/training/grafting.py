@@ -44,7 +44,7 @@ def _sum_contexts(vectors: np.ndarray, sampler: Sampler, text: Text, first_new: 
     sums = np.zeros_like(vectors[first_new:])
     for block in text.spool:
         for ids in np.array_split(block, len(block) * vectors.shape[1] // _BLOCK_NUMBERS + 1):
-            windows = Windows(*np.empty((5, len(ids)), np.int32))
+            windows = Windows(*np.empty((len(Windows._fields), len(ids)), np.int32))
             *_, count = frame_windows(ids, 0, 0, len(ids), sampler, (0, 0), windows)
             centres = np.flatnonzero(windows.words[:count] >= first_new)
             contexts = np.empty((len(centres), vectors.shape[1]), np.float32)
