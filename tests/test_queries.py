@@ -138,6 +138,7 @@ def test_pair_files_as_people_save_them(model, head, layout):
         "a b 1\nc d 2\ne f\ng h 3\n",
         ": s\na b c d\na b c\n",
         "a b 1\nc d 2\ne f n/a\n",
+        "\n# no header\na b NaN\nc d 2\ne f 3\n",
         "\nx,y,score\na,b,\nc,d,1\ne,f,2\n",
     ],
 )

@@ -27,6 +27,10 @@ def test_the_sample_teaches_plainly_right_vectors(model):
     assert model.history[-1]["validation_loss"] < model.history[2]["validation_loss"]
 
 
+def test_the_pilot_sees_enough_of_a_small_vocabulary():
+    assert np.mean([accuracy(w2v_hs.train(SAMPLE, seed=seed, threads=1)) for seed in range(1, 5)]) > 0.99
+
+
 @pytest.mark.parametrize(
     "options",
     [

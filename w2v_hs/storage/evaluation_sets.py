@@ -11,6 +11,7 @@ from w2v_hs.storage.inputs import read_lines
 from w2v_hs.storage.tables import Row, split_rows
 
 _RATING = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
+_LOST_RATING = re.compile(r"[-+]?inf(inity)?|nan|n/?a|null|none|#.*|.*\d[.,]\d.*", re.IGNORECASE)
 
 
 class Questions(NamedTuple):
@@ -61,7 +62,8 @@ def _pairs(path: Path, rows: list[Row]) -> Pairs:
     layout = Counter(_layout(fields) for _, fields in rows if _is_pair(fields)).most_common(1)[0][0]
     width, column = layout
     rows = list(dropwhile(lambda row: len(row[1]) != width, rows))
-    rows = rows if _RATING.fullmatch(rows[0][1][column]) else rows[1:]
+    if not any(pattern.fullmatch(rows[0][1][column]) for pattern in (_RATING, _LOST_RATING)):
+        rows = rows[1:]
     numbered = column > 2 and all(fields[0].isdigit() for _, fields in rows)
     pairs = Pairs([], [])
     for line, fields in rows:

@@ -45,8 +45,10 @@ def plan_stages(settings: Settings, run: Run, tokens: int, n_words: int) -> list
     ]
     if run.pilot:
         share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * n_words) / tokens)
-        pilot = replace(settings, arch="cbow", context="mean", sample=min(settings.sample, _PILOT_SAMPLE))
-        pilot = replace(pilot, window=min(settings.window, _PILOT_WINDOW))
+        # Below the mean frequency, subsampling would thin out every word of a small vocabulary.
+        sample = min(settings.sample, max(_PILOT_SAMPLE, 1 / n_words))
+        window = min(settings.window, _PILOT_WINDOW)
+        pilot = replace(settings, arch="cbow", context="mean", sample=sample, window=window)
         rate = _PILOT_RATE * min(1, run.learning_rate / settings.default_rate)
         stages.insert(0, Stage("pilot", pilot, pilot_seed, (rate, rate * FINAL_RATE), share))
     return stages
