@@ -23,6 +23,7 @@ from w2v_hs.settings import MAX_TOKEN_BYTES, Settings
 
 _log = logging.getLogger(__name__)
 _MAX_SCANNERS = 8  # more only wait for the one thread that reads and counts
+_SPARE_BLOCKS = 6  # in a batch, so that scanners seldom wait for its end
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class TokenStream:
                 self.bytes += sum(len(block.text) for block in batch)
                 self.overlong -= sum(block.continued for block in batch)
                 yield from ready
-                batch = list(islice(blocks, min(2 * len(batch), 4 * self._threads)))
+                batch = list(islice(blocks, min(2 * len(batch), self._threads + _SPARE_BLOCKS)))
                 lookups = [scan.result() for scan in scans]
                 ready = [lexicon.add(lookup) for lookup in lookups]
                 self.overlong += sum(lookup.overlong for lookup in lookups)
