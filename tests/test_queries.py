@@ -1,5 +1,6 @@
 """Neighbours, evaluation and clusters."""
 
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -161,3 +162,20 @@ def test_clusters_recover_planted_groups():
     assert list(model.clusters(5).values()) == [0, 1, 2, 3, 4] * 40
     assert model.clusters(17, seed=3) == model.clusters(17, seed=3)
     assert len(set(model.clusters(200).values())) == 200
+
+
+@pytest.mark.parametrize("shared", [0, 1], ids=["zero", "equal"])
+def test_tied_vectors_take_no_more_memory_than_others(shared):
+    def peak(matrix):
+        tracemalloc.start()
+        answers = dict(vectors_only(map(str, range(3000)), matrix).neighbours_of(k=3))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size, answers
+
+    matrix = np.random.default_rng(0).normal(size=(3000, 8))
+    usual, _ = peak(matrix)
+    matrix[::2] = shared * np.eye(8)[0]
+    size, answers = peak(matrix)
+    assert size < 1.5 * usual
+    assert [word for word, _ in answers["2"]] == (["0", "4", "6"] if shared else ["0", "1", "3"])

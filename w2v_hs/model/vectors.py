@@ -3,6 +3,7 @@
 import difflib
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,6 +21,7 @@ class WordIndex:
 
     words: list[str]
     spelling: Spelling = field(default_factory=Spelling)
+    _scans_left = 8
 
     def __len__(self) -> int:
         return len(self.words)
@@ -29,11 +31,19 @@ class WordIndex:
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
     def find(self, query: str) -> int | None:
-        if query in self.numbers:
-            return self.numbers[query]
+        if (number := self.find_exact(query)) is not None:
+            return number
         return next(
             (self.numbers[word] for word in self.spelling.variants(query) if word in self.numbers), None
         )
+
+    def find_exact(self, word: str) -> int | None:
+        """The first few words are found by scanning the list, which is far quicker than indexing it."""
+        if self._scans_left:
+            self._scans_left -= 1
+            with suppress(ValueError):
+                return self.words.index(word)
+        return self.numbers.get(word)
 
     def require(self, query: str) -> int:
         number = self.find(query)
@@ -105,7 +115,12 @@ def unit(matrix: np.ndarray) -> np.ndarray:
     return matrix * inverse_norms(matrix)[:, None]
 
 
+@np.errstate(all="ignore")
+def product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """left @ right, without the false warnings of overflow that Apple's BLAS gives for finite numbers."""
+    return np.matmul(left, right, out=out)
+
+
 def is_finite(matrix: np.ndarray) -> bool:
     """One pass and no large temporary: a sum is finite only if its terms are."""
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(matrix @ np.full(matrix.shape[1], 2.0**-20, np.float32)).all())
+    return bool(np.isfinite(product(matrix, np.full(matrix.shape[1], 2.0**-20, np.float32))).all())

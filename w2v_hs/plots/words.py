@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from w2v_hs.errors import SettingsError
-from w2v_hs.model.vectors import Vectors, unit
+from w2v_hs.model.vectors import Vectors, product, unit
 from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
 from w2v_hs.query.nearest import nearest
 from w2v_hs.settings import StrPath
@@ -51,9 +51,8 @@ def plot_pairs(
     tails, heads = ends.reshape(-1, 2).T
     centred -= centred.mean(axis=0)
     across = unit((centred[heads] - centred[tails]).mean(axis=0, keepdims=True))
-    points = np.hstack(
-        [centred @ across.T, _principal_components(centred - centred @ across.T @ across)[:, :1]]
-    )
+    along = product(centred, across.T)
+    points = np.hstack([along, _principal_components(centred - along * across)[:, :1]])
     with drawing(_size(len(rows)), words, output) as (figure, axes):
         arrow = {"arrowstyle": "-|>", "color": GREY, "linewidth": 0.8, "shrinkA": 4, "shrinkB": 4}
         for tail, head in zip(points[tails], points[heads], strict=True):
@@ -86,7 +85,7 @@ def _principal_components(points: np.ndarray) -> np.ndarray:
 
 def _keep_distances(points: np.ndarray) -> np.ndarray:
     """Metric scaling (SMACOF). Principal components alone would pile each neighbourhood on one spot."""
-    wanted = np.maximum(0, 1 - points @ points.T)
+    wanted = np.maximum(0, 1 - product(points, points.T))
     flat = _principal_components(points)
     for _ in range(_SCALING_ROUNDS):
         offsets = flat[:, None] - flat

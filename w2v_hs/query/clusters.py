@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from w2v_hs.model.vectors import Vectors, unit
+from w2v_hs.model.vectors import Vectors, product, unit
 
 _ROUNDS = 20
 _SETTLED = 0.002  # the share of words that may still move
@@ -38,7 +38,7 @@ def _spread_out(points: np.ndarray, k: int, generator: np.random.Generator) -> n
         chosen.append(
             np.searchsorted(np.cumsum(distances), generator.random() * distances.sum() * (1 - 1e-9))
         )
-        distances = np.clip(1 - points @ points[chosen[-1]], 1e-9, distances)
+        distances = np.clip(1 - product(points, points[chosen[-1]]), 1e-9, distances)
     return points[chosen]
 
 
@@ -48,7 +48,7 @@ def _assign(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
     classes = np.empty(len(points), np.int64)
     fit = np.empty(len(points), np.float32)
     for start in range(0, len(points), size):
-        scores = points[start : start + size] @ centres.T
+        scores = product(points[start : start + size], centres.T)
         best = classes[start : start + size] = scores.argmax(axis=1)
         fit[start : start + size] = scores[np.arange(len(best)), best]
     return classes, fit

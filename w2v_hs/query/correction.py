@@ -9,6 +9,7 @@ Mass is 1 everywhere but on the few subsampled words' paths.
 import numpy as np
 
 from w2v_hs.model.tree import Tree
+from w2v_hs.model.vectors import product
 
 _BLOCK_NUMBERS = 1 << 17
 
@@ -37,7 +38,11 @@ class Correction:
 
     def masses(self, hidden: np.ndarray) -> np.ndarray:
         """A column for each hidden vector, and a row for each place."""
-        logits = np.vecdot(self._vectors[:, None], hidden) if len(hidden) < 64 else self._vectors @ hidden.T
+        logits = (
+            np.vecdot(self._vectors[:, None], hidden)
+            if len(hidden) < 64
+            else product(self._vectors, hidden.T)
+        )
         goes_left = 0.5 + 0.5 * np.tanh(0.5 * logits.astype(np.float64))  # the sigmoid
         masses = np.empty((len(logits) + len(self._leaf_masses), len(hidden)))
         masses[len(logits) :] = self._leaf_masses[:, None]

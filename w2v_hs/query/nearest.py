@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.model.vectors import Vectors
+from w2v_hs.model.vectors import Vectors, product
 
 QUERY_BATCH = 4096
 _WORD_BLOCK = 1 << 17
@@ -60,7 +60,7 @@ def _search(
     buffer = np.full((size, -(-len(rows) // _GROUP) * _GROUP), -np.inf, np.float32)
     for start in range(0, len(queries), size):
         scores = buffer[: len(queries) - start]
-        filled = np.matmul(queries[start : start + size], matrix.T, out=scores[:, : len(rows)])
+        filled = product(queries[start : start + size], matrix.T, out=scores[:, : len(rows)])
         if not scale_first:
             filled *= scales
         here = (rows[places] == banned[:, 1]) & (start <= banned[:, 0]) & (banned[:, 0] < start + size)
@@ -79,9 +79,14 @@ def _contenders(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     best, bar = groups.max(axis=1), np.full(len(scores), -2, np.float32)
     if best.shape[1] > k:
         bar = np.maximum(bar, best.max(axis=1) if k == 1 else np.partition(best, -k, axis=1)[:, -k])
+    # Zero or equal vectors can tie at the bar in every group. Of such ties, only the first k can win.
+    crowded = np.flatnonzero(np.count_nonzero(best >= bar[:, None], axis=1) > 2 * k)
+    ties = [np.flatnonzero(scores[query] == bar[query])[:k].copy() for query in crowded]
+    bar[crowded] = np.nextafter(bar[crowded], np.float32(2))
     query, group = np.divmod(np.flatnonzero(best >= bar[:, None]), best.shape[1])
     hit, member = np.divmod(np.flatnonzero(groups[query, :, group] >= bar[query, None]), _GROUP)
-    return query[hit], member * best.shape[1] + group[hit]
+    queries = np.append(query[hit], np.repeat(crowded, list(map(len, ties))) if ties else query[:0])
+    return queries, np.concatenate([member * best.shape[1] + group[hit], *ties])
 
 
 def _top(hits: _Hits, k: int) -> _Hits:

@@ -21,8 +21,8 @@ class Neighbour(NamedTuple):
 
 def parse(index: WordIndex, query: str) -> Terms:
     """A + or - is an operator only between two terms, with spaces around it, so "c++" and "-" are words."""
-    if query in index.numbers:
-        return [(1, index.numbers[query])]
+    if (number := index.find_exact(query)) is not None:
+        return [(1, number)]
     parts = re.split(r"\s+([-+])\s+", query)
     signs = [1, *(1 if operator == "+" else -1 for operator in parts[1::2])]
     return [(sign, index.require(term)) for sign, term in zip(signs, parts[::2], strict=True)]
