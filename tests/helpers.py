@@ -1,8 +1,15 @@
 """Small inputs, and slow, obvious references."""
 
+import os
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 
 import w2v_hs
 from w2v_hs.model.trained import TrainedModel, vocabulary_arrays
@@ -16,6 +23,9 @@ SAMPLE = ROOT / "data" / "sample.txt"
 QUESTIONS = ROOT / "data" / "sample-questions.txt"
 LINES = SAMPLE.read_text().splitlines()
 TEXT = "".join(f"{line}\n" for line in LINES[:300])
+COMMAND = [sys.executable, "-m", "w2v_hs"]
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals, links, permissions or limits")
 
 
 def write(name, content):
@@ -39,6 +49,68 @@ def accuracy(model):
 
 def vectors_only(words, matrix):
     return w2v_hs.Model(Vectors(WordIndex(list(words)), np.asarray(matrix, np.float32)))
+
+
+def interrupt_at(phase):
+    """A progress callback that presses Ctrl-C once."""
+    pressed = []
+
+    def progress(report):
+        if report.phase == phase and not pressed:
+            pressed.append(signal.raise_signal(signal.SIGINT))
+
+    return progress
+
+
+def stop(job, *arguments, phase, **options):
+    with (
+        mock.patch("w2v_hs.training.team._POLL_SECONDS", 0.0005),
+        pytest.raises(w2v_hs.Interrupted) as caught,
+    ):
+        job(*arguments, progress=interrupt_at(phase), **options)
+    return caught.value.checkpoint
+
+
+def start(*arguments, **options):
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], **{"stderr": subprocess.PIPE, "text": True} | options
+    )
+
+
+def wait_for(pattern, process):
+    while not any(Path().glob(pattern)):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.0002)
+
+
+def wait_for_partial_file(name, process):
+    while not any(path.stat().st_size for path in Path().glob(f".{name}*partial*")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.001)
+
+
+def listing():
+    return sorted(path.name for path in Path().iterdir())
+
+
+def on_a_terminal(*arguments, typed=b""):
+    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
+    with subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], stdin=theirs, stdout=theirs, stderr=theirs
+    ) as process:
+        os.close(theirs)
+        os.write(ours, typed)
+        shown = b""
+        try:
+            while piece := os.read(ours, 1 << 16):
+                shown += piece
+        except OSError:  # how Linux says that the other end has closed
+            pass
+    os.close(ours)
+    assert process.returncode == 0
+    return shown.decode(errors="replace")
 
 
 def fibonacci(n):

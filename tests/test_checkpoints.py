@@ -1,59 +1,31 @@
 """No signal, kill or full disk loses a run or harms a file."""
 
-import os
 import shutil
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 from unittest import mock
 
 import pytest
-from helpers import SAMPLE, TEXT, accuracy, quick, same_vectors, write
+from helpers import (
+    SAMPLE,
+    TEXT,
+    accuracy,
+    listing,
+    posix_only,
+    quick,
+    same_vectors,
+    start,
+    stop,
+    wait_for,
+    wait_for_partial_file,
+    write,
+)
 
 import w2v_hs
 from w2v_hs import DataError
 from w2v_hs.training import checkpoints, jobs
 
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
 LONG_RUN = ["train", SAMPLE, "--threads=1", "--epochs=60", "-q", "-o", "a.w2v", "-o", "a.txt"]
-
-
-def interrupt_at(phase):
-    """A progress callback that presses Ctrl-C once."""
-    pressed = []
-
-    def progress(report):
-        if report.phase == phase and not pressed:
-            pressed.append(signal.raise_signal(signal.SIGINT))
-
-    return progress
-
-
-def stop(job, *arguments, phase, **options):
-    with (
-        mock.patch("w2v_hs.training.team._POLL_SECONDS", 0.0005),
-        pytest.raises(w2v_hs.Interrupted) as caught,
-    ):
-        job(*arguments, progress=interrupt_at(phase), **options)
-    return caught.value.checkpoint
-
-
-def start(*arguments):
-    return subprocess.Popen(
-        [sys.executable, "-m", "w2v_hs", *map(str, arguments)], stderr=subprocess.PIPE, text=True
-    )
-
-
-def wait_for(pattern, process):
-    while not any(Path().glob(pattern)):
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.0002)
-
-
-def listing():
-    return sorted(path.name for path in Path().iterdir())
 
 
 @pytest.fixture(scope="module")
@@ -115,25 +87,82 @@ def test_resume_wants_the_same_corpus():
 
 
 @posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", ["SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGXCPU"])
 def test_a_signal_saves_the_run(cli, unbroken, number):
     with start(*LONG_RUN, "--checkpoint-every=0.1") as process:
         wait_for("a.w2v.checkpoint", process)
-        process.send_signal(number)
+        process.send_signal(getattr(signal, number))
         assert process.stderr.read().strip().endswith("w2v-hs resume a.w2v.checkpoint")
     assert process.returncode == 130
-    cli("resume", "a.w2v.checkpoint", "--threads=1")
+    assert "on 1 thread." in cli("resume", "a.w2v.checkpoint").err
     assert Path("a.txt").read_bytes() == unbroken
+
+
+@posix_only
+def test_a_hangup_is_ignored_under_nohup(unbroken):
+    with start(
+        *LONG_RUN, "--checkpoint-every=0.1", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    ) as process:
+        wait_for("a.w2v.checkpoint", process)
+        process.send_signal(signal.SIGHUP)
+    assert (process.returncode, Path("a.txt").read_bytes()) == (0, unbroken)
+
+
+@posix_only
+def test_a_signal_that_comes_twice_still_saves_and_a_programs_own_handler_stays():
+    heard = []
+
+    def progress(report):
+        for number in [signal.SIGUSR1, signal.SIGTERM, signal.SIGTERM] * (report.phase == "pilot"):
+            signal.raise_signal(number)
+
+    former = signal.signal(signal.SIGUSR1, lambda *_: heard.append(True))
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            quick(SAMPLE, output="a.w2v", progress=progress)
+    finally:
+        signal.signal(signal.SIGUSR1, former)
+    assert (type(caught.value), listing(), heard[:1]) == (w2v_hs.Interrupted, ["a.w2v.checkpoint"], [True])
+
+
+@posix_only
+def test_a_signal_cuts_a_long_export_short_and_saves_the_run(cli):
+    words = write("words.txt", " ".join(f"w{n}" for n in range(20_000)))
+    with start(
+        "train", words, "--min-count=1", "--epochs=1", "-q", "-o", "a.w2v", "-o", "a.vec.xz"
+    ) as process:
+        wait_for("a.w2v", process)
+        wait_for_partial_file("a.vec.xz", process)
+        process.terminate()
+    assert (process.returncode, listing()) == (130, ["a.w2v", "a.w2v.checkpoint", "words.txt"])
+    cli("resume", "a.w2v.checkpoint", "-o", "a.bin")
+    assert same_vectors(w2v_hs.load("a.bin"), w2v_hs.load("a.w2v"))
+
+
+@pytest.mark.parametrize("outputs", [["-", "a.w2v"], ["-"]], ids=str)
+def test_a_resumed_run_still_writes_to_standard_output(cli, outputs):
+    checkpoint = stop(quick, SAMPLE, output=outputs, phase="epoch 1/1")
+    assert cli("resume", checkpoint).out.startswith("388 8\n")
+    assert listing() == outputs[1:]
+
+
+@posix_only
+def test_a_corpus_that_came_through_a_descriptor_is_asked_for_again():
+    with SAMPLE.open() as file:
+        checkpoint = stop(quick, f"/dev/fd/{file.fileno()}", output="a.w2v", phase="epoch 1/1")
+    with pytest.raises(DataError, match="from a pipe"):
+        w2v_hs.resume(checkpoint)
 
 
 @posix_only
 def test_kills_during_checkpoint_writes(cli, unbroken):
     for command in LONG_RUN, ["resume", "a.w2v.checkpoint", "--threads=1"]:
-        known = set(listing())
         with start(*command, "--checkpoint-every=0") as process:
             wait_for("a.w2v.checkpoint", process)
-            while not {name for name in listing() if "partial" in name} - known:
+            saved = Path("a.w2v.checkpoint").stat().st_mtime_ns
+            while Path("a.w2v.checkpoint").stat().st_mtime_ns == saved:
                 assert process.poll() is None
+            wait_for(".*partial*", process)
             process.kill()
     cli("resume", "a.w2v.checkpoint", "--threads=1", "--checkpoint-every=600")
     assert Path("a.txt").read_bytes() == unbroken
@@ -174,10 +203,10 @@ def test_a_file_size_limit_harms_nothing(cli, limit, output, kept):
 def test_a_run_whose_folder_fails_is_kept_elsewhere(caplog):
     save = checkpoints.save_model
 
-    def full(model, path):
+    def full(model, path, *arguments):
         if "full" in path.parts:
             raise DataError(f"Cannot write {path}: No space left on device.")
-        save(model, path)
+        save(model, path, *arguments)
 
     Path("full").mkdir()
     with (

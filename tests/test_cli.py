@@ -8,38 +8,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import QUESTIONS, ROOT, SAMPLE, TEXT, vectors_only, write
+from helpers import COMMAND, QUESTIONS, ROOT, SAMPLE, TEXT, on_a_terminal, vectors_only, write
 
 import w2v_hs
-
-COMMAND = [sys.executable, "-m", "w2v_hs"]
-
-
-def on_a_terminal(*arguments, typed=b""):
-    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 100))
-    with subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], stdin=theirs, stdout=theirs, stderr=theirs
-    ) as process:
-        os.close(theirs)
-        os.write(ours, typed)
-        shown = b""
-        try:
-            while piece := os.read(ours, 1 << 16):
-                shown += piece
-        except OSError:  # how Linux says that the other end has closed
-            pass
-    os.close(ours)
-    assert process.returncode == 0
-    return shown.decode()
 
 
 def test_train_summarises_and_never_replaces_its_default_output(cli):
     first = cli("train", SAMPLE, "--min-count=60", "--epochs=1")
     assert first.out == ""
     assert "% of the tokens" in first.err
-    assert "\r" not in first.err
+    assert "\r" not in first.err.replace("\r\n", "")
     before = Path("sample.w2v").read_bytes()
     assert cli(*first.err.split("Try: w2v-hs ")[1].split()).rows
     assert "-o sample.w2v" in cli("train", SAMPLE, status=1).err

@@ -20,7 +20,7 @@ from w2v_hs import DataError, SettingsError
 FIXTURES = ROOT / "tests" / "fixtures"
 WORDS = st.text(
     st.characters(exclude_categories=["Cs"], exclude_characters="\0 \t\r\n\ufeff"), min_size=1, max_size=6
-)
+).filter(str.strip)
 FLOATS = st.floats(width=32, allow_nan=False, allow_infinity=False)
 
 
@@ -176,7 +176,7 @@ def test_intact_but_senseless_arrays_are_refused(model_file, model, name):
 
 
 def test_a_newer_format_is_refused(model_file):
-    manifest = np.frombuffer(json.dumps({"version": 2}).encode(), np.uint8)
+    manifest = np.frombuffer(json.dumps({"version": 99}).encode(), np.uint8)
     with pytest.raises(DataError, match="Upgrade"):
         w2v_hs.load(rewrite(model_file, manifest=manifest))
 

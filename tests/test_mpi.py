@@ -12,6 +12,7 @@ import pytest
 from helpers import LINES, SAMPLE, accuracy, write
 
 import w2v_hs
+from w2v_hs.kernels.simd import LANES
 from w2v_hs.training.hot_rows import plan_for_ranks
 
 pytest.importorskip("mpi4py")
@@ -20,8 +21,8 @@ pytest.importorskip("mpi4py")
 RANK = """
 import os, sys, w2v_hs
 from pathlib import Path
-from w2v_hs.settings import launched_as
-rank = launched_as()[0]
+from mpi4py import MPI
+rank = MPI.COMM_WORLD.rank
 Path(f"{rank}.pid").write_text(str(os.getpid()))
 options = {"threads": 1, "epochs": int(sys.argv[1]), "checkpoint_every": 0.1}
 w2v_hs.train(sys.argv[2:], output="a.w2v", mpi=True, **options).save(f"{rank}.w2v")
@@ -88,14 +89,39 @@ def test_several_ranks_without_the_option_are_refused():
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("number, ranks_after", [(signal.SIGKILL, 2), (signal.SIGTERM, 1)])
+def test_a_usage_error_is_said_once():
+    assert run(3, "train", SAMPLE, "--mpi", "--dimension=5", status=2).count("No such option") == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--mpi"]])
+@pytest.mark.parametrize("task", ["0", "3"])
+def test_a_slurm_task_or_shell_trains_by_itself(cli, options, task):
+    slurm = {"SLURM_STEP_NUM_TASKS": "8", "SLURM_PROCID": task}
+    assert "Wrote a.w2v" in cli("train", SAMPLE, "--epochs=1", "-o", "a.w2v", *options, env=slurm).err
+
+
+@pytest.mark.skipif(LANES == 4, reason="this CPU has only one vector width")
+def test_ranks_may_have_different_vector_widths():
+    """Dimension 100 is padded to 100 floats on the second rank, and to 104 or 112 on the first."""
+    rank = [sys.executable, "-c", RANK, 5, SAMPLE]
+    job = launch(1, *rank[1:], ":", "-n", 1, "env", "NUMBA_CPU_NAME=generic", "NUMBA_CPU_FEATURES=", *rank)
+    output = finish(job)
+    assert job.returncode == 0, output
+    assert Path("0.w2v").read_bytes() == Path("1.w2v").read_bytes()
+    assert accuracy(w2v_hs.load("a.w2v")) > 0.85
+
+
+@pytest.mark.parametrize(
+    "number, ranks_after", [(signal.SIGKILL, 2), (signal.SIGTERM, 1), (signal.SIGUSR1, 3)]
+)
 def test_a_stopped_rank_ends_the_job_and_other_ranks_resume_it(number, ranks_after):
     job = launch(3, "-c", RANK, 25, SAMPLE)
     while not Path("a.w2v.checkpoint").exists():
         assert job.poll() is None, finish(job)
         time.sleep(0.01)
-    os.kill(int(Path("1.pid").read_text()), number)
-    finish(job)
+    # Launchers pass SIGUSR1 on to every rank. Open MPI follows the other signals with a kill.
+    os.kill(job.pid if number == signal.SIGUSR1 else int(Path("1.pid").read_text()), number)
+    assert ("The run is saved" in finish(job)) == (number != signal.SIGKILL)
     assert job.returncode != 0
     run(ranks_after, "resume", "a.w2v.checkpoint", "--mpi", "--threads=1", "--checkpoint-every=600")
     resumed = w2v_hs.load("a.w2v")

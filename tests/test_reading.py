@@ -101,7 +101,7 @@ def test_folders_archives_and_several_files(clean):
     assert same_vectors(quick("all.zip"), clean)
     assert same_vectors(quick(["texts/a", "texts/b.txt"]), clean)
     for _ in range(2):  # the second run finds the first one's outputs in the folder
-        assert same_vectors(quick("texts", output=["texts/out.w2v", "texts/out.txt"]), clean)
+        assert same_vectors(quick("texts", output=["texts/out.w2v", "texts/out.vec"]), clean)
     for job in quick, w2v_hs.vocab:
         with pytest.raises(SettingsError, match="also an input"):
             job("texts", output="texts/b.txt")
@@ -196,3 +196,23 @@ def test_token_lists_keep_spaces_and_are_read_once():
 def test_mistaken_iterables(corpus, message):
     with pytest.raises(DataError, match=message):
         quick(corpus)
+
+
+@pytest.mark.parametrize("start", ["Chapter 1\n", "\n", "It cost 2.5\n", "2 8\n"])
+@pytest.mark.parametrize("job", [quick, w2v_hs.vocab, w2v_hs.phrases])
+def test_no_output_replaces_a_text_in_the_corpus_folder(job, start):
+    write("books/a.txt", TEXT)
+    book = write("books/b.txt", start + TEXT)
+    with pytest.raises(SettingsError, match="also an input"):
+        job("books", output=book)
+    assert book.read_text() == start + TEXT
+
+
+def test_earlier_vectors_in_the_corpus_folder_are_never_read_as_text(clean, caplog):
+    caplog.set_level("INFO")
+    write("books/a.txt", TEXT)
+    quick("books", output=["books/1.vec", "books/1.bin.gz", "books/1.npy"])
+    assert same_vectors(quick("books", output="books/2.txt"), clean)
+    assert "Left out 4 file(s)" in caplog.text
+    with pytest.raises(DataError, match=r"2\.txt holds word vectors"):
+        quick("books")

@@ -188,7 +188,7 @@ def test_a_failing_worker_stops_the_rest():
 
 def test_a_model_too_large_for_memory_is_refused_with_its_size():
     with (
-        mock.patch("w2v_hs.engine.table._memory_size", lambda: 1e7),
+        mock.patch("w2v_hs.engine.table.memory_size", lambda: 1e7),
         pytest.raises(DataError, match=r"needs 0\.2 GB"),
     ):
         w2v_hs.train(SAMPLE, dim=10_000)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from w2v_hs.api.model import Model, load
     from w2v_hs.api.training import resume, train, update
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "DataError",
     "DivergedError",

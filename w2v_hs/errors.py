@@ -1,8 +1,9 @@
 """The exceptions that w2v-hs raises. Each message says what is wrong and what to do."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
+
+from w2v_hs.quoting import command_line
 
 
 class Error(Exception):
@@ -34,12 +35,12 @@ class UnknownWordError(Error, KeyError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Training stopped on Ctrl-C or SIGTERM. `checkpoint` is the file to resume from."""
+    """Training stopped on Ctrl-C or another signal. `checkpoint` is the file to resume from."""
 
     def __init__(self, checkpoint: Path, needs_corpus: bool, mpi: bool) -> None:
         super().__init__(checkpoint, needs_corpus, mpi)
         self.checkpoint, self._arguments = checkpoint, " CORPUS" * needs_corpus + " --mpi" * mpi
 
     def __str__(self) -> str:
-        command = f"w2v-hs resume {shlex.quote(str(self.checkpoint))}{self._arguments}"
+        command = command_line("w2v-hs", "resume", self.checkpoint) + self._arguments
         return f"The run is saved. Finish it with: {command}"

@@ -1,17 +1,32 @@
-"""A map over threads for streams too long to hold."""
+"""Pools of threads, and a map over them for streams too long to hold."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from w2v_hs.errors import Error
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class ThreadPool(ThreadPoolExecutor):
+    """A pool that says what to do when the system refuses it a thread."""
+
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Future[Result]:
+        try:
+            return super().submit(function, *arguments, **keywords)
+        except RuntimeError as error:
+            raise Error(
+                "Cannot start another thread: this process has reached its limit on memory or on threads. "
+                "Lower --threads."
+            ) from error
+
+
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """The results in order. Unlike `Executor.map`, it reads only a few items ahead of its caller."""
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPool(threads) as pool:
         started: deque[Future[Result]] = deque()
         for item in items:
             started.append(pool.submit(function, item))

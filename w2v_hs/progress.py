@@ -1,6 +1,7 @@
 """What a long job tells its `progress` callback."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 
@@ -26,3 +27,13 @@ Callback = Callable[[Progress], object]
 
 def ignore(progress: Progress) -> None:
     """The default callback."""
+
+
+def unfailing(callback: Callback) -> Callback:
+    """The callback, except that a report which cannot be shown, as in a closed pipe, is dropped."""
+
+    def report(progress: Progress) -> None:
+        with suppress(OSError):
+            callback(progress)
+
+    return report

@@ -162,23 +162,3 @@ def check_number(name: str, value: Any, low: float = 1, high: float = math.inf, 
         bounds = f"from {low:,} to {high:,}" if high < 2**62 else f"of at least {low:,}"
         raise SettingsError(f"{flag(name)} must be {what} {bounds}, not {value!r}.")
     return kind(value)
-
-
-def thread_count(threads: int | None) -> int:
-    """The threads asked for, or else one for each core that this process may use."""
-    if threads is not None:
-        return check_number("threads", threads, high=MAX_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def launched_as() -> tuple[int, int]:
-    """This process's rank and the number of ranks, according to MPICH, Open MPI or Slurm."""
-    launchers = {
-        "PMI_SIZE": "PMI_RANK",
-        "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_RANK",
-        "SLURM_STEP_NUM_TASKS": "SLURM_PROCID",
-    }
-    for size, rank in launchers.items():
-        if size in os.environ:
-            return int(os.environ.get(rank, 0)), int(os.environ[size])
-    return 0, 1

@@ -8,10 +8,9 @@ from benchmarks.harness import CORES, in_child, in_children, measure, python
 from benchmarks.quality import SCORES, format_scores, score_file, train_and_score
 
 _RUN = """
-import json, dataclasses, w2v_hs
-from w2v_hs.settings import launched_as
+import dataclasses, json, os, w2v_hs
 summary = w2v_hs.train({corpus!r}, output="out.w2v", **{options}).summary
-if launched_as()[0] == 0:
+if os.environ.get("PMI_RANK", "0") == "0":
     json.dump(dataclasses.asdict(summary), open("out.json", "w"))
 """
 

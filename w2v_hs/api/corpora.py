@@ -12,12 +12,14 @@ from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules, TokenStream
 from w2v_hs.engine.huffman import huffman_tree
 from w2v_hs.errors import SettingsError
+from w2v_hs.machine import thread_count
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Phrase
-from w2v_hs.progress import Callback, ignore
-from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, Settings, StrPath, check_number, thread_count
+from w2v_hs.progress import Callback, ignore, unfailing
+from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, Settings, StrPath, check_number
 from w2v_hs.storage import tables
-from w2v_hs.storage.outputs import check_writable, could_be_ours, is_stream
+from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.streams import is_stream
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
 
@@ -46,7 +48,7 @@ def vocab(
     settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **reading)
     source = _checked_source(corpus, encoding, output, paths_among(phrases))
     rules = Rules.of(settings, phrase_list(phrases, Rules.of(settings).spelling))
-    census = Census.of(TokenStream(source, rules, thread_count(threads)), progress)
+    census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
     vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
     if output is not None:
         tables.write_vocabulary(
@@ -74,6 +76,7 @@ def phrases(
     are never apart. Further `passes` find longer phrases.
     """
     settings = Settings(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
+    progress = unfailing(progress)
     passes = check_number("passes", passes, 1, 10)
     threshold = check_number("threshold", threshold, -1, 1, float)
     source = _checked_source(corpus, encoding, output, [])
@@ -106,7 +109,7 @@ def paths_among(*arguments: object) -> list[Path]:
 def _checked_source(
     corpus: Corpus, encoding: str, output: StrPath | None, other_inputs: list[Path]
 ) -> Source:
-    source = Source.of(corpus, encoding, [*filter(could_be_ours, paths_among(output)), *other_inputs])
+    source = Source.of(corpus, encoding, other_inputs)
     for path in paths_among(output):
         check_writable(path, [*source.files, *other_inputs])
     return source

@@ -1,6 +1,7 @@
 """The model that users hold: loading it, saving it, describing it and drawing it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,11 +10,12 @@ from w2v_hs.api.probabilities import TreeProbabilities
 from w2v_hs.api.vectors import words_of
 from w2v_hs.corpus.sources import Corpus, Source
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.machine import thread_count
 from w2v_hs.model.trained import Event, TrainedModel
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.query.description import describe, drift
-from w2v_hs.settings import ENCODING, Settings, StrPath, check_number, thread_count
-from w2v_hs.storage.model_file import is_model_file, load_model, save_model
+from w2v_hs.settings import ENCODING, Settings, StrPath, check_number
+from w2v_hs.storage.model_file import Origin, is_model_file, load_model, save_model
 from w2v_hs.storage.outputs import check_writable
 from w2v_hs.storage.vector_writer import choose_format, files_of, write_vectors
 
@@ -23,13 +25,15 @@ if TYPE_CHECKING:
     from w2v_hs.training.jobs import Summary
 
 
-def load(path: StrPath, *, encoding: str = ENCODING) -> "Model":
+def load(path: StrPath, *, encoding: str = ENCODING, mmap: bool = False) -> "Model":
     """Open a model, a checkpoint, or any tool's word2vec text, word2vec binary or GloVe file.
 
-    `encoding` is that of the words in another tool's file.
+    `encoding` is that of the words in another tool's file. With `mmap`, a model's arrays are mapped rather
+    than read, so that processes share one copy. Nothing may then write into the file while it is in use.
     """
     if is_model_file(Path(path)):
-        return Model(load_model(Path(path)), str(path))
+        trained, origin = load_model(Path(path), mmap)
+        return Model(trained, str(path), origin=origin)
     from w2v_hs.storage.vector_reader import read_vectors
 
     return Model(read_vectors(Path(path), encoding), str(path))
@@ -39,12 +43,20 @@ class Model(TreeProbabilities):
     """Word vectors and, if they came from w2v-hs, the model behind them. Get one from `train` or `load`."""
 
     def __init__(
-        self, content: TrainedModel | Vectors, name: str = "The model", summary: "Summary | None" = None
+        self,
+        content: TrainedModel | Vectors,
+        name: str = "The model",
+        summary: "Summary | None" = None,
+        origin: Origin | None = None,
     ):
-        self._content, self._name = content, name
+        self._content, self._name, self._origin = content, name, origin
         self._trained = content if isinstance(content, TrainedModel) else None
         self.summary = summary
         """Token counts and timings, on a model that `train`, `update` or `resume` has just returned."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle leaves out whatever was cached."""
+        return Model, (replace(self._content), self._name, self.summary, self._origin)
 
     def __repr__(self) -> str:
         return f"<w2v_hs.Model: {len(self):,} words, {self.vectors.shape[1]} dimensions>"
@@ -73,18 +85,18 @@ class Model(TreeProbabilities):
             check_writable(file)
         if format != "model":
             rows = slice(None if top is None else check_number("top", top))
-            write_vectors(self.words[rows], self.vectors[rows], Path(path), format)
+            write_vectors(self._vectors.words[rows], self.vectors[rows], Path(path), format)
         elif top is not None:
             raise SettingsError("--top needs a vector format: a model's tree must keep every word.")
         else:
-            save_model(self._whole("saved as a .w2v model").finished(), Path(path))
+            save_model(self._whole("saved as a .w2v model").finished(), Path(path), origin=self._origin)
 
     def info(self, corpus: Corpus | None = None, *, encoding: str = ENCODING) -> dict[str, Any]:
         """Vocabulary and tree figures, settings and history. With a corpus, how far it drifts from them."""
         if corpus is not None:
             source = Source.of(corpus, encoding)
             trained = self._whole("compared with a corpus")
-            return describe(trained) | {"corpus": drift(trained, source, thread_count(None))}
+            return describe(trained) | {"corpus": drift(trained, source, thread_count())}
         if self._trained is None:
             return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.vectors.shape[1]}}
         return describe(self._trained)

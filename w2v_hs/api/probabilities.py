@@ -9,6 +9,7 @@ import numpy as np
 from w2v_hs.api.vectors import WordVectors, words_of
 from w2v_hs.corpus.sources import Corpus, Source
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.machine import thread_count
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.query import explanation, score_reports
 from w2v_hs.query import search as searches
@@ -23,7 +24,6 @@ from w2v_hs.settings import (
     Settings,
     check_choice,
     check_number,
-    thread_count,
 )
 
 _DRAWS_AT_ONCE = 1 << 16

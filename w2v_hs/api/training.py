@@ -20,9 +20,9 @@ from w2v_hs.settings import (
     Settings,
     StrPath,
     check_number,
-    thread_count,
 )
-from w2v_hs.storage.model_file import is_model_file, load_model
+from w2v_hs.storage.outputs import shared_mode
+from w2v_hs.storage.streams import real_path
 from w2v_hs.storage.tables import read_vocabulary
 from w2v_hs.training.jobs import Inputs, Job
 from w2v_hs.training.peers import connect
@@ -58,10 +58,10 @@ def train(
     settings = Settings.resolve(**options)
     pilot = settings.objective == "hs" and settings.tree == "learned"
     outputs = _outputs(output, format)
-    run = Run(settings.epochs, settings.learning_rate, pilot, 0, outputs, checkpoint_every, encoding)
+    run = Run(settings.epochs, settings.learning_rate, pilot, 0, outputs, checkpoint_every, encoding, threads)
     inputs = Inputs(corpus, validation, paths_among(vocab, phrases, init_from))
     peers = connect(mpi, bool(outputs))
-    with peers.together(), Job(run, inputs, thread_count(threads), progress, peers) as job:
+    with peers.together(), Job(run, inputs, progress, peers) as job:
         spelling = Spelling(settings.tokenizer, settings.lowercase)
         vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
         start = None if init_from is None else _starting_vectors(init_from, settings.dim)
@@ -97,18 +97,18 @@ def update(
     protected = [path for path in paths_among(model) if not _is_replaced_by_model(path, outputs)]
     peers = connect(mpi, bool(outputs))
     with peers.together():
-        old = (model if isinstance(model, Model) else _load_replaceable(Path(model)))._whole(
-            "updated (try train --init-from)"
-        )
+        loaded = model if isinstance(model, Model) else load(model)
+        old, origin = loaded._whole("updated (try train --init-from)"), loaded._origin
         epochs = check_number("epochs", old.settings.epochs if epochs is None else epochs, 0, 100_000)
         rate = old.settings.learning_rate if learning_rate is None else learning_rate
         chosen = Settings(
             learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
         )
         salt = len(old.history) + 1
-        run = Run(epochs, chosen.learning_rate, False, salt, outputs, checkpoint_every, encoding)
-        with Job(run, Inputs(corpus, validation, protected), thread_count(threads), progress, peers) as job:
-            return Model(job.update(old, chosen.min_count), summary=job.summary)
+        run = Run(epochs, chosen.learning_rate, False, salt, outputs, checkpoint_every, encoding, threads)
+        run.origin, run.mode = origin, shared_mode([Path(origin.path)] if origin else [])
+        with Job(run, Inputs(corpus, validation, protected), progress, peers) as job:
+            return Model(job.update(old, chosen.min_count), summary=job.summary, origin=origin)
 
 
 def resume(
@@ -130,7 +130,7 @@ def resume(
     """
     peers, path = connect(mpi, True), Path(checkpoint)
     with peers.together():
-        model = _load_replaceable(path)._whole("resumed")
+        model = load(path)._whole("resumed")
         if model.run is None:
             raise DataError(
                 f"{path} is a finished model, not a checkpoint. To train it further, use w2v-hs update."
@@ -138,32 +138,26 @@ def resume(
         run = Run.from_json(model.run, path)
         run.outputs = _outputs(output, format) or run.outputs
         run.encoding = encoding or run.encoding
+        run.threads = run.threads if threads is None else threads
         run.checkpoint_every = run.checkpoint_every if checkpoint_every is None else checkpoint_every
         corpus = _found_again(run.corpus, "the corpus after the checkpoint") if corpus is None else corpus
         if validation is None and run.validation is not None:
             validation = _found_again(run.validation, "it with --validation")
-        with Job(
-            run, Inputs(corpus, validation, [path], path), thread_count(threads), progress, peers
-        ) as job:
-            return Model(job.resume(model), summary=job.summary)
-
-
-def _load_replaceable(path: Path) -> Model:
-    """The run may write over this file, which Windows forbids while it is mapped."""
-    return Model(load_model(path, mapped=os.name != "nt"), str(path)) if is_model_file(path) else load(path)
+        with Job(run, Inputs(corpus, validation, [path], path), progress, peers) as job:
+            return Model(job.resume(model), summary=job.summary, origin=run.origin)
 
 
 def _outputs(output: Outputs, format: str | None) -> list[Output]:
     paths = [output] if isinstance(output, str | os.PathLike) else output or ()
     outputs = [Output.of(Path(path), format) for path in paths]
-    files = [file.resolve() for output in outputs for file in output.files]
+    files = [real_path(file) for output in outputs for file in output.files]
     if len(set(files)) < len(files):
         raise SettingsError("Two of the outputs are the same file.")
     return outputs
 
 
 def _is_replaced_by_model(path: Path, outputs: list[Output]) -> bool:
-    return any(format == "model" and Path(output).resolve() == path.resolve() for output, format in outputs)
+    return any(format == "model" and real_path(Path(output)) == real_path(path) for output, format in outputs)
 
 
 def _found_again(paths: list[str] | None, advice: str) -> list[str]:

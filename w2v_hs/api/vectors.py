@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,6 +19,19 @@ from w2v_hs.query.similarity import Neighbour, Terms
 from w2v_hs.settings import ANALOGY_WORDS, ENCODING, TOP_K, Settings, StrPath, check_number
 
 
+class _FrozenList(list[str]):
+    """A list that refuses to change. Its copies and slices are ordinary lists."""
+
+    def _refuse(self, *_arguments: Any, **_keywords: Any) -> NoReturn:
+        raise TypeError("A model's words label its vectors, so they cannot change. Use list(model.words).")
+
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
+
+
 class WordVectors(ABC):
     """The part of `Model` that needs no tree.
 
@@ -28,23 +43,25 @@ class WordVectors(ABC):
     @abstractmethod
     def _vectors(self) -> Vectors: ...
 
+    @cached_property
+    def _words(self) -> list[str]:
+        return _FrozenList(self._vectors.words)
+
     @property
     def words(self) -> list[str]:
-        """The words that have vectors, most frequent first."""
-        return self._vectors.words
+        """The words that have vectors, most frequent first. The list is read-only: copy it to change it."""
+        return self._words
 
     @property
     def vectors(self) -> np.ndarray:
         """A read-only float32 matrix with a row for each of `words`."""
-        view = self._vectors.matrix.view()
-        view.flags.writeable = False
-        return view
+        return np.asarray(self._vectors.matrix.data.toreadonly())
 
     def __len__(self) -> int:
-        return len(self.words)
+        return len(self._vectors.words)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.words)
+        return iter(self._vectors.words)
 
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and self._vectors.index.find(word) is not None
@@ -80,7 +97,7 @@ class WordVectors(ABC):
     ) -> Iterator[tuple[str, list[Neighbour]]]:
         """Yield each query with its neighbours, many times faster than one by one. By default, every word."""
         among = self._among(candidates, restrict)
-        remaining = iter(self.words if queries is None else words_of(queries))
+        remaining = iter(self if queries is None else words_of(queries))
         while batch := list(islice(remaining, QUERY_BATCH)):
             terms = [self._terms(query) for query in batch]
             yield from zip(
@@ -115,9 +132,7 @@ class WordVectors(ABC):
         """Each word's class, from 0 to k - 1, by spherical k-means."""
         if check_number("k", k) > len(self):
             raise DataError(f"Cannot make {k:,} clusters of {len(self):,} words. Lower -k.")
-        return dict(
-            zip(self.words, cluster(self._vectors, k, check_number("seed", seed, 0)).tolist(), strict=True)
-        )
+        return dict(zip(self, cluster(self._vectors, k, check_number("seed", seed, 0)).tolist(), strict=True))
 
     def _terms(self, query: str) -> Terms:
         return similarity.parse(self._vectors.index, query)

@@ -1,8 +1,6 @@
 """The command line: the only place that prints or exits."""
 
 import gc
-import os
-import signal
 import sys
 from typing import Any
 
@@ -11,6 +9,8 @@ import click
 import w2v_hs
 from w2v_hs.cli import corpora, plots, probabilities, training, vectors
 from w2v_hs.cli.messages import say, show_notes
+from w2v_hs.cli.streams import finish_streams, prepare_streams
+from w2v_hs.signals import handle_endings, interrupt
 
 
 class _Commands(click.Group):
@@ -31,7 +31,6 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             say("Interrupted.")
         except BrokenPipeError:  # the reader, such as head, has all that it wants
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         ctx.exit(130)
 
@@ -74,21 +73,20 @@ commands.add_command(completion)
 
 def main() -> None:
     """Exit with 0, or 1 for a problem with the data, 2 for wrong usage, 130 if interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    handle_endings(interrupt)
+    prepare_streams()
     show_notes()
     # Looking for cycles among Numba's objects, on import and again on exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     status = _run()
+    finish_streams()
     gc.freeze()
     sys.exit(status)
 
 
 def _run() -> int:
     try:
-        return commands.main(prog_name="w2v-hs", standalone_mode=False) or 0
+        return commands.main(prog_name="w2v-hs", standalone_mode=False, windows_expand_args=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
@@ -101,6 +99,9 @@ def _run() -> int:
         return 2 if isinstance(error, w2v_hs.SettingsError) else 1
     except MemoryError as error:
         say(f"Error: Out of memory. {error}")
+        return 1
+    except OSError as error:
+        say(f"Error: {error}")
         return 1
     except (click.Abort, KeyboardInterrupt):
         return 130

@@ -1,22 +1,16 @@
 """Standard error: notes, errors and the progress bar."""
 
 import logging
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from w2v_hs.progress import Callback, Progress, ignore
+from w2v_hs.quoting import printable
 
 _log = logging.getLogger("w2v_hs")
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _bar: Any = None
-
-
-def printable(text: str) -> str:
-    """With control characters escaped, so that a word cannot command the terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -31,7 +25,7 @@ def note(message: str) -> None:
 class _Printer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with _bar.external_write_mode(sys.stderr) if _bar is not None else nullcontext():
-            print(*map(printable, record.getMessage().split("\n")), sep="\n", file=sys.stderr, flush=True)
+            print(printable(record.getMessage(), keep="\n"), file=sys.stderr, flush=True)
 
 
 def show_notes() -> None:

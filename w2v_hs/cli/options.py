@@ -1,5 +1,7 @@
 """Arguments and options that several commands share."""
 
+import glob
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -68,8 +70,16 @@ def read_candidates(path: Path | None, encoding: str) -> list[str] | None:
     return None if path is None else read_words(path, encoding)
 
 
+def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    """Windows shells leave * to the program. Click would expand it in queries too, so we do it for files."""
+    if os.name != "nt":
+        return paths
+    found = ([path] if path.exists() else sorted(glob.glob(str(path))) or [path] for path in paths)  # noqa: PTH207
+    return tuple(Path(path) for matches in found for path in matches)
+
+
 model = click.argument("model", type=PATH)
-corpus = click.argument("corpus", type=PATH, nargs=-1, required=True)
+corpus = click.argument("corpus", type=PATH, nargs=-1, required=True, callback=expand_patterns)
 output = click.option("-o", "--output", type=PATH, default="-", help="[default: standard output]")
 encoding = click.option(
     "--encoding", default=ENCODING, show_default=True, metavar="NAME", help="Of the text read."

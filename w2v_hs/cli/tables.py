@@ -7,14 +7,13 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from w2v_hs.cli.messages import printable
+from w2v_hs.quoting import printable
+from w2v_hs.storage.streams import STANDARD_STREAM, writing
 
 _BATCH_ROWS = 2000
 
 
 def print_rows(fields: Sequence[str], rows: Iterable[Sequence[Any]], as_json: bool) -> None:
-    from w2v_hs.storage.outputs import writing
-
     remaining, header = iter(rows), [fields]
     while batch := list(islice(remaining, _BATCH_ROWS)):
         if as_json:
@@ -24,7 +23,7 @@ def print_rows(fields: Sequence[str], rows: Iterable[Sequence[Any]], as_json: bo
             lines, header = _aligned(header, batch), []
         else:
             lines = map("\t".join, zip(*map(_exact_column, zip(*batch, strict=True)), strict=True))
-        with writing("standard output"):
+        with writing(STANDARD_STREAM):
             print("\n".join(lines), flush=True)
 
 

@@ -1,6 +1,6 @@
 """train, resume and update."""
 
-import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,26 @@ import click
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.messages import note, progress_bar, silence
-from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS, launched_as
+from w2v_hs.machine import ranks_launched
+from w2v_hs.quoting import command_line
+from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS
+from w2v_hs.storage.streams import is_stream
 
 
 class _RunCommand(click.Command):
-    """Under mpiexec, every rank learns of an error, and only the first one speaks."""
+    """Under mpiexec, every rank learns of an error, and only the first one speaks.
+
+    The ranks meet before the arguments are parsed. MPI then lets none of them exit before the first has
+    spoken, where otherwise the launcher would kill it for another's failure.
+    """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if launched_as()[0] > 0:
-            silence(everything=True)
+        if "--mpi" in args or ranks_launched() > 1:
+            from w2v_hs.training.peers import connect
+
+            with suppress(w2v_hs.SettingsError):  # then each will say so for itself
+                if not connect(mpi=True, writes_files=False).is_leader:
+                    silence(everything=True)
         return super().parse_args(ctx, args)
 
 
@@ -78,7 +89,7 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
 
 @click.command(cls=_RunCommand)
 @click.argument("checkpoint", type=options.PATH)
-@click.argument("corpus", type=options.PATH, nargs=-1)
+@click.argument("corpus", type=options.PATH, nargs=-1, callback=options.expand_patterns)
 @_output("[default: the run's outputs]")
 @_validation
 @click.option("--encoding", metavar="NAME", help="Of the text read.  [default: the run's]")
@@ -127,7 +138,6 @@ def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 def _default_output(corpus: Path, format: str | None) -> Path:
     """Never an existing file: replacing one takes an explicit -o."""
     from w2v_hs.storage.inputs import plain_name
-    from w2v_hs.storage.outputs import is_stream
 
     if format not in (None, "model"):
         raise click.UsageError("--format needs -o.")
@@ -136,7 +146,7 @@ def _default_output(corpus: Path, format: str | None) -> Path:
     else:
         output = Path(f"{corpus.resolve().name if corpus.is_dir() else plain_name(corpus).stem}.w2v")
     if output.exists() and (corpus.exists() or is_stream(corpus)):
-        raise w2v_hs.DataError(f"{output} already exists. To replace it, add: -o {shlex.quote(str(output))}")
+        raise w2v_hs.DataError(f"{output} already exists. To replace it, add: {command_line('-o', output)}")
     return output
 
 
@@ -159,10 +169,10 @@ def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
     files = [
         path
         for path, format in summary.outputs
-        if format not in ("npy", "projector") and Path(path).is_file()
+        if format not in ("npy", "projector") and not is_stream(Path(path))
     ]
     if files:
-        note(f"Try: {shlex.join(['w2v-hs', 'neighbours', files[0], *examples[:1]])}")
+        note(f"Try: {command_line('w2v-hs', 'neighbours', files[0], *examples[:1])}")
 
 
 COMMANDS = train, resume, update

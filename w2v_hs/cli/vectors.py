@@ -13,6 +13,7 @@ from w2v_hs.cli import options
 from w2v_hs.cli.messages import say
 from w2v_hs.cli.tables import print_rows
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, Settings
+from w2v_hs.storage.streams import STANDARD_STREAM
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
@@ -97,7 +98,7 @@ def _prompts() -> Iterator[Iterable[str]]:
 
 
 def _piped(encoding: str) -> Iterator[Iterable[str]]:
-    from w2v_hs.storage.inputs import STANDARD_STREAM, read_line_batches
+    from w2v_hs.storage.inputs import read_line_batches
 
     return (filter(None, map(str.strip, lines)) for lines in read_line_batches(STANDARD_STREAM, encoding))
 
@@ -140,7 +141,9 @@ def similarity(model: Path, a: str, b: str, as_json: bool) -> None:
 
 @click.command()
 @options.model
-@click.argument("files", metavar="FILE...", type=options.PATH, nargs=-1, required=True)
+@click.argument(
+    "files", metavar="FILE...", type=options.PATH, nargs=-1, required=True, callback=options.expand_patterns
+)
 @click.option(
     "--restrict",
     type=options.COUNT,

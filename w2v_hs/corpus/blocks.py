@@ -1,5 +1,6 @@
 """A corpus as blocks of UTF-8 that can be scanned independently."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
@@ -51,10 +52,16 @@ def read_blocks(source: Source, kinds: np.ndarray, share: Share) -> Iterator[Blo
 
 def _file_blocks(source: Source, kinds: np.ndarray, share: Share) -> Iterator[Block]:
     for name, stream, kept in source.parts(share):
+        _refuse_vectors(name, stream.peek(256))  # type: ignore[attr-defined]
         blocks = _cut(decode(name, pieces_of(stream.read, BLOCK_BYTES), source.encoding), kinds)
         for block in islice(blocks, kept.number, None, kept.of):
             # If the next block is another rank's, no window may reach from this one to our next.
             yield block if kept.of == 1 else block._replace(text=block.text + b"\n")
+
+
+def _refuse_vectors(name: str, start: bytes) -> None:
+    if re.match(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}", start):
+        raise DataError(f"{name} holds word vectors, not text. Move it out of the corpus.")
 
 
 def _cut(texts: Iterable[str], kinds: np.ndarray) -> Iterator[Block]:

@@ -1,6 +1,7 @@
 """Where a corpus comes from, and which part of it this process reads."""
 
 import io
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,10 @@ from typing import Any, NamedTuple, Self
 from w2v_hs.errors import DataError
 from w2v_hs.settings import ENCODING, StrPath
 from w2v_hs.storage import inputs
+from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
+from w2v_hs.storage.vector_writer import is_named_as_vectors
+
+_log = logging.getLogger(__name__)
 
 Corpus = StrPath | Iterable[StrPath] | Iterable[Sequence[str]]
 
@@ -52,7 +57,7 @@ class Source:
         start = list(islice(items, 1))
         if not start or not isinstance(start[0], str | os.PathLike):
             return cls([], chain(start, items))
-        skipped = {path.resolve() for path in left_out}
+        skipped = set(map(real_path, left_out))
         given, files = [], []
         for path in map(Path, chain(start, items)):
             given.append(path)
@@ -65,7 +70,7 @@ class Source:
 
     @property
     def is_rereadable(self) -> bool:
-        return self.sentences is None and all(path.is_file() for path in self.files)
+        return self.sentences is None and not any(map(is_stream, self.files))
 
     def parts(self, share: Share = WHOLE) -> Iterator[Part]:
         """Small files go whole to one share each. Large ones are divided by bytes, or else by blocks."""
@@ -91,12 +96,15 @@ class Source:
 
 def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
     with inputs.reading(path):
-        if path != inputs.STANDARD_STREAM and not os.path.exists(path):  # noqa: PTH110 (takes any string)
+        if path != STANDARD_STREAM and not os.path.exists(path):  # noqa: PTH110 (takes any string)
             hint = " For text in memory, pass lists of tokens." if str(path).count(" ") > 1 else ""
             raise DataError(f"Cannot read {str(path)[:200]}: there is no such file.{hint}")
         if not path.is_dir():
             return [path]
-        files = [file for file in _walk(path, frozenset()) if file.resolve() not in skipped]
+        found = [file for file in _walk(path, frozenset()) if real_path(file) not in skipped]
+    files = [file for file in found if not is_named_as_vectors(file)]
+    if vectors := sorted(set(found) - set(files)):
+        _log.info("Left out %d file(s) named as models or vectors, such as %s.", len(vectors), vectors[0])
     if not files:
         raise DataError(f"The folder {path} has no files to read.")
     return files
@@ -106,7 +114,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if folder.resolve() in above:  # a link back up the tree
         return
     for path in sorted(folder.iterdir()):
-        if inputs.is_hidden(Path(path.name)) or path.suffix in (".w2v", ".checkpoint"):
+        if inputs.is_hidden(Path(path.name)):
             continue
         yield from _walk(path, above | {folder.resolve()}) if path.is_dir() else [path]
 

@@ -11,7 +11,7 @@ import numpy as np
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.scan import drop_blank_lines
 from w2v_hs.kernels.windows import LINE_END
-from w2v_hs.storage.outputs import writing
+from w2v_hs.storage.streams import writing
 
 _BLOCK_IDS = 1 << 20
 

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
@@ -19,6 +18,7 @@ from w2v_hs.kernels.scan import split_text
 from w2v_hs.kernels.windows import LINE_END, UNKNOWN
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Phrase
+from w2v_hs.parallel import ThreadPool
 from w2v_hs.settings import MAX_TOKEN_BYTES, Settings
 
 _log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class TokenStream:
         """While the pool scans one batch, this thread hands on the last and reads the next."""
         blocks = read_blocks(self.source, self._kinds, self._share)
         batch, ready = list(islice(blocks, 1)), list[np.ndarray]()
-        with ThreadPoolExecutor(self._threads) as pool:
+        with ThreadPool(self._threads) as pool:
             while batch:
                 scans = [pool.submit(self._scan, block, lexicon) for block in batch]
                 self.bytes += sum(len(block.text) for block in batch)

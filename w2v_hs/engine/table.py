@@ -1,9 +1,5 @@
 """All the vectors that a kernel touches, in one aligned matrix."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +8,9 @@ from w2v_hs.errors import DataError
 from w2v_hs.kernels.merge import HotRows
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.simd import LANES
+from w2v_hs.machine import memory_size
 from w2v_hs.model.trained import TrainedModel
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+from w2v_hs.parallel import ThreadPool
 
 
 class MergePlan(NamedTuple):
@@ -84,27 +80,16 @@ class Table:
 def aligned_zeros(n_rows: int, dim: int, threads: int = 1) -> np.ndarray:
     """Float32 rows, padded to whole SIMD vectors."""
     width = -(-dim // LANES) * LANES
-    size, memory = 4 * n_rows * width, _memory_size()
+    size, memory = 4 * n_rows * width, memory_size()
     if size > memory:
         raise DataError(
-            f"The model needs {size / 1e9:,.1f} GB and this machine has {memory / 1e9:,.1f} GB. "
+            f"The model needs {size / 1e9:,.1f} GB and this process may use {memory / 1e9:,.1f} GB. "
             "Lower --dim or --max-vocab, or raise --min-count."
         )
     raw = np.empty(size + 64, np.uint8)  # NumPy asks for huge pages for large, uninitialised arrays
     # The first touch of a page is slow, so the threads share it.
     own, *others = np.array_split(raw, threads)
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPool(threads) as pool:
         pool.map(lambda piece: piece.fill(0), others)
         own.fill(0)
     return raw[-raw.ctypes.data % 64 :][:size].view(np.float32).reshape(n_rows, width)
-
-
-@cache
-def _memory_size() -> float:
-    """Systems that promise memory they lack would kill the run later, rather than fail the allocation."""
-    if not hasattr(os, "sysconf"):
-        return np.inf
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return min(
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), np.inf if limit == "max" else int(limit)
-    )

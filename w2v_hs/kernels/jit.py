@@ -68,10 +68,11 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """Numba's disk cache, except that a damaged entry or a full disk costs a compilation, not the run."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # The public method first imports Numba's whole NumPy support, which takes longer than
+        # counting a 100 MB corpus and which code without the runtime does not need.
+        load = self._load_overload  # outside the `try`, which would hide that a release has renamed it
         try:
-            # The public method first imports Numba's whole NumPy support, which takes longer than
-            # counting a 100 MB corpus and which code without the runtime does not need.
-            compiled = self._load_overload(signature, context)
+            compiled = load(signature, context)
         except Exception:  # unpickling a file that was cut short can raise anything
             compiled = None
             with contextlib.suppress(OSError):

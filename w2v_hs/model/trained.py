@@ -23,7 +23,7 @@ UPDATE_ARRAYS = "anchors", "news"  # only while an update is under way
 class TrainedModel:
     """Named arrays with the settings and history that made them. docs/model-format.md lists them.
 
-    A loaded model's `arrays` maps and checks each array only when it is first used.
+    A loaded model's `arrays` reads and checks each array only when it is first used.
     """
 
     arrays: Mapping[str, np.ndarray]

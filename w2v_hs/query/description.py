@@ -34,7 +34,7 @@ def describe(model: TrainedModel) -> dict[str, Any]:
         }
     if model.run is not None:
         facts["checkpoint"] = {name: model.run.get(name) for name in ("stage", "chunk", "chunks")}
-    return facts | {"history": model.history}
+    return facts | {"history": [dict(event) for event in model.history]}
 
 
 def drift(model: TrainedModel, source: Source, threads: int) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from typing import Any
 
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.settings import ENCODING
+from w2v_hs.storage.streams import STANDARD_STREAM
 
-STANDARD_STREAM = Path("-")
 COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SIGNATURES = {
     ".gz": rb"\x1f\x8b",

@@ -1,9 +1,12 @@
 """The model file, which is also the checkpoint file. docs/model-format.md describes it."""
 
 import json
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +15,41 @@ from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import is_finite
 from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
-from w2v_hs.storage.archive import Member, open_archive, write_archive
+from w2v_hs.storage.archive import Archive, digest_of, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
-from w2v_hs.storage.outputs import create
+from w2v_hs.storage.outputs import ANYONE, create
+from w2v_hs.storage.streams import real_path
 
-FORMAT, VERSION = "w2v-hs", 1
+FORMAT, VERSION = "w2v-hs", 2
 _MANIFEST = "manifest"
 
 
-def save_model(model: TrainedModel, path: Path) -> None:
+@dataclass
+class Origin:
+    """The file that a model came from, as it was when we last read or wrote it."""
+
+    path: str
+    digest: str
+
+    def is_at(self, path: Path) -> bool:
+        return str(real_path(path)) == self.path
+
+    def check_unchanged(self, path: Path) -> None:
+        """Refuse to write at `path` if that would undo another's change to this file."""
+        try:
+            if not self.is_at(path) or digest_of(path) == self.digest:
+                return
+        except FileNotFoundError:
+            return
+        except (OSError, zipfile.BadZipFile):
+            pass
+        raise DataError(
+            f"{path} has changed since it was read, and writing it would undo that change. "
+            "Start again from the new file, or choose another output."
+        )
+
+
+def save_model(model: TrainedModel, path: Path, mode: int = ANYONE, origin: Origin | None = None) -> None:
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -29,8 +58,10 @@ def save_model(model: TrainedModel, path: Path) -> None:
         "run": model.run,
     }
     arrays = {_MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **model.arrays}
-    with create(path) as file:
-        write_archive(file, arrays)
+    with create(path, mode, lambda: origin.check_unchanged(path) if origin else None) as file:
+        digest = write_archive(file, arrays)
+    if origin and origin.is_at(path):
+        origin.digest = digest
 
 
 def is_model_file(path: Path) -> bool:
@@ -45,14 +76,16 @@ def is_model_file(path: Path) -> bool:
     return start.startswith(b"PK") and f"{_MANIFEST}.npy".encode() in start
 
 
-def load_model(path: Path, mapped: bool = True) -> TrainedModel:
+def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel, Origin]:
     if plain_name(path) != path:
-        raise DataError(f"{path} is compressed, and a model is mapped into memory. Unpack it first.")
+        raise DataError(f"{path} is compressed, and a model is read in parts. Unpack it first.")
     with reading(path):
         path.open("rb").close()
     try:
-        arrays = _CheckedArrays(path, open_archive(path, mapped))
-        manifest = json.loads(arrays.take(_MANIFEST).tobytes())
+        archive = Archive(path, mapped)
+        origin = Origin(str(real_path(path)), archive.digest)
+        arrays = _CheckedArrays(path, archive)
+        manifest = json.loads(arrays[_MANIFEST].tobytes())
         if manifest["version"] > VERSION:
             raise DataError(
                 f"{path} has model format {manifest['version']}, and this w2v-hs reads up to {VERSION}. "
@@ -60,19 +93,21 @@ def load_model(path: Path, mapped: bool = True) -> TrainedModel:
             )
         settings = Settings(**manifest["settings"])
         arrays.check_shapes(settings)
-        return TrainedModel(arrays, settings, [dict(event) for event in manifest["history"]], manifest["run"])
-    except DataError:
+        history = [dict(event) for event in manifest["history"]]
+        return TrainedModel(arrays, settings, history, manifest["run"]), origin
+    except (DataError, MemoryError):
         raise
     except Exception as error:  # the zip, npy and JSON parsers each raise many kinds on damaged bytes
         raise DataError(f"{path} is damaged, cut short, or not a w2v-hs model.") from error
 
 
 class _CheckedArrays(Mapping[str, np.ndarray]):
-    """Checks an array's bytes and meaning when it is first used, so a query reads only what it needs."""
+    """Reads and checks an array when it is first used, so a query pays only for what it needs."""
 
-    def __init__(self, path: Path, members: dict[str, Member]) -> None:
-        self._path, self._members = path, members
-        self._checked: set[str] = set()
+    def __init__(self, path: Path, archive: Archive) -> None:
+        self._path, self._archive = path, archive
+        self._members = {name: member for name, member in archive.members.items() if name != _MANIFEST}
+        self._arrays: dict[str, np.ndarray] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)
@@ -84,22 +119,23 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
         return name in self._members
 
     def __getitem__(self, name: str) -> np.ndarray:
-        member = self._members[name]
-        if name not in self._checked:
-            self._require(name, member.is_intact() and self._makes_sense(name, member.unchecked))
-            self._checked.add(name)
-        return member.unchecked
+        if name not in self._arrays:
+            with reading(self._path):
+                array = self._archive.read(name)
+            if array is None or not self._makes_sense(name, array):
+                raise self._fault(name)
+            self._arrays[name] = array
+        return self._arrays[name]
 
-    def take(self, name: str) -> np.ndarray:
-        array = self[name]
-        del self._members[name]
-        return array
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the arrays themselves, and needs no file."""
+        return dict, (dict(self),)
 
     def check_shapes(self, settings: Settings) -> None:
         n_words, has_tree = self._n_words, settings.objective == "hs"
         expected = {
-            "words": ("|u1", (self._members["words"].unchecked.size,)),
-            "phrases": ("|u1", (self._members["phrases"].unchecked.size,)),
+            "words": ("|u1", self._members["words"].shape[:1]),
+            "phrases": ("|u1", self._members["phrases"].shape[:1]),
             "counts": ("<i8", (max(n_words, 2),)),
             "learnt": ("|b1", (n_words,)),
             "word_vectors": ("<f4", (n_words, settings.dim)),
@@ -109,12 +145,12 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
             n_rows = 2 * n_words - has_tree
             expected |= {"anchors": ("<f4", (n_rows, settings.dim)), "news": ("<f4", (n_rows,))}
         for name in expected.keys() | self._members.keys():
-            array = self._members[name].unchecked
-            self._require(name, (array.dtype.str, array.shape) == expected[name])
+            if (self._members[name].dtype.str, self._members[name].shape) != expected[name]:
+                raise self._fault(name)
 
     @property
     def _n_words(self) -> int:
-        return len(self._members["counts"].unchecked)
+        return self._members["counts"].shape[0]
 
     def _makes_sense(self, name: str, array: np.ndarray) -> bool:
         checks: dict[str, Callable[[], object]] = {
@@ -127,9 +163,16 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
         }
         return name not in checks or bool(checks[name]())
 
-    def _require(self, name: str, condition: bool) -> None:
-        if not condition:
-            raise DataError(f"{self._path} is damaged: its {name} array is wrong. Restore it or train again.")
+    def _fault(self, name: str) -> DataError:
+        with suppress(OSError, zipfile.BadZipFile):
+            if digest_of(self._path) == self._archive.digest:
+                return DataError(
+                    f"{self._path} is damaged: its {name} array is wrong. Restore it or train again."
+                )
+        return DataError(
+            f"{self._path} was overwritten after it was loaded, before its {name} array had been read. "
+            "Load it again. To replace a model that is in use, copy the new one beside it and rename that."
+        )
 
 
 def _count_words(packed: np.ndarray) -> int:

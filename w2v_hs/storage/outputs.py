@@ -1,111 +1,133 @@
 """Writing files so that a failure never harms what was there."""
 
 import gzip
+import io
 import os
-import re
-import secrets
-import shutil
+import stat
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.storage.inputs import COMPRESSORS, STANDARD_STREAM, open_members, plain_name
+from w2v_hs.storage.inputs import COMPRESSORS
+from w2v_hs.storage.locks import claim, hidden_beside, is_at, release
+from w2v_hs.storage.streams import (
+    STANDARD_STREAM,
+    Relay,
+    descriptor_of,
+    is_stream,
+    open_stream,
+    real_path,
+    writing,
+)
 
-_OWN_ENDINGS = ".w2v", ".npy", ".words.txt", ".metadata.tsv"
-# Nothing, a header, a word with its count and code, or anything that ends in a decimal number.
-_OWN_FIRST_LINE = re.compile(rb"(|\S+ \d+( [01]+)?|.*\d\.\d+(e[-+]\d+)?)\r?\n?")
+ANYONE = 0o666
+_WAIT_SECONDS = 0.05
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
-    if is_stream(path):
-        return
-    if path.suffix.lower() == ".zip":
-        raise SettingsError(f"Cannot write {path}: compress with .gz, .bz2 or .xz.")
     with writing(path):
-        if path.is_dir():
-            raise DataError(f"{path} is a folder. Give the name of a file.")
-        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-            raise SettingsError(f"{path} is also an input. Choose another output.")
-        if not path.resolve().parent.is_dir():
+        if is_stream(path):
+            if (descriptor := 1 if path == STANDARD_STREAM else descriptor_of(path)) is not None:
+                os.write(descriptor, b"")
+            return
+        if path.suffix.lower() == ".zip":
+            raise SettingsError(f"Cannot write {path}: compress with .gz, .bz2 or .xz.")
+        if existing := _status(path):
+            if stat.S_ISDIR(existing.st_mode):
+                raise DataError(f"{path} is a folder. Give the name of a file.")
+            if any(os.path.exists(source) and path.samefile(source) for source in inputs):  # noqa: PTH110
+                raise SettingsError(f"{path} is also an input. Choose another output.")
+        if not real_path(path).parent.is_dir():
             raise DataError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    remove_partial_file(path)
 
 
-def could_be_ours(path: Path) -> bool:
-    """Whether an existing output looks like an earlier run's, rather than like text that it would destroy."""
-    if not path.is_file() or plain_name(path).name.endswith(_OWN_ENDINGS):
-        return True
-    with suppress(DataError):
-        return all(_OWN_FIRST_LINE.fullmatch(stream.readline(1 << 20)) for _, stream in open_members(path))
-    return False
+def remove_partial_file(path: Path) -> None:
+    """Remove what a process left that was killed while writing `path`. This also tries the folder."""
+    partial = hidden_beside(real_path(path), "partial")
+    with writing(path):
+        if file := claim(partial):
+            release(file, partial)
 
 
-def is_stream(path: Path) -> bool:
-    """Whether this is standard output, a pipe or a device, which is written to and never replaced."""
-    return path == STANDARD_STREAM or (path.exists() and not path.is_file() and not path.is_dir())
-
-
-@contextmanager
-def writing(name: object) -> Iterator[None]:
-    """Turn a failure to write into an error that names the file."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise DataError(f"Cannot write {name}: {error.strerror or error}.") from error
+def shared_mode(paths: Iterable[Path]) -> int:
+    """The permissions for a new file that nobody may read who cannot read all of these."""
+    mode = ANYONE
+    for path in paths:
+        with suppress(OSError):
+            status = path.stat()
+            other_group = sys.platform != "win32" and status.st_gid != os.getegid()
+            mode &= _for_another_group(status.st_mode) if other_group else status.st_mode
+    return mode | stat.S_IRUSR | stat.S_IWUSR
 
 
 @contextmanager
-def create(path: Path) -> Iterator[IO[bytes]]:
-    """A stream whose bytes appear at `path`, compressed if its suffix says so, only if the block succeeds."""
+def create(path: Path, mode: int = ANYONE, check: Callable[[], None] = lambda: None) -> Iterator[IO[bytes]]:
+    """A stream whose bytes appear at `path`, compressed if its suffix says so, only if the block succeeds.
+
+    A new file gets `mode`, less the umask. An old one keeps its owner and permissions, and `check` may
+    raise at the last moment to spare it.
+    """
     suffix = path.suffix.lower()
-    with writing("standard output" if path == STANDARD_STREAM else path), _destination(path) as file:
-        if suffix == ".gz":  # digits barely compress, so higher levels take 8 times as long to save a tenth
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed:
-                yield cast(IO[bytes], compressed)
-        elif suffix in COMPRESSORS:
-            with COMPRESSORS[suffix](file, "wb") as compressed:
-                yield compressed
-        else:
+    with writing(path), open_stream(path) if is_stream(path) else _replacement(path, mode, check) as file:
+        if suffix not in COMPRESSORS:
             yield file
+            return
+        # Digits barely compress, so higher levels of gzip take 8 times as long to save a tenth.
+        packer = (
+            gzip.GzipFile("", "wb", 1, file, mtime=0) if suffix == ".gz" else COMPRESSORS[suffix](file, "wb")
+        )
+        with packer, io.BufferedWriter(Relay(packer.write)) as buffered:
+            yield buffered
 
 
 @contextmanager
-def _destination(path: Path) -> Iterator[IO[bytes]]:
-    if path == STANDARD_STREAM:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    elif is_stream(path):
-        with path.open("wb") as file:
-            yield file
-    else:
-        target = path.resolve()  # write through a symbolic link, not over it
-        partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(4)}")
-        try:
-            with partial.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+def _replacement(path: Path, mode: int, check: Callable[[], None]) -> Iterator[IO[bytes]]:
+    """Writers of one name take turns, since each needs the same partial file."""
+    target = real_path(path)  # write through a symbolic link, not over it
+    partial, existing = hidden_beside(target, "partial"), _status(target)
+    while not (file := claim(partial, 0o600 if existing else mode)):
+        time.sleep(_WAIT_SECONDS)
+    try:
+        if existing:
+            _copy_access(existing, file)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        check()
+        if not is_at(file, partial):
+            raise DataError(f"Cannot write {path}: another process is writing it too.")
+        if sys.platform == "win32":
+            file.close()  # Windows renames no open file
+        partial.replace(target)
+    finally:
+        release(file, partial)
 
 
-def remove_partial_files(path: Path) -> None:
-    """Remove what a process that was killed while writing `path` left behind."""
-    target = path.resolve()
-    for sibling in target.parent.iterdir():
-        if sibling.name.startswith(_partial_prefix(target)):
-            sibling.unlink(missing_ok=True)
+def _copy_access(status: os.stat_result, file: IO[bytes]) -> None:
+    """As far as the system lets us: only root may give a file away, and some file systems have no owners."""
+    if sys.platform == "win32":
+        return
+    for owner, group in (-1, status.st_gid), (status.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(file.fileno(), owner, group)
+    same_group = os.fstat(file.fileno()).st_gid == status.st_gid
+    with suppress(OSError):
+        os.fchmod(file.fileno(), status.st_mode if same_group else _for_another_group(status.st_mode))
 
 
-def _partial_prefix(target: Path) -> str:
-    return f".{target.name}.partial-"
+def _for_another_group(mode: int) -> int:
+    """The mode with the group's rights cut to those that everyone has."""
+    return mode & (~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3)
+
+
+def _status(path: Path) -> os.stat_result | None:
+    """None if there is no such file. A loop of links, a closed folder or too long a name still raises."""
+    with suppress(FileNotFoundError):
+        return path.stat()
+    return None

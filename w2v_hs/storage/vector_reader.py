@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from w2v_hs.errors import DataError
+from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Vectors, WordIndex, is_finite
 from w2v_hs.parallel import map_ahead
-from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, thread_count
+from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY
 from w2v_hs.storage.inputs import check_encoding, decode, is_compressed, open_members, pieces_of, reading
 
 _log = logging.getLogger(__name__)
@@ -119,7 +120,7 @@ class _Reader:
             )
 
     def _text_rows(self, blocks: Iterator[bytes]) -> Iterator[_Rows]:
-        return map_ahead(self._parse, self._whole_lines(blocks), thread_count(None))
+        return map_ahead(self._parse, self._whole_lines(blocks), thread_count())
 
     def _whole_lines(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, np.ndarray, int]]:
         """Pieces of text, each with its lines' bounds and the number of its first line."""

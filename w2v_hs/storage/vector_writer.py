@@ -1,5 +1,6 @@
 """Writing vectors in the formats that other tools read, and choosing a format from a file's name."""
 
+import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.machine import thread_count
 from w2v_hs.model.vocabulary import pack
 from w2v_hs.parallel import map_ahead
-from w2v_hs.settings import FORMATS, check_choice, thread_count
+from w2v_hs.settings import FORMATS, check_choice
 from w2v_hs.storage.archive import write_array
-from w2v_hs.storage.inputs import STANDARD_STREAM, plain_name
-from w2v_hs.storage.outputs import create, is_stream
+from w2v_hs.storage.inputs import plain_name
+from w2v_hs.storage.outputs import ANYONE, create
+from w2v_hs.storage.streams import is_stream
 
 _SUFFIXES = {".w2v": "model", ".txt": "text", ".vec": "text", ".bin": "binary", ".npy": "npy"}
 _WORD_LISTS = {"npy": ".words.txt", "projector": ".metadata.tsv"}
@@ -21,15 +24,13 @@ _BLOCK_NUMBERS = 1 << 17
 
 def choose_format(path: Path, format: str | None) -> str:
     """The format asked for, or else the one that the suffix names."""
-    format = format or ("text" if path == STANDARD_STREAM else _SUFFIXES.get(plain_name(path).suffix.lower()))
+    format = format or _SUFFIXES.get(plain_name(path).suffix.lower(), "text" if is_stream(path) else None)
     if format is None:
         suffixes = ", ".join(_SUFFIXES)
         raise SettingsError(f"Cannot tell a format from the name {path}. Use {suffixes}, or give --format.")
     check_choice("format", format, FORMATS)
     if format == "model" and plain_name(path) != path:
-        raise SettingsError(
-            f"A model is mapped into memory, so it cannot be compressed. Use {plain_name(path)}."
-        )
+        raise SettingsError(f"A model is read in parts, so it cannot be compressed. Use {plain_name(path)}.")
     if format in ("model", *_WORD_LISTS) and is_stream(path):
         raise SettingsError(f"The {format} format needs a file. Give one with -o.")
     return format
@@ -38,6 +39,14 @@ def choose_format(path: Path, format: str | None) -> str:
 def files_of(path: Path, format: str) -> list[Path]:
     """The file, followed by its list of words if the format keeps them apart."""
     return [path, plain_name(path).with_suffix(_WORD_LISTS[format])] if format in _WORD_LISTS else [path]
+
+
+def is_named_as_vectors(path: Path) -> bool:
+    """Whether a file's name says that it holds a model or vectors, or the words of a matrix beside it."""
+    name = plain_name(path).name
+    if name.endswith(_WORD_LISTS["npy"]):
+        return any(path.parent.glob(glob.escape(name.removesuffix(_WORD_LISTS["npy"])) + ".npy*"))
+    return Path(name).suffix.lower() in {*_SUFFIXES, ".checkpoint"} - {".txt"}
 
 
 def check_words(words: list[str], format: str) -> None:
@@ -51,9 +60,9 @@ def check_words(words: list[str], format: str) -> None:
         )
 
 
-def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str) -> None:
+def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str, mode: int = ANYONE) -> None:
     check_words(words, format)
-    with create(path) as file:
+    with create(path, mode) as file:
         if format in ("text", "binary"):
             file.write(b"%d %d\n" % matrix.shape)
         if format == "npy":
@@ -67,8 +76,14 @@ def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str)
             file.writelines(_text_blocks(words, matrix, " "))
         if format in _WORD_LISTS:
             file.flush()  # if the disk is full, fail before the list of words is replaced
-            with create(files_of(path, format)[1]) as word_list:
-                word_list.write("\n".join([*words, ""]).encode())
+            labels = map(_visible, words) if format == "projector" else words
+            with create(files_of(path, format)[1], mode) as word_list:
+                word_list.write("\n".join([*labels, ""]).encode())
+
+
+def _visible(word: str) -> str:
+    """TensorBoard skips a blank label, and so gives every later one to the wrong vector."""
+    return word if word.replace("\ufeff", "").strip() else "".join(f"\\u{ord(blank):04x}" for blank in word)
 
 
 def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterator[memoryview]:
@@ -82,4 +97,4 @@ def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterat
         out = np.empty(len(packed) + (block.size + len(block)) * NUMBER_BYTES, np.uint8)
         return out[: format_rows(packed, block, ord(separator), out)].data
 
-    return map_ahead(format_block, range(0, len(matrix), rows), thread_count(None))
+    return map_ahead(format_block, range(0, len(matrix), rows), thread_count())

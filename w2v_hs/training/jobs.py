@@ -1,8 +1,7 @@
 """The three ways into training: train, update and resume. Each checks, reads, trains and writes."""
 
-import shlex
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,17 +10,20 @@ from w2v_hs.corpus.sources import Corpus, Source
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.engine.table import Table
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, Interrupted
+from w2v_hs.machine import thread_count
 from w2v_hs.model.trained import Phrase, TrainedModel
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary
-from w2v_hs.progress import Callback
+from w2v_hs.progress import Callback, unfailing
+from w2v_hs.quoting import command_line
 from w2v_hs.settings import Settings, check_number
 from w2v_hs.storage.model_file import save_model
-from w2v_hs.storage.outputs import check_writable, could_be_ours
+from w2v_hs.storage.outputs import check_writable, shared_mode
+from w2v_hs.storage.streams import is_stream
 from w2v_hs.storage.vector_writer import check_words, write_vectors
 from w2v_hs.training import starts
-from w2v_hs.training.checkpoints import Checkpoints, check_no_checkpoint, checkpoint_path
+from w2v_hs.training.checkpoints import Checkpoints, check_no_checkpoint, checkpoint_path, reserved
 from w2v_hs.training.peers import Peers
 from w2v_hs.training.reading import Reading, Text, paths_to_record
 from w2v_hs.training.run import Output, Run
@@ -57,30 +59,40 @@ class Inputs(NamedTuple):
 class Job(ExitStack):
     """One process's part in a run. Within `with`, call one of `train`, `update` and `resume`."""
 
-    def __init__(self, run: Run, inputs: Inputs, threads: int, progress: Callback, peers: Peers) -> None:
+    def __init__(self, run: Run, inputs: Inputs, progress: Callback, peers: Peers) -> None:
         """Checks every path, before any long work."""
         super().__init__()
-        self.summary = Summary(outputs=run.outputs)
+        self.summary = Summary(outputs=list(run.outputs))
         self._run, self._peers, self._began = run, peers, time.perf_counter()
         run.checkpoint_every = check_number("checkpoint_every", run.checkpoint_every, 0, kind=float)
+        threads = thread_count(run.threads)
+        run.threads = run.threads and threads
         files = [file for output in run.outputs for file in output.files]
         checkpoint = inputs.checkpoint or checkpoint_path(run.outputs)
-        self._context = Context(threads, progress, peers, Checkpoints(checkpoint, run.checkpoint_every))
-        left_out = [*map(Path, run.left_out), *filter(could_be_ours, files), *inputs.others]
+        mode = run.mode & shared_mode(file for file in files if not is_stream(file))
+        checkpoints = Checkpoints(checkpoint, run.checkpoint_every, mode)
+        self._context = Context(threads, unfailing(progress), peers, checkpoints)
+        left_out = [*map(Path, run.left_out), *inputs.others]
         self._held_out = (
             None if inputs.validation is None else Source.of(inputs.validation, run.encoding, left_out)
         )
         held_out_files = self._held_out.files if self._held_out else []
         self._source = Source.of(inputs.corpus, run.encoding, left_out + held_out_files)
-        run.left_out = sorted({str(path.absolute()) for path in left_out})
+        run.left_out = sorted({str(path.absolute()) for path in left_out + files if not is_stream(path)})
         run.corpus = paths_to_record(self._source)
         run.validation = paths_to_record(self._held_out)
-        if peers.is_leader:
-            for file in files:
-                check_writable(file, self._source.files + held_out_files + inputs.others)
-            if checkpoint and not inputs.checkpoint:
-                check_no_checkpoint(checkpoint)
-        peers.gather(None)
+        with ExitStack() as locks:
+            if peers.is_leader:
+                for file in files:
+                    check_writable(file, self._source.files + held_out_files + inputs.others)
+                    if not is_stream(file):
+                        locks.enter_context(reserved(file))
+                    if run.origin:
+                        run.origin.check_unchanged(file)
+                if checkpoint and not inputs.checkpoint:
+                    check_no_checkpoint(checkpoint)
+            peers.gather(None)
+            self.push(locks.pop_all())
 
     def train(
         self, settings: Settings, vocabulary: Vocabulary | None, phrases: list[Phrase], start: Vectors | None
@@ -139,13 +151,14 @@ class Job(ExitStack):
         run.order_digests = peers.gather(text.spool.checksum)
         validation = None if self._held_out is None else self._reread(self._held_out, model)
         trainer = Trainer(model, table, run, text, self._context)
-        with self._context.checkpoints.deferring_signals():
+        with self._context.checkpoints.stop.deferred() if run.outputs else nullcontext():
             trainer.train(validation)
             model = trainer.checkpoint().finished()
             if not model.learnt.any():
                 raise DataError("Subsampling left no word with a context. Use --sample 0, or more text.")
             if peers.is_leader:
                 self._write(model, trainer)
+            peers.gather(None)  # the others must not die of a signal while the leader writes
         summary.tokens = text.tokens
         summary.dropped_tokens = text.tokens - int(text.counts.sum())
         summary.workers = sum(peers.gather(table.n_workers))
@@ -154,21 +167,31 @@ class Job(ExitStack):
         return model
 
     def _write(self, model: TrainedModel, trainer: Trainer) -> None:
-        checkpoints = self._context.checkpoints
+        """Try every output, files first. Whatever stays unwritten stays in a checkpoint."""
+        run, checkpoints, errors = self._run, self._context.checkpoints, []
         try:
-            for path, format in self._run.outputs:
-                if format == "model":
-                    save_model(model, Path(path))
-                else:
-                    write_vectors(model.vectors.words, model.vectors.matrix, Path(path), format)
-        except DataError as error:
-            if checkpoints.path is None:
+            with checkpoints.stop.at_once():
+                for output in sorted(run.outputs, key=lambda output: output.is_stream):
+                    path, format = Path(output.path), output.format
+                    try:
+                        if format == "model":
+                            save_model(model, path, run.mode, run.origin)
+                        else:
+                            write_vectors(model.vectors.words, model.vectors.matrix, path, format, run.mode)
+                    except BrokenPipeError:  # the reader has all that it wants
+                        pass
+                    except (DataError, MemoryError) as error:
+                        errors.append(str(error))
+        except KeyboardInterrupt:
+            if not run.outputs:
                 raise
+            path = checkpoints.rescue(trainer.checkpoint())
+            raise Interrupted(path, run.corpus is None, self._peers.share.of > 1) from None
+        if errors:
             try:
-                kept = shlex.quote(str(checkpoints.rescue(trainer.checkpoint())))
+                export = command_line("w2v-hs", "export", checkpoints.rescue(trainer.checkpoint()))
+                errors.append(f"The trained model is safe. Save it with: {export} -o FILE")
             except DataError as worse:
-                raise DataError(f"{error}\n{worse}") from error
-            raise DataError(
-                f"{error}\nThe trained model is safe. Save it with: w2v-hs export {kept} -o FILE"
-            ) from error
+                errors.append(str(worse))
+            raise DataError("\n".join(errors))
         checkpoints.remove()

@@ -92,7 +92,10 @@ class Cluster(Peers):
 
 
 class _Replica:
-    """This rank's rows, and their values when the ranks last agreed."""
+    """This rank's rows, and their values when the ranks last agreed.
+
+    Rows are sent without their padding, which depends on each rank's CPU.
+    """
 
     def __init__(self, cluster: Cluster, rows: np.ndarray, plan: MergePlan) -> None:
         self._cluster, self._rows, self._plan = cluster, rows, plan

@@ -8,7 +8,7 @@ import numpy as np
 
 from w2v_hs.corpus.sources import WHOLE
 from w2v_hs.errors import SettingsError
-from w2v_hs.settings import launched_as
+from w2v_hs.machine import ranks_launched
 
 Value = TypeVar("Value")
 Merger = Callable[[bool], None]
@@ -55,7 +55,7 @@ class Peers:
 
 def connect(mpi: bool, writes_files: bool) -> Peers:
     if not mpi:
-        if writes_files and (size := launched_as()[1]) > 1:
+        if writes_files and (size := ranks_launched()) > 1:
             raise SettingsError(f"This is one of {size} parallel processes. Add --mpi, or start only one.")
         return Peers()
     try:
@@ -64,6 +64,6 @@ def connect(mpi: bool, writes_files: bool) -> Peers:
         reason = str(error).partition("\n")[0]
         raise SettingsError(f"--mpi needs an MPI library and the extra w2v-hs[mpi] ({reason}).") from error
     cluster = Cluster()
-    if cluster.share.of == 1 and launched_as()[1] > 1:
+    if cluster.share.of == 1 and ranks_launched() > 1:
         raise SettingsError("The ranks cannot see each other. Use the launcher of the MPI that mpi4py loads.")
     return cluster if cluster.share.of > 1 else Peers()

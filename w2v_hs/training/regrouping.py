@@ -5,7 +5,7 @@ a code and costs the same to train, but one whose nodes ask meaningful questions
 """
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from w2v_hs.engine.table import Table, aligned_zeros
 from w2v_hs.kernels.regroup import Regrouping, Scratch, split_groups
 from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import inverse_norms
+from w2v_hs.parallel import ThreadPool
 
 _WORDS_PER_CALL = 16_384
 _MAX_STEPS = 4
@@ -34,7 +35,7 @@ def regroup(
         left = stack[: split_groups(job, stack, _WORDS_PER_CALL, scratch)]
         return left, int(group[1] - group[0] - (left[:, 1] - left[:, 0]).sum())
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPool(threads) as pool:
         waiting, placed = [np.array([0, tree.n_words, 0, 0])], 0
         busy = set[Future[tuple[np.ndarray, int]]]()
         while waiting or busy:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, Self
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, check_number
+from w2v_hs.storage.model_file import Origin
+from w2v_hs.storage.outputs import ANYONE
+from w2v_hs.storage.streams import is_stream
 from w2v_hs.storage.vector_writer import choose_format, files_of
 
 
@@ -21,6 +24,13 @@ class Output(NamedTuple):
     def files(self) -> list[Path]:
         return files_of(Path(self.path), self.format)
 
+    @property
+    def is_stream(self) -> bool:
+        return is_stream(Path(self.path))
+
+    def absolute(self) -> Self:
+        return self if self.is_stream else self._replace(path=str(Path(self.path).absolute()))
+
 
 @dataclass
 class Run:
@@ -34,6 +44,12 @@ class Run:
     outputs: list[Output] = field(default_factory=list)
     checkpoint_every: float = CHECKPOINT_SECONDS
     encoding: str = ENCODING
+    threads: int | None = None
+    """If the user chose a number."""
+    origin: Origin | None = None
+    """The file of the model that is being updated."""
+    mode: int = ANYONE
+    """The widest permissions for a new output."""
     corpus: list[str] | None = None
     """None if it cannot be read again by name."""
     validation: list[str] | None = None
@@ -54,6 +70,7 @@ class Run:
         try:
             run = cls(**stored)
             run.outputs = [Output(*output) for output in run.outputs]
+            run.origin = stored.get("origin") and Origin(**stored["origin"])
             check_number("stage", run.stage, 0, run.epochs + run.pilot)
             check_number("chunk", run.chunk, 0, run.chunks)
         except (TypeError, ValueError) as error:

@@ -4,11 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from w2v_hs.engine.table import MergePlan, Table
 from w2v_hs.engine.worker import Task, Totals, Worker
 from w2v_hs.errors import DivergedError
+from w2v_hs.parallel import ThreadPool
 from w2v_hs.training.schedule import Sweep
 
 _POLL_SECONDS = 0.05
@@ -34,7 +34,7 @@ class Team:
         """
         self._stop = stop
         own, *others = self._workers
-        with ThreadPoolExecutor(len(self._workers)) as pool:
+        with ThreadPool(len(self._workers)) as pool:
             try:
                 jobs = [pool.submit(self._work, worker) for worker in others]
                 self._work(own, should_pause)

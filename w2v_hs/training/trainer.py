@@ -22,7 +22,7 @@ from w2v_hs.training.peers import Merger, Peers
 from w2v_hs.training.reading import Text
 from w2v_hs.training.recipe import recipe_for, warm_start
 from w2v_hs.training.regrouping import regroup
-from w2v_hs.training.run import Output, Run
+from w2v_hs.training.run import Run
 from w2v_hs.training.schedule import Stage, Sweep, count_chunks, plan_stages
 from w2v_hs.training.team import Team, check_loss
 from w2v_hs.training.updating import settle
@@ -72,7 +72,7 @@ class Trainer:
         """A view of the model as it stands, with the state of the run."""
         arrays = self._arrays | ({"tree": self._tree.children} if self._tree else {})
         arrays |= {"word_vectors": self._table.word_vectors, "node_vectors": self._table.node_vectors}
-        outputs = [Output(str(output.files[0].absolute()), output.format) for output in self._run.outputs]
+        outputs = [output.absolute() for output in self._run.outputs]
         run = asdict(replace(self._run, outputs=outputs))
         return TrainedModel(arrays, self._settings, self._history, run)
 
@@ -109,7 +109,7 @@ class Trainer:
         round_length = self._peers.round_length(table.n_workers)
         windows = kept.sum() * max(text.lengths) / sum(text.lengths)
         rounds = self._run.chunks / (round_length or self._run.chunks)
-        merger = self._peers.merger(table.matrix[: table.shared], traffic * windows, rounds, step)
+        merger = self._peers.merger(table.vectors, traffic * windows, rounds, step)
         return _Course(task, plan, merger, round_length)
 
     def _sweep(self, stage: Stage, course: _Course) -> Totals:
@@ -121,7 +121,7 @@ class Trainer:
 
         def wants_pause() -> bool:
             self._report(sweep, team, (team.turn - first) / run.chunks / (time.perf_counter() - began))
-            return self._checkpoints.interrupted or self._checkpoints.due
+            return self._checkpoints.stop.received or self._checkpoints.due
 
         while run.chunk < len(sweep):
             # Ranks pause only between rounds, where they can agree to.
@@ -148,7 +148,7 @@ class Trainer:
         sweep = self._sweep_of(stage, text, count_chunks(settings, max(text.lengths)))
         task = Task.of(settings, self._counts, self._tree, text.word_numbers, aliases)
         team = Team(self._table, NO_COPIES, task, sweep, 0, Totals())
-        team.advance(len(sweep), lambda: self._checkpoints.interrupted)
+        team.advance(len(sweep), lambda: self._checkpoints.stop.received)
         if any(self._peers.gather(team.turn < len(sweep))):
             self._pause()
         return Totals.sum(self._peers.gather(team.totals)).mean_loss
@@ -160,7 +160,7 @@ class Trainer:
 
         def should_stop(placed: int) -> bool:
             self._context.progress(Progress("regrouping", placed, len(self._counts)))
-            return self._checkpoints.interrupted
+            return self._checkpoints.stop.received
 
         if self._peers.is_leader:
             kept = self._counts * keep_probabilities(self._counts, self._settings.sample)
@@ -177,7 +177,7 @@ class Trainer:
         """Write a checkpoint, and stop if a signal asked for that."""
         self._check_finite()
         model = self.checkpoint() if self._peers.is_leader else None
-        if any(self._peers.gather(self._checkpoints.interrupted)):
+        if any(self._peers.gather(self._checkpoints.stop.received)):
             path = self._peers.from_leader(None if model is None else self._checkpoints.rescue(model))
             assert path is not None
             raise Interrupted(path, self._run.corpus is None, self._peers.share.of > 1)

@@ -1,0 +1,60 @@
+"""What this process may use: its cores and memory, within a container's or a batch job's limits."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from w2v_hs.settings import MAX_THREADS, check_number
+
+_MEMBERSHIPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+def thread_count(threads: int | None = None) -> int:
+    """The threads asked for, or else one for each core that this process may use."""
+    if threads is not None:
+        return check_number("threads", threads, high=MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, MAX_THREADS, _cpu_quota()))
+
+
+@cache
+def memory_size() -> float:
+    """In bytes. Systems that promise memory they lack kill a run later, rather than fail its allocation."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(size for (size,) in limits)])
+
+
+@cache
+def _cpu_quota() -> float:
+    limits = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min((quota / period for quota, period in limits if quota > 0), default=math.inf)
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in these files, for this process's control group and for each group above it.
+
+    The controller is "" for version 2 of control groups.
+    """
+    for line in _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            for folder in (_GROUPS / controller / part for part in (group, *group.parents)):
+                # A container sees only some of the groups, and "max" means no limit.
+                with suppress(OSError, ValueError):
+                    yield [int(number) for file in files for number in (folder / file).read_text().split()]
+
+
+def ranks_launched() -> int:
+    """How many processes mpiexec started along with this one.
+
+    Slurm's tasks do not count. They are often independent, and a shell from srun looks like one of them.
+    """
+    size = os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE", "1")
+    return 1 if size == os.environ.get("SLURM_STEP_NUM_TASKS") else int(size)
