@@ -4,16 +4,16 @@ import argparse
 
 import numpy as np
 
-from w2v_hs.engine.huffman import huffman_tree
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.settings import Settings
-from w2v_hs.training.hot_rows import plan_for_ranks, round_length, row_traffic
-from w2v_hs.training.recipe import recipe_for
-from w2v_hs.training.schedule import Stage, count_chunks
+from w2v_hs.training.examples.targets import TreeTargets, thinned_levels
+from w2v_hs.training.parallel.merging import plan_for_ranks, round_length
+from w2v_hs.training.passes import count_chunks
+from w2v_hs.trees.huffman import huffman_tree
 
 TOKENS, WORDS, THREADS = 10**11, 3 * 10**6, 64
 WORDS_PER_SECOND = 200e6  # for each machine: half of 64 times one thread's speed
-RECORD_BYTES = 452
+RECORD_BYTES = 404
 
 
 def main():
@@ -23,12 +23,12 @@ def main():
     zipf = 1 / np.arange(1, WORDS + 1)
     counts = (TOKENS * zipf / zipf.sum()).astype(np.int64)
     kept, tree = counts * keep_probabilities(counts, settings.sample), huffman_tree(counts)
-    traffic = row_traffic(settings, kept, counts, tree, recipe_for(Stage("", settings, 0), kept, tree))
+    traffic = np.append(kept, TreeTargets(tree, thinned_levels(tree, kept)).traffic(kept))
     print("| Machines | Gbit/s | Computing | Network, by the schedule | Network, at the measured rate |")
     print("| ---: " * 5 + "|")
     for machines in (8, 32):
         rounds = count_chunks(settings, TOKENS // machines) / round_length(machines, THREADS)
-        plan = plan_for_ranks(traffic * kept.sum() / machines, machines, rounds, 1)
+        plan = plan_for_ranks(traffic / machines, machines, rounds, 1)
         scheduled = 2 * RECORD_BYTES * rounds * (1 / plan.periods).sum()  # to the owners, and back
         for gigabits in (10, 100):
             network = (size * 8 / gigabits / 1e9 for size in (scheduled, TOKENS * measured / 8))

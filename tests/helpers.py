@@ -12,11 +12,22 @@ import numpy as np
 import pytest
 
 import w2v_hs
+from w2v_hs.corpus.blocks import WHOLE
+from w2v_hs.corpus.encoded import Chunk
+from w2v_hs.corpus.sources import open_source
+from w2v_hs.corpus.tokens import Rules, TokenStream
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS, UNKNOWN
+from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import TrainedModel, vocabulary_arrays
-from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import Vectors, WordIndex
-from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.model.vocabulary import Vocabulary, unpack
 from w2v_hs.settings import Settings
+from w2v_hs.training.examples.noise import NoiseTargets
+from w2v_hs.training.examples.targets import TreeTargets
+from w2v_hs.training.examples.windows import windows_of
+from w2v_hs.training.parameters import NO_COPIES, Parameters
+from w2v_hs.training.worker import make_workers
+from w2v_hs.trees.tree import Tree
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data" / "sample.txt"
@@ -64,7 +75,7 @@ def interrupt_at(phase):
 
 def stop(job, *arguments, phase, **options):
     with (
-        mock.patch("w2v_hs.training.team._POLL_SECONDS", 0.0005),
+        mock.patch("w2v_hs.training.passes._POLL_SECONDS", 0.0005),
         pytest.raises(w2v_hs.Interrupted) as caught,
     ):
         job(*arguments, progress=interrupt_at(phase), **options)
@@ -162,3 +173,33 @@ def brute_force(model, context, raw):
             leaves /= np.minimum(1, np.sqrt(ratio) + ratio)
         distributions.append(leaves / leaves.sum())
     return np.mean(distributions, axis=0)
+
+
+def read(corpus, rules=None, block=1 << 20, threads=2, share=WHOLE):
+    """The lines as lists of tokens, with None for one that is too long."""
+    with mock.patch("w2v_hs.corpus.files.BLOCK_BYTES", block):
+        stream = TokenStream(open_source(corpus), rules or Rules(Spelling()), threads, share)
+        ids = [token for block in stream for token in block.tolist()]
+    words, lines = unpack(stream.lexicon.packed()), [[]]
+    words[UNKNOWN] = None
+    for token in ids:
+        lines.append([]) if token == LINE_END else lines[-1].append(words[token])
+    assert lines.pop() == []
+    return lines
+
+
+def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, decay=(0.0, 0.0), level_shares=()):
+    """Random parameters, and the second of their two workers."""
+    n_words = 12 if tree is None else tree.n_words
+    parameters = Parameters(n_words, n_words, settings.dim, 2, len(plan.rows))
+    parameters.vectors[:] = np.random.default_rng(0).normal(size=parameters.vectors.shape) / settings.dim**0.3
+    counts = np.full(n_words, 5) if counts is None else counts
+    examples = windows_of(settings, counts)
+    examples.decay = decay
+    targets = NoiseTargets(counts, settings.negative) if tree is None else TreeTargets(tree, level_shares)
+    return parameters, make_workers(parameters, examples, targets, plan)[1]
+
+
+def prepare(worker, words):
+    """Frame word numbers, among which -1 ends a line."""
+    return worker.prepare(Chunk(np.int32(words) + RESERVED_IDS, 0, 0, len(words)))

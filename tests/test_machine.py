@@ -1,16 +1,11 @@
 """Limits that containers and batch systems set."""
 
-import subprocess
-import sys
 import threading
-import tomllib
 from pathlib import Path
 from unittest import mock
 
-import numba
 import pytest
-from helpers import ROOT, SAMPLE, posix_only, write
-from packaging.requirements import Requirement
+from helpers import SAMPLE, posix_only, write
 
 import w2v_hs
 from w2v_hs import machine
@@ -69,26 +64,3 @@ def test_a_refused_thread_is_a_clear_error():
         pytest.raises(w2v_hs.Error, match="Lower --threads"),
     ):
         w2v_hs.train(SAMPLE, threads=1024)
-
-
-@pytest.mark.parametrize(
-    "system, processor, newest", [("darwin", "x86_64", "0.62.1"), ("linux", "x86_64", numba.__version__)]
-)
-def test_numba_is_capped_at_what_is_tested_and_has_wheels(system, processor, newest):
-    needs = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    platform = {"sys_platform": system, "platform_machine": processor}
-    ranges = [
-        need.specifier
-        for need in needs
-        if need.name == "numba" and (not need.marker or need.marker.evaluate(platform))
-    ]
-    assert all(newest in allowed for allowed in ranges)
-    assert not all(("0.63" if system == "darwin" else "9") in allowed for allowed in ranges)
-
-
-def test_a_numba_without_its_private_loader_fails_loudly():
-    code = "import numba.core.caching as c; del c.Cache._load_overload; import w2v_hs; w2v_hs.vocab([['a']])"
-    assert (
-        "_load_overload"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    )

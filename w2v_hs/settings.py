@@ -4,7 +4,6 @@ import math
 import numbers
 import os
 from dataclasses import dataclass, field, fields, replace
-from enum import IntEnum
 from typing import Any, Literal, Self, TypedDict
 
 from w2v_hs.errors import SettingsError
@@ -33,17 +32,6 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 StrPath = str | os.PathLike[str]
-
-
-class CharacterKind(IntEnum):
-    """What a character does in a tokenizer."""
-
-    SEPARATOR = 0
-    LETTER = 1
-    MARK = 2  # continues a word
-    JOINER = 3  # part of a word if a letter follows
-    DIGIT_JOINER = 4  # part of a word between two digits
-    NEWLINE = 5
 
 
 def _setting(default: Any, help: str, kind: Any = None, low: float = 1, high: float = 2**62) -> Any:

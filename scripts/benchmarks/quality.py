@@ -1,8 +1,6 @@
 """How good the vectors and the probabilities are."""
 
-from contextlib import nullcontext
 from statistics import mean, median
-from unittest import mock
 
 from benchmarks.harness import in_child, in_children
 
@@ -26,18 +24,13 @@ def format_scores(runs):
 
 
 def train_and_score(corpus, sets, options):
-    """Two extra options: `plain` turns the recipe off, and `interleave` simulates the threads."""
-    from interleave import interleaved
-
+    """With the extra option `interleave`, the threads are simulated."""
     import w2v_hs
-    from w2v_hs.engine.worker import PLAIN
+    from w2v_hs.training.parallel.team import InterleavedTeam
 
-    plain = mock.patch("w2v_hs.training.trainer.recipe_for", lambda *_: PLAIN)
-    with (
-        plain if options.pop("plain", False) else nullcontext(),
-        interleaved() if options.pop("interleave", False) else nullcontext(),
-    ):
-        model = w2v_hs.train(corpus, **options)
+    if options.pop("interleave", False):
+        options["threads"] = InterleavedTeam(options["threads"])
+    model = w2v_hs.train(corpus, **options)
     return score(model, sets), model.summary.seconds["total"]
 
 
@@ -61,10 +54,6 @@ def variants(bench):
         ("Skip-gram, learned tree (the default)", {}),
         ("Skip-gram, Huffman tree", {"tree": "huffman"}),
         ("Skip-gram, balanced tree", {"tree": "balanced"}),
-        (
-            "Skip-gram, Huffman tree, plain SGD at rate 0.025",
-            {"tree": "huffman", "plain": True, "learning_rate": 0.025},
-        ),
         ("Skip-gram, negative sampling", {"objective": "negative"}),
         ("CBOW, learned tree", {"arch": "cbow"}),
         ("CBOW, Huffman tree", {"arch": "cbow", "tree": "huffman"}),

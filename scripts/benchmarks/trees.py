@@ -22,8 +22,8 @@ def _measure(n_words, corpus):
     import numpy as np
 
     import w2v_hs
-    from w2v_hs.engine.huffman import huffman_tree
-    from w2v_hs.query import search
+    from w2v_hs.probability import search
+    from w2v_hs.trees.huffman import huffman_tree
 
     rare = [[f"x{n}" for n in range(n_words)]]
     with corpus.open(encoding="utf-8") as file:

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from helpers import (
 
 import w2v_hs
 
-needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+needs_full_device = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 
 
 def in_bash(arguments):
@@ -89,7 +90,7 @@ def test_a_named_pipe_that_is_cut_short_is_an_error_and_the_other_outputs_are_wr
 @pytest.mark.parametrize("output", ["/dev/stdout >>log", "/dev/fd/3 3>>log", "/dev/stderr 2>>log"])
 def test_an_open_descriptor_is_appended_to(output):
     write("log", "earlier\n"), write("a.txt", "b a a\n")
-    assert in_bash(f"vocab a.txt --min-count=1 -o {output}").returncode == 0
+    assert in_bash(f"vocab a.txt -q --min-count=1 -o {output}").returncode == 0
     assert Path("log").read_text() == "earlier\na 2\nb 1\n"
 
 

@@ -18,6 +18,7 @@ from helpers import (
     stop,
     vectors_only,
     wait_for_partial_file,
+    write,
 )
 
 import w2v_hs
@@ -73,7 +74,7 @@ def test_saving_spares_anothers_change_but_not_ones_own(live):
 
 def test_an_update_in_place_resumes_after_it_has_replaced_its_model(live):
     with (
-        mock.patch("w2v_hs.training.jobs.write_vectors", side_effect=KeyboardInterrupt),
+        mock.patch("w2v_hs.storage.exports.write_vectors", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         w2v_hs.update(live, NEW_TEXT, output=[live, "a.vec"])
@@ -163,3 +164,15 @@ def test_the_next_write_clears_what_a_killed_one_left(model):
 def test_a_blank_word_gets_a_label_that_tensorboard_keeps():
     vectors_only(["a", " ", "\u00a0\u3000", "b c"], np.eye(4)).save("a.tsv", format="projector")
     assert Path("a.metadata.tsv").read_text().splitlines() == ["a", r"\u0020", r"\u00a0\u3000", "b c"]
+
+
+@posix_only
+def test_saving_keeps_links_and_permissions(model):
+    write("real.txt", "old").chmod(0o600)
+    Path("link.txt").symlink_to("real.txt")
+    model.save("link.txt", top=3)
+    assert Path("link.txt").is_symlink()
+    assert (w2v_hs.load("real.txt").words, Path("real.txt").stat().st_mode & 0o777) == (
+        model.words[:3],
+        0o600,
+    )

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from w2v_hs.corpus.collocations import Collocation, learn_phrases
 from w2v_hs.corpus.counting import Census
-from w2v_hs.corpus.sources import Corpus, Source
+from w2v_hs.corpus.sources import Corpus, Source, open_source
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules, TokenStream
-from w2v_hs.engine.huffman import huffman_tree
 from w2v_hs.errors import SettingsError
 from w2v_hs.machine import thread_count
 from w2v_hs.model.spelling import Spelling
@@ -20,6 +19,7 @@ from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, Settings, StrPath, check
 from w2v_hs.storage import tables
 from w2v_hs.storage.outputs import check_writable
 from w2v_hs.storage.streams import is_stream
+from w2v_hs.trees.huffman import huffman_tree
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
 
@@ -109,7 +109,7 @@ def paths_among(*arguments: object) -> list[Path]:
 def _checked_source(
     corpus: Corpus, encoding: str, output: StrPath | None, other_inputs: list[Path]
 ) -> Source:
-    source = Source.of(corpus, encoding, other_inputs)
+    source = open_source(corpus, encoding, other_inputs)
     for path in paths_among(output):
         check_writable(path, [*source.files, *other_inputs])
     return source

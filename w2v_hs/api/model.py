@@ -1,28 +1,47 @@
-"""The model that users hold: loading it, saving it, describing it and drawing it."""
+"""The model that users hold. Its methods check their arguments and leave the work to other packages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from w2v_hs.api.probabilities import TreeProbabilities
-from w2v_hs.api.vectors import words_of
-from w2v_hs.corpus.sources import Corpus, Source
+import numpy as np
+
+from w2v_hs.api.arguments import FrozenList, words_of
+from w2v_hs.api.description import describe, drift
+from w2v_hs.corpus.sources import Corpus, open_source
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.machine import thread_count
 from w2v_hs.model.trained import Event, TrainedModel
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.query.description import describe, drift
-from w2v_hs.settings import ENCODING, Settings, StrPath, check_number
-from w2v_hs.storage.model_file import Origin, is_model_file, load_model, save_model
-from w2v_hs.storage.outputs import check_writable
-from w2v_hs.storage.vector_writer import choose_format, files_of, write_vectors
+from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.probability import explanation, score_reports
+from w2v_hs.probability.distribution import Predictor
+from w2v_hs.probability.explanation import Step
+from w2v_hs.probability.score_reports import Band, LineScore
+from w2v_hs.probability.search import Prediction, likeliest
+from w2v_hs.settings import (
+    ANALOGY_WORDS,
+    BEAM_WIDTH,
+    ENCODING,
+    SEARCHES,
+    TOP_K,
+    Settings,
+    StrPath,
+    check_choice,
+    check_number,
+)
+from w2v_hs.similarity import neighbours
+from w2v_hs.similarity.clusters import cluster
+from w2v_hs.similarity.evaluation import Evaluator, Result
+from w2v_hs.similarity.neighbours import Neighbour, Terms
+from w2v_hs.storage.exports import Output
+from w2v_hs.storage.model_file import Origin, is_model_file, load_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from w2v_hs.training.jobs import Summary
+    from w2v_hs.training.job import Summary
 
 
 def load(path: StrPath, *, encoding: str = ENCODING, mmap: bool = False) -> "Model":
@@ -39,8 +58,12 @@ def load(path: StrPath, *, encoding: str = ENCODING, mmap: bool = False) -> "Mod
     return Model(read_vectors(Path(path), encoding), str(path))
 
 
-class Model(TreeProbabilities):
-    """Word vectors and, if they came from w2v-hs, the model behind them. Get one from `train` or `load`."""
+class Model:
+    """Word vectors and, if they came from w2v-hs, the model behind them. Get one from `train` or `load`.
+
+    A query is tried in its exact spelling, and then as the model's tokenizer would have read it. An unknown
+    word raises `UnknownWordError`. The methods that give probabilities raise `DataError` if there is no tree.
+    """
 
     def __init__(
         self,
@@ -65,6 +88,145 @@ class Model(TreeProbabilities):
     def _vectors(self) -> Vectors:
         return self._content if isinstance(self._content, Vectors) else self._content.vectors
 
+    @cached_property
+    def words(self) -> list[str]:
+        """The words that have vectors, most frequent first. The list is read-only: copy it to change it."""
+        return FrozenList(self._vectors.words)
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """A read-only float32 matrix with a row for each of `words`."""
+        return np.asarray(self._vectors.matrix.data.toreadonly())
+
+    def __len__(self) -> int:
+        return len(self._vectors.words)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._vectors.words)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self._vectors.index.find(word) is not None
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        """A copy of the word's vector."""
+        return self._vectors.matrix[self._vectors.index.require(word)].copy()
+
+    def neighbours(
+        self,
+        query: str,
+        k: int = TOP_K,
+        *,
+        candidates: Iterable[str] | None = None,
+        restrict: int | None = None,
+    ) -> list[Neighbour]:
+        """The `k` words nearest to a word, or to an expression such as "king - man + woman".
+
+        Answers come only from `candidates`, of which unknown ones are ignored, and only from the
+        `restrict` most frequent words.
+        """
+        return next(self.neighbours_of([query], k, candidates=candidates, restrict=restrict))[1]
+
+    neighbors = neighbours
+
+    def neighbours_of(
+        self,
+        queries: Iterable[str] | None = None,
+        k: int = TOP_K,
+        *,
+        candidates: Iterable[str] | None = None,
+        restrict: int | None = None,
+    ) -> Iterator[tuple[str, list[Neighbour]]]:
+        """Yield each query with its neighbours, many times faster than one by one. By default, every word."""
+        chosen = self if queries is None else words_of(queries)
+        return neighbours.answer_all(
+            self._vectors, chosen, check_number("k", k), self._among(candidates, restrict)
+        )
+
+    def check_query(self, query: str) -> None:
+        """Raise `UnknownWordError` if `neighbours` would."""
+        self._terms(query)
+
+    def analogy(
+        self, a: str, b: str, c: str, k: int = TOP_K, *, restrict: int | None = None
+    ) -> list[Neighbour]:
+        """`a` is to `b` as `c` is to which words? The three themselves are left out."""
+        terms = [(sign, self._vectors.index.require(word)) for sign, word in ((-1, a), (1, b), (1, c))]
+        return next(
+            neighbours.neighbours(self._vectors, [terms], check_number("k", k), self._among(None, restrict))
+        )
+
+    def similarity(self, a: str, b: str) -> float:
+        """The cosine between two words or expressions."""
+        return neighbours.cosine(self._vectors, self._terms(a), self._terms(b))
+
+    def evaluate(
+        self, *files: StrPath, restrict: int = ANALOGY_WORDS, encoding: str = ENCODING
+    ) -> list[Result]:
+        """Score analogy sets and word-pair sets, with only the `restrict` most frequent words known."""
+        evaluator = Evaluator(self._vectors, check_number("restrict", restrict))
+        return [result for file in files for result in evaluator.evaluate(Path(file), encoding)]
+
+    def clusters(self, k: int, *, seed: int = Settings.seed) -> dict[str, int]:
+        """Each word's class, from 0 to k - 1, by spherical k-means."""
+        classes = cluster(self._vectors, check_number("k", k), check_number("seed", seed, 0))
+        return dict(zip(self, classes.tolist(), strict=True))
+
+    def predict(
+        self,
+        context: Iterable[str],
+        k: int | None = TOP_K,
+        *,
+        search: str = "exact",
+        width: int = BEAM_WIDTH,
+        candidates: Iterable[str] | None = None,
+        raw: bool = False,
+    ) -> list[Prediction]:
+        """The `k` likeliest words near the context's words. With `k=None`, every word or candidate.
+
+        `search` is "exact", "beam" (of this `width`) or "greedy", which finds one word. The probabilities are
+        those of real text. With `raw`, here and below, they describe the subsampled text that the model saw.
+        """
+        check_choice("search", search, SEARCHES)
+        k, index = None if k is None else check_number("k", k), self._predictor.model.index
+        among = None if candidates is None else index.find_candidates(words_of(candidates))
+        distribution = self._predictor.given(self._context(context), raw)
+        words, scores = likeliest(distribution, k, search, check_number("width", width), among)
+        rows = zip(words.tolist(), np.exp(scores).tolist(), scores.tolist(), strict=True)
+        return [Prediction(index.words[word], chance, score, search) for word, chance, score in rows]
+
+    def explain(self, target: str, given: Iterable[str], *, raw: bool = False) -> list[Step]:
+        """The decisions on the path to `target`, and then, unless `raw`, the correction for subsampling."""
+        word = self._predictor.model.index.require(target)
+        return explanation.explain(self._predictor, self._context(given), word, raw)
+
+    def sample(
+        self, context: Iterable[str], n: int = TOP_K, *, seed: int = Settings.seed, raw: bool = False
+    ) -> list[str]:
+        """`n` independent draws from the distribution that `predict` ranks."""
+        distribution = self._predictor.given(self._context(context), raw)
+        words = self._predictor.model.index.words
+        generator = np.random.default_rng(check_number("seed", seed, 0))
+        return [words[word] for word in distribution.sample(check_number("n", n, 0, 10**9), generator)]
+
+    def score(
+        self, corpus: Corpus, *, raw: bool = False, encoding: str = ENCODING, threads: int | None = None
+    ) -> Iterator[LineScore]:
+        """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence."""
+        from w2v_hs.probability.scoring import Scorer
+
+        source = open_source(corpus, encoding)
+        return score_reports.by_line(Scorer(self._predictor, raw, thread_count(threads)).score(source))
+
+    def score_summary(
+        self, corpus: Corpus, *, raw: bool = False, encoding: str = ENCODING, threads: int | None = None
+    ) -> list[Band]:
+        """Loss, perplexity and calibration for each band of frequency ranks, and last for all words."""
+        from w2v_hs.probability.scoring import Scorer
+
+        source = open_source(corpus, encoding)
+        scorer = Scorer(self._predictor, raw, thread_count(threads), score_reports.CONTEXTS_PER_STRETCH)
+        return score_reports.by_band(scorer.score(source), self._predictor, raw)
+
     @property
     def settings(self) -> Settings | None:
         """What it was trained with, or None for another tool's vectors."""
@@ -80,23 +242,23 @@ class Model(TreeProbabilities):
 
         The suffix picks the format, unless `format` does: model, text, binary, glove, npy or projector.
         """
-        format = choose_format(Path(path), format)
-        for file in files_of(Path(path), format):
-            check_writable(file)
-        if format != "model":
+        output = Output.of(path, format)
+        output.check()
+        if output.format != "model":
             rows = slice(None if top is None else check_number("top", top))
-            write_vectors(self._vectors.words[rows], self.vectors[rows], Path(path), format)
+            output.write(Vectors(WordIndex(self._vectors.words[rows]), self._vectors.matrix[rows]))
         elif top is not None:
             raise SettingsError("--top needs a vector format: a model's tree must keep every word.")
         else:
-            save_model(self._whole("saved as a .w2v model").finished(), Path(path), origin=self._origin)
+            output.write(self._whole("saved as a .w2v model").finished(), origin=self._origin)
 
     def info(self, corpus: Corpus | None = None, *, encoding: str = ENCODING) -> dict[str, Any]:
         """Vocabulary and tree figures, settings and history. With a corpus, how far it drifts from them."""
         if corpus is not None:
-            source = Source.of(corpus, encoding)
             trained = self._whole("compared with a corpus")
-            return describe(trained) | {"corpus": drift(trained, source, thread_count())}
+            return describe(trained) | {
+                "corpus": drift(trained, open_source(corpus, encoding), thread_count())
+            }
         if self._trained is None:
             return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.vectors.shape[1]}}
         return describe(self._trained)
@@ -157,3 +319,28 @@ class Model(TreeProbabilities):
                 f"{self._name} holds only word vectors, with no tree or history, so it cannot be {purpose}."
             )
         return self._trained
+
+    def _terms(self, query: str) -> Terms:
+        return neighbours.parse(self._vectors.index, query)
+
+    def _among(self, candidates: Iterable[str] | None, restrict: int | None) -> np.ndarray | int | None:
+        if restrict is not None:
+            check_number("restrict", restrict)
+        if candidates is None:
+            return restrict
+        rows = self._vectors.index.find_candidates(words_of(candidates))
+        return rows if restrict is None else rows[rows < restrict]
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        if self._trained is None:
+            raise DataError(f"{self._name} holds only word vectors: it has no tree. Use a .w2v model.")
+        if self._trained.tree is None:
+            raise DataError(f"{self._name} was trained with --objective negative, so it has no tree.")
+        return Predictor(self._trained, self._trained.tree)
+
+    def _context(self, words: Iterable[str]) -> np.ndarray:
+        rows = self._vectors.index.require_all(words_of(words))
+        if not len(rows):
+            raise SettingsError("Give at least one context word.")
+        return self._vectors.matrix[rows]

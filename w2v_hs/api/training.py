@@ -1,34 +1,27 @@
 """Training: a new model, an update of an old one, or the rest of an interrupted run."""
 
-import os
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from w2v_hs.api.corpora import Phrases, paths_among, phrase_list
 from w2v_hs.api.model import Model, load
 from w2v_hs.corpus.sources import Corpus
-from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.errors import DataError
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.progress import Callback, ignore
-from w2v_hs.settings import (
-    CHECKPOINT_SECONDS,
-    ENCODING,
-    Options,
-    Settings,
-    StrPath,
-    check_number,
-)
+from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, Options, Settings, StrPath, check_number
+from w2v_hs.storage.exports import Output, Outputs, parse_outputs
 from w2v_hs.storage.outputs import shared_mode
 from w2v_hs.storage.streams import real_path
 from w2v_hs.storage.tables import read_vocabulary
-from w2v_hs.training.jobs import Inputs, Job
-from w2v_hs.training.peers import connect
-from w2v_hs.training.run import Output, Run
-
-Outputs = StrPath | Iterable[StrPath] | None
+from w2v_hs.training.job import Job
+from w2v_hs.training.parallel.launch import form_team
+from w2v_hs.training.run import Run, from_json
+from w2v_hs.training.starts import fresh_start, resumed_start
+from w2v_hs.training.updating import updated_start
 
 
 def train(
@@ -56,19 +49,25 @@ def train(
     if vocab is not None and options.get("min_count") is None:
         options["min_count"] = 1
     settings = Settings.resolve(**options)
-    pilot = settings.objective == "hs" and settings.tree == "learned"
-    outputs = _outputs(output, format)
-    run = Run(settings.epochs, settings.learning_rate, pilot, 0, outputs, checkpoint_every, encoding, threads)
-    inputs = Inputs(corpus, validation, paths_among(vocab, phrases, init_from))
-    peers = connect(mpi, bool(outputs))
-    with peers.together(), Job(run, inputs, progress, peers) as job:
+    run = Run(
+        settings.epochs,
+        settings.learning_rate,
+        parse_outputs(output, format),
+        checkpoint_every,
+        encoding,
+        threads,
+    )
+    run = replace(
+        run, pilot=settings.objective == "hs" and settings.tree == "learned", warm_start=init_from is None
+    )
+    others = paths_among(vocab, phrases, init_from)
+    team = form_team(threads, mpi, bool(run.outputs))
+    with team.together(), Job(run, corpus, validation, others, team, progress) as job:
         spelling = Spelling(settings.tokenizer, settings.lowercase)
         vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
-        start = None if init_from is None else _starting_vectors(init_from, settings.dim)
-        return Model(
-            job.train(settings, vocabulary, phrase_list(phrases, spelling), start),
-            summary=job.summary,
-        )
+        given = None if init_from is None else _starting_vectors(init_from, settings.dim)
+        start = fresh_start(job, settings, vocabulary, phrase_list(phrases, spelling), given)
+        return Model(job.train(start), summary=job.summary)
 
 
 def update(
@@ -92,11 +91,11 @@ def update(
     `epochs`, `learning_rate` and `min_count` default to the model's own.
     With `epochs=0` the words are only grafted.
     """
-    outputs = _outputs(output, format)
+    outputs = parse_outputs(output, format)
     # An update may replace its model, but only with another whole model.
     protected = [path for path in paths_among(model) if not _is_replaced_by_model(path, outputs)]
-    peers = connect(mpi, bool(outputs))
-    with peers.together():
+    team = form_team(threads, mpi, bool(outputs))
+    with team.together():
         loaded = model if isinstance(model, Model) else load(model)
         old, origin = loaded._whole("updated (try train --init-from)"), loaded._origin
         epochs = check_number("epochs", old.settings.epochs if epochs is None else epochs, 0, 100_000)
@@ -104,11 +103,13 @@ def update(
         chosen = Settings(
             learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
         )
-        salt = len(old.history) + 1
-        run = Run(epochs, chosen.learning_rate, False, salt, outputs, checkpoint_every, encoding, threads)
-        run.origin, run.mode = origin, shared_mode([Path(origin.path)] if origin else [])
-        with Job(run, Inputs(corpus, validation, protected), progress, peers) as job:
-            return Model(job.update(old, chosen.min_count), summary=job.summary, origin=origin)
+        run = Run(epochs, chosen.learning_rate, outputs, checkpoint_every, encoding, threads, origin)
+        mode = shared_mode([Path(origin.path)] if origin else [])
+        run = replace(run, mode=mode, settle=epochs > 0, salt=len(old.history) + 1)
+        with Job(run, corpus, validation, protected, team, progress) as job:
+            return Model(
+                job.train(updated_start(job, old, chosen.min_count)), summary=job.summary, origin=origin
+            )
 
 
 def resume(
@@ -128,32 +129,30 @@ def resume(
 
     Give `corpus` if it has moved, or came from a pipe or an iterable. Other keywords default to the run's.
     """
-    peers, path = connect(mpi, True), Path(checkpoint)
-    with peers.together():
+    path = Path(checkpoint)
+    with form_team(threads, mpi, True).together():
         model = load(path)._whole("resumed")
         if model.run is None:
             raise DataError(
                 f"{path} is a finished model, not a checkpoint. To train it further, use w2v-hs update."
             )
-        run = Run.from_json(model.run, path)
-        run.outputs = _outputs(output, format) or run.outputs
-        run.encoding = encoding or run.encoding
-        run.threads = run.threads if threads is None else threads
-        run.checkpoint_every = run.checkpoint_every if checkpoint_every is None else checkpoint_every
+    run, position = from_json(model.run, path)
+    changes = {
+        "outputs": parse_outputs(output, format) or None,
+        "encoding": encoding,
+        "threads": threads,
+        "checkpoint_every": checkpoint_every,
+    }
+    run = replace(run, **{name: value for name, value in changes.items() if value is not None})  # type: ignore[arg-type]
+    team = form_team(run.threads, mpi, True)
+    with team.together():
         corpus = _found_again(run.corpus, "the corpus after the checkpoint") if corpus is None else corpus
         if validation is None and run.validation is not None:
             validation = _found_again(run.validation, "it with --validation")
-        with Job(run, Inputs(corpus, validation, [path], path), progress, peers) as job:
-            return Model(job.resume(model), summary=job.summary, origin=run.origin)
-
-
-def _outputs(output: Outputs, format: str | None) -> list[Output]:
-    paths = [output] if isinstance(output, str | os.PathLike) else output or ()
-    outputs = [Output.of(Path(path), format) for path in paths]
-    files = [real_path(file) for output in outputs for file in output.files]
-    if len(set(files)) < len(files):
-        raise SettingsError("Two of the outputs are the same file.")
-    return outputs
+        with Job(run, corpus, validation, [path], team, progress) as job:
+            return Model(
+                job.train(resumed_start(job, model, position)), summary=job.summary, origin=run.origin
+            )
 
 
 def _is_replaced_by_model(path: Path, outputs: list[Output]) -> bool:

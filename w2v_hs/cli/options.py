@@ -34,21 +34,14 @@ def settings(*names: str) -> Decorator:
         if names and setting.name not in names:
             continue
         kind, text = setting.metadata["kind"], setting.metadata["help"]
+        name = flag(setting.name)
         if kind is bool:
-            switch = flag(setting.name)
-            switch += (
-                f"/--no-{switch[2:]}" if any(setting.name in preset for preset in PRESETS.values()) else ""
-            )
-            options.append(click.option(switch, is_flag=True, default=None, help=text))
+            name += f"/--no-{name[2:]}" if any(setting.name in preset for preset in PRESETS.values()) else ""
+            options.append(click.option(name, is_flag=True, default=None, help=text))
         else:
             text += "" if setting.default is None else f"  [default: {setting.default}]"
-            options.append(
-                click.option(
-                    flag(setting.name),
-                    type=click.Choice(kind) if isinstance(kind, tuple) else kind,
-                    help=text,
-                )
-            )
+            kind = click.Choice(kind) if isinstance(kind, tuple) else kind
+            options.append(click.option(name, type=kind, help=text))
     return several(*options)
 
 

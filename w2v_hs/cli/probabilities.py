@@ -30,26 +30,16 @@ _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
 @options.raw
 @options.encoding
 @options.as_json
-def predict(
-    model: Path,
-    context: tuple[str, ...],
-    k: int | None,
-    every_word: bool,
-    candidates: Path | None,
-    encoding: str,
-    as_json: bool,
-    **chosen: Any,
-) -> None:
+def predict(model: Path, k: int | None, candidates: Path | None, as_json: bool, **chosen: Any) -> None:
     """Rank the words likeliest to occur near these.
 
     \b
     Example:
       w2v-hs predict corpus.w2v king
     """
-    k = None if every_word else k or (None if candidates else TOP_K)
-    found = w2v_hs.load(model).predict(
-        context, k, candidates=options.read_candidates(candidates, encoding), **chosen
-    )
+    k = None if chosen.pop("every_word") else k or (None if candidates else TOP_K)
+    among = options.read_candidates(candidates, chosen.pop("encoding"))
+    found = w2v_hs.load(model).predict(k=k, candidates=among, **chosen)
     print_rows(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)), as_json)
 
 
@@ -107,7 +97,7 @@ def score(model: Path, corpus: tuple[Path, ...], summary: bool, as_json: bool, *
     Example:
       w2v-hs score corpus.w2v held-out.txt --summary
     """
-    from w2v_hs.query.score_reports import Band, LineScore
+    from w2v_hs.probability.score_reports import Band, LineScore
 
     loaded = w2v_hs.load(model)
     if summary:

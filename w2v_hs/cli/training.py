@@ -24,10 +24,10 @@ class _RunCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--mpi" in args or ranks_launched() > 1:
-            from w2v_hs.training.peers import connect
+            from w2v_hs.training.parallel.launch import form_team
 
             with suppress(w2v_hs.SettingsError):  # then each will say so for itself
-                if not connect(mpi=True, writes_files=False).is_leader:
+                if not form_team(None, mpi=True, writes_files=False).is_leader:
                     silence(everything=True)
         return super().parse_args(ctx, args)
 

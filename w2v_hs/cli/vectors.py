@@ -32,9 +32,9 @@ def export(model: Path, output: Path, format: str | None, top: int | None, encod
       w2v-hs export corpus.w2v -o vectors.txt
       w2v-hs export glove.6B.100d.txt -o glove.bin
     """
-    from w2v_hs.storage.vector_writer import choose_format, files_of
+    from w2v_hs.storage.exports import Output
 
-    options.refuse_inputs_as_outputs([*files_of(output, choose_format(output, format))], model)
+    Output.of(output, format).check([model])
     w2v_hs.load(model, encoding=encoding).save(output, format=format, top=top)
 
 
@@ -47,15 +47,7 @@ def export(model: Path, output: Path, format: str | None, top: int | None, encod
 @options.restrict
 @options.encoding
 @options.as_json
-def neighbours(
-    model: Path,
-    queries: tuple[str, ...],
-    every_word: bool,
-    candidates: Path | None,
-    encoding: str,
-    as_json: bool,
-    **chosen: Any,
-) -> int:
+def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, as_json: bool, **chosen: Any) -> int:
     """Find the nearest words (also spelled neighbors).
 
     With no WORD, it prompts on a terminal, or reads a word a line from a pipe.
@@ -67,8 +59,8 @@ def neighbours(
     """
     if every_word and queries:
         raise click.UsageError("Give either words or --all.")
-    loaded, unknown = w2v_hs.load(model), []
-    chosen["candidates"] = options.read_candidates(candidates, encoding)
+    loaded, encoding, unknown = w2v_hs.load(model), chosen.pop("encoding"), []
+    chosen["candidates"] = options.read_candidates(chosen["candidates"], encoding)
 
     def is_known(query: str) -> bool:
         try:

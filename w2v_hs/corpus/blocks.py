@@ -1,18 +1,15 @@
 """A corpus as blocks of UTF-8 that can be scanned independently."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import islice
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.corpus.sources import Share, Source
-from w2v_hs.errors import DataError
+from w2v_hs.kernels.constants import CharacterKind
 from w2v_hs.model.spelling import kind_in_prose
-from w2v_hs.settings import MAX_TOKEN_BYTES, CharacterKind
-from w2v_hs.storage.inputs import decode, pieces_of
+from w2v_hs.settings import MAX_TOKEN_BYTES
 
 BLOCK_BYTES = 1 << 19
 _ASSIGNED = (range(0x34000), range(0xE0100, 0xE01F0))  # the code points that can be letters or marks
@@ -24,11 +21,23 @@ class Block(NamedTuple):
     text: bytes
     continued: int = 0
     """How many overlong tokens in it began, and were counted, in an earlier block."""
+    presplit: bool = False
+    """Whether its tokens are already parted, by NULs, and so may hold spaces."""
+
+
+class Share(NamedTuple):
+    """Part `number`, from 0, of `of` equal parts."""
+
+    number: int = 0
+    of: int = 1
+
+
+WHOLE = Share()
 
 
 @cache
 def character_kinds(tokenizer: str, presplit: bool) -> np.ndarray:
-    """The CharacterKind of every code point. Presplit tokens, parted by NULs, may hold spaces."""
+    """The CharacterKind of every code point."""
     if tokenizer == "words":
         kinds = np.zeros(0x110000, np.uint8)
         for points in _ASSIGNED:
@@ -43,28 +52,9 @@ def character_kinds(tokenizer: str, presplit: bool) -> np.ndarray:
     return kinds
 
 
-def read_blocks(source: Source, kinds: np.ndarray, share: Share) -> Iterator[Block]:
-    """Every line in them ends with a newline, the last of a file too."""
-    if source.sentences is not None:
-        return _gathered(_sentence_blocks(source.sentences))
-    return _gathered(_file_blocks(source, kinds, share))
-
-
-def _file_blocks(source: Source, kinds: np.ndarray, share: Share) -> Iterator[Block]:
-    for name, stream, kept in source.parts(share):
-        _refuse_vectors(name, stream.peek(256))  # type: ignore[attr-defined]
-        blocks = _cut(decode(name, pieces_of(stream.read, BLOCK_BYTES), source.encoding), kinds)
-        for block in islice(blocks, kept.number, None, kept.of):
-            # If the next block is another rank's, no window may reach from this one to our next.
-            yield block if kept.of == 1 else block._replace(text=block.text + b"\n")
-
-
-def _refuse_vectors(name: str, start: bytes) -> None:
-    if re.match(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}", start):
-        raise DataError(f"{name} holds word vectors, not text. Move it out of the corpus.")
-
-
-def _cut(texts: Iterable[str], kinds: np.ndarray) -> Iterator[Block]:
+def cut(texts: Iterable[str], tokenizer: str) -> Iterator[Block]:
+    """One file's text, which arrives in arbitrary pieces, cut between tokens instead."""
+    kinds = character_kinds(tokenizer, False)
     rest, continued, in_line = "", 0, False
     for text in texts:
         text = rest + text
@@ -88,49 +78,16 @@ def _after_last_separator(text: str, kinds: np.ndarray) -> int:
     return 0
 
 
-def _sentence_blocks(sentences: Iterable[Sequence[str]]) -> Iterator[Block]:
-    lines: list[str] = []
-    size = separators = 0
-    for number, sentence in enumerate(sentences, 1):
-        try:
-            tokens = sentence if isinstance(sentence, list | tuple) else _as_list(sentence)
-            lines.append("\0".join(tokens))
-        except TypeError as error:
-            raise DataError(f"Sentence {number:,} is not a list of strings: {error}.") from None
-        size = size + len(lines[-1]) + 1
-        separators = separators + (len(tokens) or 1)
-        if size >= BLOCK_BYTES:
-            yield _join_lines(lines, separators)
-            lines, size, separators = [], 0, 0
-    yield _join_lines(lines, separators)
-
-
-def _as_list(sentence: Iterable[str]) -> list[str]:
-    if isinstance(sentence, str):
-        raise TypeError("it is one string, so split it")
-    return list(sentence)
-
-
-def _join_lines(lines: list[str], separators: int) -> Block:
-    try:
-        text = "\n".join([*lines, ""]).encode()
-    except UnicodeEncodeError as error:
-        raise DataError(f"A token is not valid Unicode: {error.reason}.") from None
-    codes = np.frombuffer(text, np.uint8)
-    if np.count_nonzero(codes == 0) + np.count_nonzero(codes == ord("\n")) != separators:
-        raise DataError("A token holds a newline or a NUL. Strip them, or start a new list at each line.")
-    return Block(text)
-
-
-def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
     """Join small blocks, such as those of a folder of short files."""
-    texts: list[bytes] = []
-    size = continued = 0
-    for block in blocks:
-        texts.append(block.text)
-        size, continued = size + len(block.text), continued + block.continued
-        if size >= BLOCK_BYTES // 2:
-            yield Block(b"".join(texts), continued)
-            texts, size, continued = [], 0, 0
-    if size:
-        yield Block(b"".join(texts), continued)
+    for presplit, alike in groupby(blocks, lambda block: block.presplit):
+        texts: list[bytes] = []
+        size = continued = 0
+        for block in alike:
+            texts.append(block.text)
+            size, continued = size + len(block.text), continued + block.continued
+            if size >= BLOCK_BYTES // 2:
+                yield Block(b"".join(texts), continued, presplit)
+                texts, size, continued = [], 0, 0
+        if size:
+            yield Block(b"".join(texts), continued, presplit)

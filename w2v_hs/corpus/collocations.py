@@ -7,10 +7,10 @@ import numpy as np
 
 from w2v_hs.corpus.counting import Census
 from w2v_hs.corpus.joining import join_phrases_in
+from w2v_hs.corpus.scan import count_ids
 from w2v_hs.corpus.spool import Spool
-from w2v_hs.kernels.phrases import list_pairs
-from w2v_hs.kernels.scan import count_ids
-from w2v_hs.kernels.windows import LINE_END
+from w2v_hs.kernels.constants import LINE_END, NO_WORD, RESERVED_IDS
+from w2v_hs.kernels.jit import kernel
 from w2v_hs.model.spelling import PHRASE_JOINER
 from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, Progress
@@ -42,8 +42,8 @@ def learn_phrases(
         stream = join_phrases_in(spool, list(found), census.lexicon) if found else spool
         joined = census.lexicon.ids([PHRASE_JOINER.join(phrase) for phrase in found])
         parts |= dict(zip(joined.tolist(), found, strict=True))
-        eligible = np.full(len(census.lexicon) + 2, -1, np.int32)
-        eligible[np.fromiter(parts, np.int64) + 2] = list(parts)
+        eligible = np.full(len(census.lexicon), NO_WORD, np.int32)
+        eligible[np.fromiter(parts, np.int64)] = list(parts)
         report = Progress(f"pass {number + 1}/{passes}", 0, len(spool))
         pairs, together, counts = _count_pairs(stream, eligible, progress, report)
         pairs, together = pairs[together >= min_count], together[together >= min_count]
@@ -80,10 +80,11 @@ def _count_pairs(
             filled = 0
         count_ids(ids, counts)
         ids = np.concatenate([last, ids])
-        filled += list_pairs(ids, eligible, batch[filled:])
+        filled += _list_pairs(ids, eligible, batch[filled:])
         last, done = ids[-1:], done + len(ids) - 1
         progress(Progress(report.phase, done, report.total))
-    return *_merged(pairs, together, batch[:filled]), counts[2:]
+    counts[:RESERVED_IDS] = 0
+    return *_merged(pairs, together, batch[:filled]), counts
 
 
 def _merged(pairs: np.ndarray, together: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,3 +101,15 @@ def _merged(pairs: np.ndarray, together: np.ndarray, batch: np.ndarray) -> tuple
     together[places[known]] += new_counts[known]
     new, at = ~known, places[~known]
     return np.insert(pairs, at, new_pairs[new]), np.insert(together, at, new_counts[new])
+
+
+@kernel
+def _list_pairs(ids: np.ndarray, ranks: np.ndarray, pairs: np.ndarray) -> int:
+    """Write first << 32 | second for neighbours whose ranks[id] are not negative. Returns how many."""
+    count, first = 0, -1
+    for i in range(len(ids)):
+        second = np.int64(ranks[np.uint32(ids[i])])
+        pairs[np.uint64(count)] = first << 32 | second
+        count += (first | second) >= 0
+        first = second
+    return count

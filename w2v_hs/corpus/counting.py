@@ -3,26 +3,19 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from w2v_hs.corpus.lexicon import Lexicon, grown
+from w2v_hs.corpus.scan import count_ids
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import TokenStream, report_overlong
 from w2v_hs.errors import DataError
-from w2v_hs.kernels.scan import count_ids
-from w2v_hs.kernels.windows import LINE_END, UNKNOWN
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.model.vocabulary import Vocabulary, rank
 from w2v_hs.progress import Callback, Progress
 from w2v_hs.settings import MAX_VOCABULARY
-
-
-class Tally(NamedTuple):
-    """A census as plain arrays, to send to another process."""
-
-    packed: np.ndarray
-    counts: np.ndarray
 
 
 @dataclass
@@ -36,16 +29,17 @@ class Census:
     @classmethod
     def take(cls, stream: TokenStream, progress: Callback, spool: Spool | None = None) -> Self:
         """Read the stream to its end, copying it to the spool if there is one."""
-        counts, tokens = np.zeros(2, np.int64), 0
+        counts, tokens = np.zeros(RESERVED_IDS, np.int64), 0
         for ids in stream:
-            counts = grown(counts, len(stream.lexicon) + 2)
+            counts = grown(counts, len(stream.lexicon))
             count_ids(ids, counts)
             if spool is not None:
                 spool.append(ids)
             tokens += len(ids)
-            progress(Progress("reading", tokens - int(counts[LINE_END + 2])))
-        size = len(stream.lexicon) + 2
-        return cls(stream.source.name, stream.lexicon, grown(counts, size)[2:size])
+            progress(Progress("reading", tokens - int(counts[LINE_END])))
+        counts[:RESERVED_IDS] = 0
+        size = len(stream.lexicon)
+        return cls(stream.source.name, stream.lexicon, grown(counts, size)[:size])
 
     @classmethod
     def of(cls, stream: TokenStream, progress: Callback, spool: Spool | None = None) -> Self:
@@ -55,32 +49,21 @@ class Census:
         return census
 
     @classmethod
-    def combine(cls, name: str, tallies: Iterable[Tally]) -> Self:
+    def combine(cls, name: str, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> Self:
+        """Add up other censuses, each given as its packed tokens and their counts."""
         lexicon, counts = Lexicon(), np.zeros(0, np.int64)
-        for tally in tallies:
-            ids = lexicon.add(lexicon.find_packed(tally.packed))
+        for packed, more in parts:
+            ids = lexicon.add(lexicon.find_packed(packed))
             counts = grown(counts, len(lexicon))
-            counts[ids] += tally.counts
+            counts[ids] += more
         return cls(name, lexicon, counts[: len(lexicon)])
-
-    @property
-    def tally(self) -> Tally:
-        return Tally(self.lexicon.packed(), self.counts)
 
     @property
     def tokens(self) -> int:
         return int(self.counts.sum())
 
     def counts_of(self, words: list[str]) -> np.ndarray:
-        return np.append(self.counts, 0)[np.maximum(self.lexicon.ids(words), -1)]
-
-    def word_numbers(self, words: list[str]) -> np.ndarray:
-        """For each token id + 2, its place among the words, or else UNKNOWN or LINE_END."""
-        numbers = np.full(len(self.lexicon) + 2, UNKNOWN, np.int32)
-        numbers[LINE_END + 2] = LINE_END
-        ids = self.lexicon.ids(words)
-        numbers[ids[ids >= 0] + 2] = np.flatnonzero(ids >= 0)
-        return numbers
+        return self.counts[self.lexicon.ids(words)]
 
     def frequent(self, min_count: int, max_vocab: int | None = None) -> Vocabulary:
         """The words that occur often enough, however few they are."""

@@ -2,14 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from w2v_hs.corpus.lexicon import Lexicon
-from w2v_hs.kernels.phrases import Trie, join_phrases
-from w2v_hs.kernels.windows import LINE_END
+from w2v_hs.kernels.constants import LINE_END
+from w2v_hs.kernels.jit import kernel
 from w2v_hs.model.spelling import PHRASE_JOINER
 from w2v_hs.model.trained import Phrase
+
+
+class Trie(NamedTuple):
+    """State t, for a token id t below `roots`, means that just this token has been read. All int32.
+
+    A state's edges are first[state] to first[state + 1], sorted by token. Edge e leads to state roots + e.
+    """
+
+    roots: int
+    first: np.ndarray
+    tokens: np.ndarray  # what each edge reads
+    phrases: np.ndarray  # the id of the phrase that ends with each edge, or -1
 
 
 def join_phrases_in(
@@ -26,7 +39,7 @@ def _joined(stream: Iterable[np.ndarray], trie: Trie, reach: int) -> Iterator[np
         # A phrase may go on in the next block. The last block always ends a line.
         stop = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - reach
         joined = np.empty_like(ids)
-        read, written = join_phrases(ids, stop, trie, joined)
+        read, written = _join_phrases(ids, stop, trie, joined)
         rest = ids[read:]
         yield joined[:written]
 
@@ -49,3 +62,33 @@ def _build_trie(phrases: Sequence[Phrase], lexicon: Lexicon) -> Trie:
     ends[states - roots] = joined
     first = np.searchsorted(keys >> 32, np.arange(roots + n_edges + 1))
     return Trie(roots, first.astype(np.int32), keys.astype(np.int32), ends)
+
+
+@kernel
+def _join_phrases(ids: np.ndarray, stop: int, trie: Trie, joined: np.ndarray) -> tuple[int, int]:
+    """Copy ids to `joined`, taking the longest phrase at each position before `stop`.
+
+    Returns how many ids were read and how many were written.
+    """
+    read = written = 0
+    while read < stop:
+        result, end = ids[read], read + 1
+        if result < trie.roots:
+            state = np.int64(result)
+            for at in range(read + 1, len(ids)):
+                edge = np.int64(trie.first[state])
+                edges = trie.first[state + 1] - trie.first[state]
+                if edges == 0:
+                    break
+                while edges > 1:  # bisect, without branches
+                    half = edges >> 1
+                    edge += half * (trie.tokens[np.uint64(edge + half)] <= ids[at])
+                    edges -= half
+                if trie.tokens[edge] != ids[at]:
+                    break
+                if trie.phrases[edge] >= 0:
+                    result, end = trie.phrases[edge], at + 1
+                state = trie.roots + edge
+        joined[written] = result
+        read, written = end, written + 1
+    return read, written

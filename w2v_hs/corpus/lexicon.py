@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.corpus.scan import HashTable, Spans, add_tokens, find_tokens, move_slots
 from w2v_hs.errors import DataError
-from w2v_hs.kernels.scan import HashTable, Spans, add_tokens, find_tokens, move_slots
+from w2v_hs.kernels.constants import NO_WORD, RESERVED_IDS, UNKNOWN
 from w2v_hs.model.vocabulary import pack, unpack
 from w2v_hs.settings import MAX_DISTINCT_TOKENS
 
@@ -23,11 +24,15 @@ class Lookup(NamedTuple):
 
 
 class Lexicon:
-    """Any number of threads may `find` at once, but nothing may overlap an `add`."""
+    """Any number of threads may `find` at once, but nothing may overlap an `add`.
+
+    The reserved ids are taken by entries that hold a newline, as no token does.
+    """
 
     def __init__(self) -> None:
         self._table = HashTable(np.zeros((2, 2), np.int64), np.zeros(8, np.uint8), np.zeros(1, np.int64))
         self._size = 0
+        self.intern(["\n" * (reserved + 1) for reserved in range(RESERVED_IDS)])
 
     def __len__(self) -> int:
         return self._size
@@ -51,8 +56,15 @@ class Lexicon:
         return self.find(np.frombuffer(packed.tobytes() + PADDING, np.uint8), bounds)
 
     def ids(self, words: list[str]) -> np.ndarray:
-        """Each word's id, which is negative if it is not here."""
-        return self.find_packed(pack(words)).spans.ids
+        """Each word's id, or UNKNOWN."""
+        return np.maximum(self.find_packed(pack(words)).spans.ids, UNKNOWN)
+
+    def word_numbers(self, words: list[str]) -> np.ndarray:
+        """For each token id, its place among the words, or NO_WORD."""
+        numbers = np.full(len(self), NO_WORD, np.int32)
+        numbers[self.ids(words)] = np.arange(len(words))
+        numbers[:RESERVED_IDS] = NO_WORD
+        return numbers
 
     def intern(self, words: list[str]) -> np.ndarray:
         """Each word's id, after adding those that are new."""

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from w2v_hs.corpus.scan import drop_blank_lines
 from w2v_hs.errors import DataError
-from w2v_hs.kernels.scan import drop_blank_lines
-from w2v_hs.kernels.windows import LINE_END
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.storage.streams import writing
 
 _BLOCK_IDS = 1 << 20
@@ -45,6 +45,7 @@ class Spool:
             while rest:
                 rest = rest[self._file.write(rest) :]
         self._length += len(ids)
+        ids -= RESERVED_IDS  # checkpoints store a checksum in which the first token is 0
         self.checksum = zlib.crc32(ids.data, self.checksum)
 
     def read(self, start: int, stop: int) -> np.ndarray:

@@ -9,13 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from w2v_hs.corpus.blocks import Block, character_kinds, read_blocks
+from w2v_hs.corpus.blocks import WHOLE, Block, Share, character_kinds, gathered
 from w2v_hs.corpus.joining import join_phrases_in
 from w2v_hs.corpus.lexicon import PADDING, Lexicon, Lookup, grown
-from w2v_hs.corpus.sources import WHOLE, Share, Source
+from w2v_hs.corpus.scan import split_text
+from w2v_hs.corpus.sources import Source
 from w2v_hs.errors import DataError
-from w2v_hs.kernels.scan import split_text
-from w2v_hs.kernels.windows import LINE_END, UNKNOWN
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Phrase
 from w2v_hs.parallel import ThreadPool
@@ -49,7 +49,6 @@ class TokenStream:
         self.lexicon = Lexicon()
         self.source, self.rules, self._share = source, rules, share
         self._threads = min(threads, _MAX_SCANNERS)
-        self._kinds = character_kinds(rules.spelling.tokenizer, presplit=source.sentences is not None)
         self._scratch = threading.local()
         self.bytes = self.overlong = self.overlong_bytes = 0
 
@@ -61,7 +60,7 @@ class TokenStream:
 
     def _scanned(self, lexicon: Lexicon) -> Iterator[np.ndarray]:
         """While the pool scans one batch, this thread hands on the last and reads the next."""
-        blocks = read_blocks(self.source, self._kinds, self._share)
+        blocks = gathered(self.source.blocks(self.rules.spelling.tokenizer, self._share))
         batch, ready = list(islice(blocks, 1)), list[np.ndarray]()
         with ThreadPool(self._threads) as pool:
             while batch:
@@ -81,21 +80,22 @@ class TokenStream:
         edges = self._scratch.edges = grown(
             getattr(self._scratch, "edges", np.empty(0, np.int64)), 2 * len(text)
         )
-        count = split_text(text, len(block.text), self._kinds, edges)
+        kinds = character_kinds(self.rules.spelling.tokenizer, block.presplit)
+        count = split_text(text, len(block.text), kinds, edges)
         return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), MAX_TOKEN_BYTES)
 
     def _folded(self) -> Iterator[np.ndarray]:
         """Python's Unicode rules are too slow for every token, so each distinct spelling is folded once."""
         spellings, known = Lexicon(), 0
-        folded_ids = np.array([UNKNOWN, LINE_END], np.int32)  # indexed by a spelling's id + 2
+        folded_ids = np.empty(0, np.int32)  # for each spelling
         for ids in self._scanned(spellings):
             if known < len(spellings):
                 text = self.rules.spelling.fold(str(spellings.packed(known).data, "utf-8"))
                 new_ids = self.lexicon.add(self.lexicon.find_packed(np.frombuffer(text.encode(), np.uint8)))
-                folded_ids = grown(folded_ids, len(spellings) + 2)
-                folded_ids[known + 2 : len(spellings) + 2] = new_ids
+                folded_ids = grown(folded_ids, len(spellings))
+                folded_ids[known : len(spellings)] = new_ids
                 known = len(spellings)
-            yield folded_ids.take(ids + 2)
+            yield folded_ids.take(ids)
 
 
 def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) -> None:
@@ -114,5 +114,5 @@ def _without_repeats(stream: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
     previous = LINE_END
     for ids in stream:
         if len(ids):
-            yield ids[(np.diff(ids, prepend=previous) != 0) | (ids < 0)]
+            yield ids[(np.diff(ids, prepend=previous) != 0) | (ids < RESERVED_IDS)]
             previous = ids[-1]

@@ -12,8 +12,6 @@ from numba import config, njit
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 
-from w2v_hs import settings
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -40,8 +38,8 @@ def helper(function: Function) -> Function:
 
 
 def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
-    # Numba watches only a function's own file. The fingerprint in the name covers its helpers
-    # and the constants that it freezes.
+    # Numba watches only a function's own file. The fingerprint in the name covers the helpers
+    # and constants that it takes from this package.
     function.__qualname__ += f"_{_fingerprint()}"
     compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     try:
@@ -54,7 +52,7 @@ def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
 @cache
 def _fingerprint() -> str:
     digest = hashlib.sha256(f"{config.CPU_NAME} {CPU_FEATURES} {config.BOUNDSCHECK}".encode())
-    for source in [*sorted(Path(__file__).parent.glob("*.py")), Path(settings.__file__)]:
+    for source in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]
 

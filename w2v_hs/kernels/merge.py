@@ -12,13 +12,13 @@ class HotRows(NamedTuple):
 
     shared: np.ndarray  # float32 (rows, width)
     homes: np.ndarray  # int32: each copy's row in `shared`
+    periods: np.ndarray  # int64, rising powers of two: the examples between a row's merges
+    saturation: np.ndarray  # float32: see `merge_row`
     private: np.ndarray  # float32 (rows, width): what the worker trains
     snapshot: np.ndarray  # the same shape: the shared rows at the last merge
-    saturation: np.ndarray  # float32: see `merge_row`
-    periods: np.ndarray  # int64, rising powers of two: the windows between a row's merges
     merges: np.ndarray  # int64, shared and racy: how often each row has been merged by anyone
     seen: np.ndarray  # int64: that count at this worker's last merge
-    clock: np.ndarray  # int64, one number: the windows so far
+    clock: np.ndarray  # int64, one number: the examples so far
 
 
 @helper
@@ -48,19 +48,14 @@ def merge_hot_rows(hot: HotRows, count: int) -> None:
     """Merge the first rows. Rivals are counted, not assumed, because threads may be idle or descheduled."""
     for r in range(count):
         merges = hot.merges[r]
-        merge_row(
-            hot.shared[hot.homes[r]],
-            hot.private[r],
-            hot.snapshot[r],
-            max(0, merges - hot.seen[r]),
-            hot.saturation[r],
-        )
+        rivals = max(0, merges - hot.seen[r])
+        merge_row(hot.shared[hot.homes[r]], hot.private[r], hot.snapshot[r], rivals, hot.saturation[r])
         hot.merges[r] = hot.seen[r] = merges + 1
 
 
 @helper
 def tick(hot: HotRows) -> None:
-    """Count one window, after merging the rows whose period is up."""
+    """Count one example, after merging the rows whose period is up."""
     due = 0
     while due < len(hot.periods) and hot.clock[0] & (hot.periods[due] - 1) == 0:
         due += 1

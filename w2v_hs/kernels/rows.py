@@ -1,11 +1,14 @@
-"""Addressing the table's rows, and operations on whole ones."""
+"""The padded rows that hold all vectors: allocating them, addressing them and changing whole ones."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import DataError
 from w2v_hs.kernels.simd import LANES, REGISTERS, Emitter, Pointer, Value, emitted
+from w2v_hs.machine import memory_size
+from w2v_hs.parallel import ThreadPool
 
 BLOCK = REGISTERS // 4  # vectors of a row to hold at once
 _LINE_FLOATS = 16
@@ -13,11 +16,29 @@ _PREFETCHED_FLOATS = 320  # the processor itself follows a longer row
 
 
 class Rows(NamedTuple):
-    """One worker's view of the table. Row numbers from `shared` on are private: add `shift` to them."""
+    """One worker's view of the matrix. Row numbers from `shared` on are private: add `shift` to them."""
 
     matrix: np.ndarray  # a record of floats for each row, so that kernels are compiled for its width
     shared: int
     shift: int
+
+
+def aligned_zeros(n_rows: int, dim: int, threads: int = 1) -> np.ndarray:
+    """Float32 rows, padded to whole SIMD vectors."""
+    width = -(-dim // LANES) * LANES
+    size, memory = 4 * n_rows * width, memory_size()
+    if size > memory:
+        raise DataError(
+            f"The model needs {size / 1e9:,.1f} GB and this process may use {memory / 1e9:,.1f} GB. "
+            "Lower --dim or --max-vocab, or raise --min-count."
+        )
+    raw = np.empty(size + 64, np.uint8)  # NumPy asks for huge pages for large, uninitialised arrays
+    # The first touch of a page is slow, so the threads share it.
+    own, *others = np.array_split(raw, threads)
+    with ThreadPool(threads) as pool:
+        pool.map(lambda piece: piece.fill(0), others)
+        own.fill(0)
+    return raw[-raw.ctypes.data % 64 :][:size].view(np.float32).reshape(n_rows, width)
 
 
 def locate(rows: Any, row: Value) -> Pointer:

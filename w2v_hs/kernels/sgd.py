@@ -1,87 +1,88 @@
-"""The training loop: each window in turn goes through the tile."""
-
-from typing import NamedTuple
+"""The training loop: each example in turn goes through the tile."""
 
 import numpy as np
 
+from w2v_hs.kernels.batch import MEAN, SEPARATE, Batch
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.merge import HotRows, tick
 from w2v_hs.kernels.rows import Rows, prefetch_row, scale_row
 from w2v_hs.kernels.simd import part, prefetch
-from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, update_tile
-from w2v_hs.kernels.windows import Paths, Windows
+from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, pool_inputs, update_tile
 
-SKIPGRAM, CBOW_MEAN, CBOW_SUM = range(3)
-_DECAY_PERIOD = 8  # one window in this many applies the weight decay of them all
-
-
-class Lesson(NamedTuple):
-    """Windows, and the path that each is to predict."""
-
-    windows: Windows
-    keys: np.ndarray  # int32: the number of each window's path
-    paths: Paths
-    architecture: int
-    window: int
-    decay: tuple[float, float]  # of a word for each use, and of a node for each prediction
-    losses: np.ndarray  # float32, written: each window's loss
+_DECAY_PERIOD = 8  # one example in this many applies the weight decay of them all
 
 
 @kernel
 def learn(
-    rows: Rows, hot: HotRows, lesson: Lesson, first: int, last: int, rate: float, slope: float
+    rows: Rows, hot: HotRows, batch: Batch, first: int, last: int, rate: float, slope: float
 ) -> tuple[float, int, int]:
-    """Train on windows first to last, window i at rate + slope * i. At rate 0, only measure.
+    """Train on examples first to last, example i at rate + slope * i. At rate 0, only measure.
 
     Writes the shared rows without locks. Returns the loss, the predictions and the binary decisions
-    of the windows that take their whole path.
+    of the examples that take their whole path.
     """
-    windows = lesson.windows
     loss, predictions, decisions = 0.0, 0, 0
     for i in range(first, last):
         tick(hot)
-        _prefetch(rows, lesson, i)
-        at, (start, end) = np.uint64(i), _path_bounds(lesson, i, 0)
-        lesson.losses[at] = _learn_window(
-            rows, lesson, i, part(lesson.paths.steps, start, end), rate + slope * i
+        _prefetch(rows, batch, i)
+        at, (start, end) = np.uint64(i), _path_bounds(batch, i, 0)
+        batch.losses[at] = _learn_example(
+            rows, batch, i, part(batch.paths.steps, start, end), rate + slope * i
         )
-        whole, n_inputs = windows.skips[at] == 0, windows.before[at] + windows.after[at]
-        count = whole * (n_inputs if lesson.architecture == SKIPGRAM else min(n_inputs, 1))
-        loss += whole * lesson.losses[at]
+        whole, size = _skip(batch, i) == 0, batch.columns.sizes[at]
+        count = whole * (size if batch.pooling == SEPARATE else min(size, 1))
+        loss += whole * batch.losses[at]
         predictions += count
         decisions += count * (end - start)
     return loss, predictions, decisions
 
 
+@kernel
+def pool_examples(rows: Rows, batch: Batch, chosen: np.ndarray, hidden: np.ndarray) -> None:
+    """Set the padded row hidden[n] to the pooled inputs of example chosen[n]."""
+    for n in range(len(chosen)):
+        i = chosen[n]
+        tile = _tile(batch, i, batch.columns.begins[i], batch.columns.sizes[i], part(batch.paths.steps, 0, 0))
+        pool_inputs(rows, tile, hidden[n])
+
+
 @helper
-def _learn_window(rows: Rows, lesson: Lesson, i: int, path: np.ndarray, rate: float) -> np.float32:
-    """Usually one tile. A wide window or a very deep path takes several."""
-    _, before, after, _, inputs = lesson.windows
-    begin, end = i - before[np.uint64(i)], i + after[np.uint64(i)]  # not counting the centre
-    pooled = lesson.architecture != SKIPGRAM
-    scale = np.float32(1) / np.float32(end - begin if lesson.architecture == CBOW_MEAN else 1)
-    upcoming = part(lesson.paths.steps, *_path_bounds(lesson, i + 2, lesson.paths.cached))
+def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: float) -> np.float32:
+    """Usually one tile. Many inputs or a very long path take several."""
+    begin = int(batch.columns.begins[np.uint64(i)])
+    end = begin + batch.columns.sizes[np.uint64(i)]
+    upcoming = part(batch.paths.steps, *_path_bounds(batch, i + 2, batch.paths.cached))
     loss, step = np.float32(0), 0
     while begin < end and step < len(path):
-        taken = end - begin if pooled else max(1, min(end - begin, MAX_INPUTS) & ~1)
+        taken = max(1, min(end - begin, MAX_INPUTS) & ~1) if batch.pooling == SEPARATE else end - begin
         stop = min(step + MAX_STEPS, len(path))
-        tile = Tile(
-            part(inputs, begin, begin + taken), i - begin, 1 if pooled else taken, part(path, step, stop)
-        )
-        loss += update_tile(rows, tile, scale, np.float32(rate), upcoming)
+        tile = _tile(batch, i, begin, taken, part(path, step, stop))
+        loss += update_tile(rows, tile, np.float32(rate), upcoming)
         if i % _DECAY_PERIOD == 0 and rate > 0:
-            _decay(rows, tile, lesson.decay, _DECAY_PERIOD * rate)
+            _decay(rows, tile, batch.decay, _DECAY_PERIOD * rate)
         begin, step = (begin, stop) if stop < len(path) else (begin + taken, 0)
         upcoming = part(upcoming, 0, 0)
     return loss
 
 
 @helper
-def _path_bounds(lesson: Lesson, i: int, least_skip: int) -> tuple[int, int]:
-    offsets = lesson.paths.offsets
-    key = np.uint32(lesson.keys[np.uint64(i)])
+def _tile(batch: Batch, i: int, begin: int, count: int, steps: np.ndarray) -> Tile:
+    inputs, gap = part(batch.columns.inputs, begin, begin + count), batch.columns.gaps[np.uint64(i)] - begin
+    scale = np.float32(1) / np.float32(max(1, count) if batch.pooling == MEAN else 1)
+    return Tile(inputs, gap, count if batch.pooling == SEPARATE else 1, scale, steps)
+
+
+@helper
+def _skip(batch: Batch, i: int) -> int:
+    return batch.paths.skips[np.uint32(batch.columns.draws[np.uint64(i)])]
+
+
+@helper
+def _path_bounds(batch: Batch, i: int, least_skip: int) -> tuple[int, int]:
+    offsets = batch.paths.offsets
+    key = np.uint32(batch.keys[np.uint64(i)])
     end = offsets[key + np.uint32(1)]
-    return min(end, offsets[key] + max(lesson.windows.skips[np.uint64(i)], least_skip)), end
+    return min(end, offsets[key] + max(_skip(batch, i), least_skip)), end
 
 
 @helper
@@ -94,11 +95,11 @@ def _decay(rows: Rows, tile: Tile, decay: tuple[float, float], rate: float) -> N
 
 
 @helper
-def _prefetch(rows: Rows, lesson: Lesson, i: int) -> None:
-    """Start the chain of loads that later windows need: a path's offset, then its steps. And a word's row."""
-    offsets, steps, _ = lesson.paths
-    prefetch(offsets, lesson.keys[np.uint64(i + 6)])
-    ahead = offsets[np.uint32(lesson.keys[np.uint64(i + 4)])]
+def _prefetch(rows: Rows, batch: Batch, i: int) -> None:
+    """Start the chain of loads that later examples need: a path's offset, then its steps. And an input."""
+    offsets, steps, _, _ = batch.paths
+    prefetch(offsets, batch.keys[np.uint64(i + 6)])
+    ahead = offsets[np.uint32(batch.keys[np.uint64(i + 4)])]
     prefetch(steps, ahead)
     prefetch(steps, ahead + 16)
-    prefetch_row(rows, lesson.windows.rows[np.uint64(i + lesson.window + 2)])
+    prefetch_row(rows, batch.columns.inputs[np.uint64(batch.columns.gaps[np.uint64(i)] + batch.reach + 2)])

@@ -36,27 +36,28 @@ class Tile(NamedTuple):
     """Rows may repeat in a tile: each update reads the row afresh, so none is lost."""
 
     inputs: np.ndarray  # row numbers. Each one's gradient is added to it
-    gap: int  # the inputs from this index on lie one place further, past the window's centre
+    gap: int  # the inputs from this index on lie one place further
     size: int  # hidden vectors, a key of SHAPES. At 1, all the inputs are pooled into it
+    scale: np.float32  # what the sum of pooled inputs is multiplied by
     steps: np.ndarray  # at most MAX_STEPS of 2 * row, plus 1 for right
 
 
 @emitted("float32")
-def update_tile(emit: Emitter, rows: Any, tile: Any, scale: Value, rate: Value, upcoming: Pointer) -> Value:
+def update_tile(emit: Emitter, rows: Any, tile: Any, rate: Value, upcoming: Pointer) -> Value:
     """Take one step and return the loss before it. At rate 0, nothing is written.
 
-    Pooled inputs are summed and scaled. The rows of the `upcoming` steps are prefetched while this
-    tile waits for its logits.
+    The rows of the `upcoming` steps are prefetched while this tile waits for its logits.
     """
     loss, width = Variable(emit.floats(0.0)), rows.matrix.width
     nodes = emit.stack(INT64, MAX_STEPS)
     errors = emit.stack(FLOAT, MAX_STEPS * MAX_INPUTS + LANES)
     for size, (group, block) in SHAPES.items():
         with emit.when(tile.size.equals(size)):
-            step = _Step(emit, rows, tile, nodes, errors, [])
-            step.hidden = (
-                [step.pool(scale)] if size == 1 else [step.input(emit.integer(i)) for i in range(size)]
-            )
+            if size == 1:
+                hidden = [_pool(emit, rows, tile, emit.stack(FLOAT, width))]
+            else:
+                hidden = [_input(rows, tile, emit.integer(i)) for i in range(size)]
+            step = _Step(emit, rows, tile, nodes, errors, hidden)
             code = step.find_logits(group)
             with emit.loop(0, upcoming.length) as index:
                 start_loading(rows, upcoming[index] >> 1)
@@ -64,6 +65,29 @@ def update_tile(emit: Emitter, rows: Any, tile: Any, scale: Value, rate: Value, 
             with emit.when(rate > 0.0):
                 for_blocks(emit, width, block, step.descend)
     return lane_sums([loss.value]).lane(0)
+
+
+@emitted("void")
+def pool_inputs(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> None:
+    _pool(emit, rows, tile, pooled)
+
+
+def _input(rows: Any, tile: Any, index: Value) -> Pointer:
+    return locate(rows, tile.inputs[(index < tile.gap).choose(index, index + 1)])
+
+
+def _pool(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> Pointer:
+    def add_up(columns: list[Value]) -> None:
+        totals = [Variable(emit.floats(0.0)) for _ in columns]
+        with emit.loop(0, tile.inputs.length) as index:
+            row = _input(rows, tile, index)
+            for column, total in zip(columns, totals, strict=True):
+                total.value += row.vector(column)
+        for column, total in zip(columns, totals, strict=True):
+            pooled[column] = total.value * tile.scale
+
+    for_blocks(emit, rows.matrix.width, BLOCK, add_up)
+    return pooled
 
 
 @dataclass
@@ -76,24 +100,6 @@ class _Step:
     nodes: Pointer  # scratch: where each step's row begins
     errors: Pointer  # scratch: (step, hidden vector) logits, and then errors in their place
     hidden: list[Pointer]
-
-    def input(self, index: Value) -> Pointer:
-        return locate(self.rows, self.tile.inputs[(index < self.tile.gap).choose(index, index + 1)])
-
-    def pool(self, scale: Value) -> Pointer:
-        emit, pooled = self.emit, self.emit.stack(FLOAT, self.rows.matrix.width)
-
-        def add_up(columns: list[Value]) -> None:
-            totals = [Variable(emit.floats(0.0)) for _ in columns]
-            with emit.loop(0, self.tile.inputs.length) as index:
-                row = self.input(index)
-                for column, total in zip(columns, totals, strict=True):
-                    total.value += row.vector(column)
-            for column, total in zip(columns, totals, strict=True):
-                pooled[column] = total.value * scale
-
-        for_blocks(emit, self.rows.matrix.width, BLOCK, add_up)
-        return pooled
 
     def find_logits(self, group: int) -> Value:
         """Store every logit, and return the path's branch bits with the first step lowest."""
@@ -153,7 +159,7 @@ class _Step:
                 node[column] = part
         if size == 1:
             with emit.loop(0, self.tile.inputs.length) as index:
-                _add(self.input(index), columns, gradients[0])
+                _add(_input(self.rows, self.tile, index), columns, gradients[0])
         else:
             for row, gradient in zip(self.hidden, gradients, strict=True):
                 _add(row, columns, gradient)

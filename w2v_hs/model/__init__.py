@@ -1,1 +1,1 @@
-"""Plain data: vocabularies, trees, vectors and trained models. NumPy only."""
+"""Plain data: vocabularies, vectors and trained models. Nothing here loads Numba."""

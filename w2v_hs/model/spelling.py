@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from w2v_hs.settings import CharacterKind, Settings
+from w2v_hs.kernels.constants import CharacterKind
+from w2v_hs.settings import Settings
 
 PHRASE_JOINER = "_"
 _JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners

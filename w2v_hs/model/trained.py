@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from w2v_hs.model.spelling import PHRASE_JOINER, Spelling
-from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
 from w2v_hs.settings import Settings
+from w2v_hs.trees.tree import Tree
 
 Phrase = tuple[str, ...]
 Event = dict[str, Any]

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from w2v_hs.errors import DataError, UnknownWordError
+from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.spelling import Spelling
 
 _log = logging.getLogger(__name__)
@@ -103,24 +104,3 @@ class Vectors:
 
     def unit(self, rows: np.ndarray | slice) -> np.ndarray:
         return unit(self.matrix[rows])
-
-
-def inverse_norms(matrix: np.ndarray) -> np.ndarray:
-    norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-    return np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-
-
-def unit(matrix: np.ndarray) -> np.ndarray:
-    """The rows at length 1, or 0."""
-    return matrix * inverse_norms(matrix)[:, None]
-
-
-@np.errstate(all="ignore")
-def product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """left @ right, without the false warnings of overflow that Apple's BLAS gives for finite numbers."""
-    return np.matmul(left, right, out=out)
-
-
-def is_finite(matrix: np.ndarray) -> bool:
-    """One pass and no large temporary: a sum is finite only if its terms are."""
-    return bool(np.isfinite(product(matrix, np.full(matrix.shape[1], 2.0**-20, np.float32))).all())

@@ -5,11 +5,11 @@ import math
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from w2v_hs.model.tree import Tree
 from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
-from w2v_hs.query.distribution import Predictor
-from w2v_hs.query.explanation import Step
+from w2v_hs.probability.distribution import Predictor
+from w2v_hs.probability.explanation import Step
 from w2v_hs.settings import StrPath
+from w2v_hs.trees.tree import Tree
 
 _EXAMPLES = 6
 _MARK = COLOURS[1]
@@ -39,15 +39,9 @@ def plot_tree(
                 _draw_branch(axes, places[node], places[child], marked=2 * node + bit in path)
         for link, step in zip(path, steps, strict=False):
             x, y = places[tree.children.flat[link]]
-            above = link % 2 == 0
+            shift, anchor = (0.18, "top") if link % 2 else (-0.1, "bottom")
             axes.text(
-                x - 0.5,
-                y + (-0.1 if above else 0.18),
-                f"{step.probability:.2f}",
-                color=_MARK,
-                size=7.5,
-                ha="center",
-                va="bottom" if above else "top",
+                x - 0.5, y + shift, f"{step.probability:.2f}", color=_MARK, size=7.5, ha="center", va=anchor
             )
         for child, found in examples.items():
             text = "  ".join(map(label, found[:_EXAMPLES])) + "  …" * (len(found) > _EXAMPLES)
@@ -77,14 +71,8 @@ def _lay_out(tree: Tree, opened: set[int]) -> dict[int, tuple[int, float]]:
 
 def _draw_branch(axes: Axes, start: tuple[int, float], end: tuple[int, float], marked: bool) -> None:
     xs, ys = [start[0], start[0], end[0]], [start[1], end[1], end[1]]
-    axes.plot(
-        xs,
-        ys,
-        color=_MARK if marked else GREY,
-        linewidth=1.8 if marked else 0.8,
-        zorder=2 + marked,
-        clip_on=False,
-    )
+    colour, width = (_MARK, 1.8) if marked else (GREY, 0.8)
+    axes.plot(xs, ys, color=colour, linewidth=width, zorder=2 + marked, clip_on=False)
 
 
 def _title(word: str | None, given: list[str], steps: list[Step]) -> str:

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from w2v_hs.errors import SettingsError
-from w2v_hs.model.vectors import Vectors, product, unit
+from w2v_hs.matrices import product, unit
+from w2v_hs.model.vectors import Vectors
 from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
-from w2v_hs.query.nearest import nearest
 from w2v_hs.settings import StrPath
+from w2v_hs.similarity.nearest import nearest
 from w2v_hs.storage.tables import write_lines
 
 MAX_WORDS = 500

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.model.trained import TrainedModel
-from w2v_hs.model.tree import Tree
-from w2v_hs.model.vectors import is_finite
+from w2v_hs.matrices import is_finite
+from w2v_hs.model.trained import Event, TrainedModel
 from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
 from w2v_hs.storage.archive import Archive, digest_of, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
 from w2v_hs.storage.outputs import ANYONE, create
 from w2v_hs.storage.streams import real_path
+from w2v_hs.trees.tree import Tree
 
 FORMAT, VERSION = "w2v-hs", 2
 _MANIFEST = "manifest"
@@ -94,11 +94,20 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel, Origin]:
         settings = Settings(**manifest["settings"])
         arrays.check_shapes(settings)
         history = [dict(event) for event in manifest["history"]]
-        return TrainedModel(arrays, settings, history, manifest["run"]), origin
+        run = manifest["run"]
+        if run is not None and manifest["version"] == 1:
+            run = _upgrade_run(run, history, "anchors" in arrays)
+        return TrainedModel(arrays, settings, history, run), origin
     except (DataError, MemoryError):
         raise
     except Exception as error:  # the zip, npy and JSON parsers each raise many kinds on damaged bytes
         raise DataError(f"{path} is damaged, cut short, or not a w2v-hs model.") from error
+
+
+def _upgrade_run(run: dict[str, Any], history: list[Event], has_anchors: bool) -> dict[str, Any]:
+    """Each stage of format 1 is two steps: a pilot and its regrouping, or an epoch and its validation."""
+    step, warm_start = 2 * run.pop("stage"), all(event["phase"] != "init-from" for event in history)
+    return run | {"step": step, "warm_start": warm_start, "settle": has_anchors and run["epochs"] > 0}
 
 
 class _CheckedArrays(Mapping[str, np.ndarray]):

@@ -13,7 +13,8 @@ import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.machine import thread_count
-from w2v_hs.model.vectors import Vectors, WordIndex, is_finite
+from w2v_hs.matrices import is_finite
+from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY
 from w2v_hs.storage.inputs import check_encoding, decode, is_compressed, open_members, pieces_of, reading
@@ -136,7 +137,7 @@ class _Reader:
                 raise DataError(f"{self.name}, line {line:,}: too long to be a word and {self.dim} numbers.")
 
     def _parse(self, piece: tuple[bytes, np.ndarray, int]) -> _Rows:
-        from w2v_hs.kernels.decimals import parse_rows
+        from w2v_hs.storage.decimals import parse_rows
 
         text, bounds, first_line = piece
         filled = np.flatnonzero(bounds[:, 1] - bounds[:, 0] > 1)

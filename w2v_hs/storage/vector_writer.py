@@ -87,7 +87,7 @@ def _visible(word: str) -> str:
 
 
 def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterator[memoryview]:
-    from w2v_hs.kernels.decimals import NUMBER_BYTES, format_rows
+    from w2v_hs.storage.decimals import NUMBER_BYTES, format_rows
 
     rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
 

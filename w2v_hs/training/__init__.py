@@ -1,1 +1,1 @@
-"""Runs: their schedule, threads, checkpoints, learned tree, updates and MPI."""
+"""Runs: a plan of steps, the examples that they learn from, and the workers that share them."""

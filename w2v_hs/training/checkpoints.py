@@ -7,55 +7,26 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, Interrupted
 from w2v_hs.model.trained import TrainedModel
-from w2v_hs.quoting import command_line
+from w2v_hs.settings import check_number
 from w2v_hs.signals import StopRequest
-from w2v_hs.storage.locks import claim, hidden_beside, release
 from w2v_hs.storage.model_file import save_model
-from w2v_hs.storage.outputs import check_writable, remove_partial_file
-from w2v_hs.storage.streams import real_path, writing
-from w2v_hs.training.run import Output
+from w2v_hs.storage.outputs import remove_partial_file, shared_mode
+from w2v_hs.training.run import Run
 
 _log = logging.getLogger(__name__)
 
 
-def checkpoint_path(outputs: list[Output]) -> Path | None:
-    """Beside the first output that is a file."""
-    return next((Path(f"{output.path}.checkpoint") for output in outputs if not output.is_stream), None)
-
-
-def check_no_checkpoint(path: Path) -> None:
-    check_writable(path)
-    if path.exists():
-        raise DataError(
-            f"{path} holds an unfinished run. Finish it with: {command_line('w2v-hs', 'resume', path)}\n"
-            "To start afresh, delete it or choose another output."
-        )
-
-
-@contextlib.contextmanager
-def reserved(path: Path) -> Iterator[None]:
-    """Keep other runs from this file. They would overwrite each other's checkpoints and results."""
-    lock = hidden_beside(real_path(path), "lock")
-    with writing(path):
-        held = claim(lock)
-    if held is None:
-        raise DataError(
-            f"Another run is writing {path}. Wait for it, or choose another output. "
-            "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
-        )
-    try:
-        yield
-    finally:
-        release(held, lock)
-
-
 class Checkpoints:
-    """With no path, a run is saved only to rescue it. `mode` is the widest permissions that it may get."""
+    """With no path, a run is saved only to rescue it."""
 
-    def __init__(self, path: Path | None, every: float, mode: int) -> None:
-        self.path, self._every, self._mode = path, every, mode
+    def __init__(self, path: Path | None, run: Run, mpi: bool) -> None:
+        self.path, self._needs_corpus, self._mpi = path, run.corpus is None, mpi
+        self._every = check_number("checkpoint_every", run.checkpoint_every, 0, kind=float)
+        self._mode = run.mode & shared_mode(
+            Path(output.path) for output in run.outputs if not output.is_stream
+        )
         self.stop = StopRequest()
         self._last = time.monotonic()
 
@@ -71,6 +42,10 @@ class Checkpoints:
         except DataError as error:
             _log.warning("%s Training goes on without this checkpoint.", error)
         self._last = time.monotonic()
+
+    def interrupt(self, model: TrainedModel) -> Interrupted:
+        """Save the run, and return the exception that says how to finish it."""
+        return Interrupted(self.rescue(model), self._needs_corpus, self._mpi)
 
     def rescue(self, model: TrainedModel) -> Path:
         """Save the run in the first place that works. The error, if none does, says what is left."""

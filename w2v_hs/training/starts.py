@@ -1,58 +1,85 @@
-"""The model that a fresh run begins with."""
+"""What a fresh run and a resumed one begin with."""
 
 import logging
 
 import numpy as np
 
-from w2v_hs.engine.huffman import huffman_tree
-from w2v_hs.engine.table import Table
+from w2v_hs.corpus.encoded import EncodedCorpus
+from w2v_hs.corpus.tokens import Rules
+from w2v_hs.errors import DataError
 from w2v_hs.model.trained import Phrase, TrainedModel, vocabulary_arrays
-from w2v_hs.model.tree import Tree
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.settings import Settings
-from w2v_hs.training.hot_rows import HOT_ROWS, count_workers
-from w2v_hs.training.reading import Text
+from w2v_hs.training.job import Job
+from w2v_hs.training.parallel.merging import HOT_ROWS, count_workers
+from w2v_hs.training.parameters import Parameters
+from w2v_hs.training.run import Position
+from w2v_hs.training.trainer import Start
+from w2v_hs.trees.huffman import huffman_tree
+from w2v_hs.trees.tree import Tree
 
 _log = logging.getLogger(__name__)
 _BLOCK_NUMBERS = 1 << 20
 
 
-def make_table(settings: Settings, n_words: int, threads: int, text: Text) -> Table:
-    n_nodes = n_words - (settings.objective == "hs")
-    return Table(n_words, n_nodes, settings.dim, count_workers(threads, len(text.spool)), HOT_ROWS)
-
-
-def fresh_model(
-    settings: Settings, vocabulary: Vocabulary, phrases: list[Phrase], table: Table
-) -> TrainedModel:
-    """Small random word vectors go into the table, whose node vectors stay zero."""
+def fresh_start(
+    job: Job, settings: Settings, vocabulary: Vocabulary | None, phrases: list[Phrase], given: Vectors | None
+) -> Start:
+    """Word vectors are small and random, unless `given`. Node vectors are zero."""
+    counted = job.read(Rules.of(settings, phrases))
+    if vocabulary is None:
+        vocabulary = counted.census.vocabulary(settings.min_count, settings.max_vocab)
+    job.summary.looks_like_prose = settings.tokenizer == "whitespace" and counted.census.looks_like_prose()
+    corpus = counted.encode(vocabulary.words)
+    del counted
+    parameters = allocate(settings, job, corpus)
     arrays = vocabulary_arrays(vocabulary, phrases) | {"learnt": np.zeros(len(vocabulary), bool)}
     if settings.objective == "hs":
         tree = (
-            Tree.balanced(table.n_words) if settings.tree == "balanced" else huffman_tree(vocabulary.counts)
+            Tree.balanced(len(vocabulary)) if settings.tree == "balanced" else huffman_tree(vocabulary.counts)
         )
         arrays["tree"] = tree.children
-    generator = np.random.default_rng(settings.seed)
-    rows = max(1, _BLOCK_NUMBERS // settings.dim)
+    generator, rows = np.random.default_rng(settings.seed), max(1, _BLOCK_NUMBERS // settings.dim)
     for start in range(0, len(vocabulary), rows):
-        block = table.word_vectors[start : start + rows]
+        block = parameters.word_vectors[start : start + rows]
         block[:] = random_start(generator, block.shape)
-    return TrainedModel(arrays, settings)
+    model = TrainedModel(arrays, settings)
+    if given is not None:
+        model.history.append({"phase": "init-from", "words": _copy_shared(given, model, parameters)})
+    return Start(model, parameters, corpus)
+
+
+def resumed_start(job: Job, checkpoint: TrainedModel, position: Position) -> Start:
+    corpus = job.read_as(checkpoint)
+    before, now = job.run.order_digests, job.team.gather(corpus.spool.checksum)
+    if corpus.counts_digest != job.run.counts_digest or (len(before) == len(now) and before != now):
+        raise DataError(
+            f"The text of {job.source.name} is not what this run began with. Give the original corpus, "
+            "or use w2v-hs update to train the checkpoint on new text."
+        )
+    parameters = allocate(checkpoint.settings, job, corpus)
+    parameters.load(checkpoint)
+    return Start(checkpoint, parameters, corpus, position)
+
+
+def allocate(settings: Settings, job: Job, corpus: EncodedCorpus) -> Parameters:
+    n_words, workers = len(corpus.counts), count_workers(job.team.threads, len(corpus.spool))
+    return Parameters(n_words, n_words - (settings.objective == "hs"), settings.dim, workers, HOT_ROWS)
 
 
 def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     return (generator.random(shape, np.float32) - 0.5) * (2 / shape[1])
 
 
-def start_from(vectors: Vectors, model: TrainedModel, table: Table) -> int:
+def _copy_shared(vectors: Vectors, model: TrainedModel, parameters: Parameters) -> int:
     """Copy in the vectors of the words that both have, and return how many. An exact spelling wins."""
     folded = {model.spelling.fold(word): row for row, word in reversed(list(enumerate(vectors.words)))}
     rows = np.array(
         [vectors.index.numbers.get(word, folded.get(word, -1)) for word in model.vocabulary.words]
     )
     shared = np.flatnonzero(rows >= 0)
-    table.word_vectors[shared] = vectors.matrix[rows[shared]]
+    parameters.word_vectors[shared] = vectors.matrix[rows[shared]]
     model.learnt[shared] = True
     _log.info("The starting vectors cover %s of the %s words.", f"{len(shared):,}", f"{len(rows):,}")
     return len(shared)

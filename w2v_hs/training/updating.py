@@ -1,42 +1,53 @@
 """The model that an update begins with: the old one, with new words and a memory of its vectors."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
-from w2v_hs.engine.huffman import huffman_tree
-from w2v_hs.engine.table import Table
+from w2v_hs.corpus.encoded import Chunk, EncodedCorpus
+from w2v_hs.corpus.tokens import Rules
+from w2v_hs.matrices import unit
 from w2v_hs.model.trained import Event, TrainedModel, vocabulary_arrays
-from w2v_hs.model.tree import Tree
+from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, rank
-from w2v_hs.training.grafting import graft, similar_old_words
-from w2v_hs.training.peers import Peers
-from w2v_hs.training.reading import Reading, Text
-from w2v_hs.training.starts import make_table, random_start
+from w2v_hs.similarity.nearest import nearest
+from w2v_hs.training.examples.windows import windows_of
+from w2v_hs.training.job import Job
+from w2v_hs.training.parallel.team import Team
+from w2v_hs.training.parameters import Parameters
+from w2v_hs.training.starts import allocate, random_start
+from w2v_hs.training.trainer import Start
+from w2v_hs.training.worker import make_workers
+from w2v_hs.trees.grafting import graft
+from w2v_hs.trees.huffman import huffman_tree
+from w2v_hs.trees.tree import Tree
 
 _log = logging.getLogger(__name__)
 _ADVISE_AT_DRIFT = 0.10
+_CANDIDATES = 16
 _NEIGHBOURS_IN_START = 4
-_NEWS_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
-_LEAST_NEWS = 0.1  # so that an old model still follows change
+_BLOCK_NUMBERS = 1 << 24
+_MAX_COMPARISONS = 1e10  # past this, new words are compared with an even sample of the old
+_BLEND_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
+_LEAST_BLEND = 0.1  # so that an old model still follows change
 
 
-def grown_model(
-    old: TrainedModel, reading: Reading, min_count: int, threads: int, peers: Peers
-) -> tuple[TrainedModel, Table, Text]:
+def updated_start(job: Job, old: TrainedModel, min_count: int) -> Start:
     """The old model with the corpus's counts added and its new words grafted in, in order of count."""
-    added = [word for word in reading.census.frequent(min_count).words if word not in old.index.numbers]
+    counted = job.read(Rules.of(old.settings, old.phrases))
+    added = [word for word in counted.census.frequent(min_count).words if word not in old.index.numbers]
     words, n_old = old.vocabulary.words + added, len(old.vocabulary)
-    text = reading.text(words, peers)
-    counts = text.counts + np.pad(old.vocabulary.counts, (0, len(added)))
+    corpus = counted.encode(words)
+    counts = corpus.counts + np.pad(old.vocabulary.counts, (0, len(added)))
     order = rank(words, counts)
     numbers, tree = np.argsort(order), old.tree
-    table = make_table(old.settings, len(words), threads, text)
-    table.word_vectors[numbers[:n_old]] = old.word_vectors
-    table.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors
+    parameters = allocate(old.settings, job, corpus)
+    parameters.word_vectors[numbers[:n_old]] = old.word_vectors
+    parameters.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors
     if added:
-        candidates = peers.from_leader(similar_old_words(old, counts, text, peers))
-        table.word_vectors[numbers[n_old:]] = _start_among(candidates, old)
+        candidates = job.team.from_leader(_similar_old_words(old, counts, corpus, job.team))
+        parameters.word_vectors[numbers[n_old:]] = _start_among(candidates, old)
         tree = tree and graft(tree, counts, candidates)
 
     vocabulary = Vocabulary([words[word] for word in order.tolist()], counts[order])
@@ -47,24 +58,42 @@ def grown_model(
         tree = tree.renumbered(numbers)
         arrays["tree"] = tree.children
         event["drift"] = _drift(tree, vocabulary.counts, advise=old.settings.tree != "balanced")
-    text = reading.text(vocabulary.words, peers)
-    arrays["news"] = _news(vocabulary.counts, text.counts, arrays["learnt"], tree, len(old.node_vectors))
-    arrays["anchors"] = table.vectors.copy()
-    return TrainedModel(arrays, old.settings, [*old.history, event]), table, text
+    corpus = counted.encode(vocabulary.words)
+    arrays["news"] = _blend_weights(
+        vocabulary.counts, corpus.counts, arrays["learnt"], tree, len(old.node_vectors)
+    )
+    arrays["anchors"] = parameters.vectors.copy()
+    return Start(TrainedModel(arrays, old.settings, [*old.history, event]), parameters, corpus)
 
 
-def settle(table: Table, anchors: np.ndarray, news: np.ndarray) -> None:
-    """End an update by moving each row only part of the way from its anchor to where training took it.
+def _similar_old_words(
+    old: TrainedModel, counts: np.ndarray, corpus: EncodedCorpus, team: Team
+) -> np.ndarray:
+    """For each new word, the old ones most like its contexts, best first. Old words lead `counts`."""
+    known = np.flatnonzero(old.learnt)
+    centre = np.average(old.word_vectors[known], axis=0, weights=(old.vocabulary.counts * old.keep)[known])
+    directions = Parameters(len(counts), 0, old.settings.dim, 1)
+    directions.vectors[known] = unit(old.word_vectors[known] - centre.astype(np.float32))
+    examples = windows_of(replace(old.settings, arch="cbow", context="sum"), counts, corpus.word_numbers)
+    (worker,) = make_workers(directions, examples, None)
+    sums = np.zeros((len(counts) - len(old.learnt), old.settings.dim), np.float32)
+    for block in corpus.spool:
+        for ids in np.array_split(block, len(block) * old.settings.dim // _BLOCK_NUMBERS + 1):
+            framed = len(worker.prepare(Chunk(ids, 0, 0, len(ids))))
+            new_words = worker.batch.columns.targets[:framed] - len(old.learnt)
+            chosen = np.flatnonzero(new_words >= 0)
+            np.add.at(sums, new_words[chosen], worker.pool(chosen)[:, : old.settings.dim])
+    sums = sum(team.each(sums), np.zeros_like(sums))
+    unplaced = ~sums.any(axis=1)  # seen only among other new words: spread these out
+    sums[unplaced] = np.random.default_rng(old.settings.seed).normal(size=sums[unplaced].shape)
+    known = known[:: int(len(known) * len(sums) / _MAX_COMPARISONS) + 1]
+    found = nearest(
+        Vectors(WordIndex([]), directions.vectors), unit(sums), min(_CANDIDATES, len(known)), known
+    )
+    return np.array([rows for rows, _ in found])
 
-    Training on the new text alone forgets the old. But it gives a second estimate of each vector in the
-    same space, and the two together come close to training on all the text.
-    """
-    table.vectors -= anchors
-    table.vectors *= news[:, None]
-    table.vectors += anchors
 
-
-def _news(
+def _blend_weights(
     counts: np.ndarray, new_counts: np.ndarray, learnt: np.ndarray, tree: Tree | None, old_nodes: int
 ) -> np.ndarray:
     """For each word and then each node, how far to trust the new text, by its share of the examples."""
@@ -72,7 +101,7 @@ def _news(
     if tree is not None:
         nodes = tree.sum_up(new_counts) / tree.sum_up(counts)
         nodes[old_nodes:] = 1
-    return np.maximum(np.append(words, nodes) ** _NEWS_POWER, _LEAST_NEWS).astype(np.float32)
+    return np.maximum(np.append(words, nodes) ** _BLEND_POWER, _LEAST_BLEND).astype(np.float32)
 
 
 def _start_among(candidates: np.ndarray, old: TrainedModel) -> np.ndarray:

@@ -1,0 +1,86 @@
+"""The cache of compiled code."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import numba
+import pytest
+from helpers import ROOT, write
+from packaging.requirements import Requirement
+
+
+class TestCompilationCache:
+    """On a copy of the package, with the one small kernel that builds trees."""
+
+    CODE = """
+import logging, numpy
+logging.basicConfig(level="INFO")
+from w2v_hs.trees.huffman import huffman_tree
+print(huffman_tree(numpy.array([3, 2, 1])).codes())
+"""
+
+    @pytest.fixture(autouse=True)
+    def copy(self, in_a_scratch_folder, monkeypatch):
+        monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+        shutil.copytree(ROOT / "w2v_hs", "w2v_hs", ignore=shutil.ignore_patterns("__pycache__"))
+
+    def start(self):
+        return subprocess.Popen(
+            [sys.executable, "-c", self.CODE], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+
+    def compiles(self, process=None):
+        out, err = (process or self.start()).communicate()
+        assert out == "['0', '11', '10']\n", err
+        return "Compiling" in err
+
+    def test_two_first_runs_then_a_warm_one(self):
+        assert any([self.compiles(process) for process in (self.start(), self.start())])  # noqa: C419 (await both)
+        assert not self.compiles()
+
+    @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+    def test_a_file_cut_short_is_replaced(self, suffix):
+        self.compiles()
+        (path,) = Path().rglob(f"*.{suffix}")
+        path.write_bytes(path.read_bytes()[:60])
+        assert [self.compiles(), self.compiles()] == [True, False]
+
+    def test_editing_another_kernel_file_recompiles(self):
+        self.compiles()
+        write("w2v_hs/kernels/simd.py", Path("w2v_hs/kernels/simd.py").read_bytes() + b"# edited\n")
+        assert self.compiles()
+
+    @pytest.mark.skipif(os.name == "nt", reason="Windows finds its cache folder another way")
+    def test_with_nowhere_to_write(self, monkeypatch):
+        for name in ("HOME", "XDG_CACHE_HOME"):
+            monkeypatch.setenv(
+                name, str(write("w2v_hs/trees/__pycache__", "a file, so no folder can be made").absolute())
+            )
+        assert [self.compiles(), self.compiles()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "system, processor, newest", [("darwin", "x86_64", "0.62.1"), ("linux", "x86_64", numba.__version__)]
+)
+def test_numba_is_capped_at_what_is_tested_and_has_wheels(system, processor, newest):
+    needs = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    platform = {"sys_platform": system, "platform_machine": processor}
+    ranges = [
+        need.specifier
+        for need in needs
+        if need.name == "numba" and (not need.marker or need.marker.evaluate(platform))
+    ]
+    assert all(newest in allowed for allowed in ranges)
+    assert not all(("0.63" if system == "darwin" else "9") in allowed for allowed in ranges)
+
+
+def test_a_numba_without_its_private_loader_fails_loudly():
+    code = "import numba.core.caching as c; del c.Cache._load_overload; import w2v_hs; w2v_hs.vocab([['a']])"
+    assert (
+        "_load_overload"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )

@@ -1,0 +1,55 @@
+"""What `info` shows: a model's figures, and how well its tree fits other text."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from w2v_hs.corpus.sources import Source
+from w2v_hs.errors import DataError
+from w2v_hs.model.trained import TrainedModel
+from w2v_hs.model.vocabulary import entropy
+from w2v_hs.progress import ignore
+from w2v_hs.trees.tree import Tree
+
+
+def describe(model: TrainedModel) -> dict[str, Any]:
+    counts, learnt = model.arrays["counts"], int(model.learnt.sum())
+    facts: dict[str, Any] = {
+        "vocabulary": {
+            "words": learnt,
+            "words_without_context": len(counts) - learnt,
+            "tokens": int(counts.sum()),
+            "lowest_count": int(counts.min()),
+            "phrases": len(model.phrases),
+        },
+        "settings": asdict(model.settings),
+    }
+    if model.tree is not None:
+        facts["tree"] = {
+            "depth": len(model.tree.levels),
+            "mean_path_length": model.tree.mean_length(counts),
+            "entropy_bits": entropy(counts),
+            "balanced_path_length": Tree.balanced(len(counts)).mean_length(counts),
+        }
+    if model.run is not None:
+        facts["checkpoint"] = {name: model.run.get(name) for name in ("step", "chunk", "chunks")}
+    return facts | {"history": [dict(event) for event in model.history]}
+
+
+def drift(model: TrainedModel, source: Source, threads: int) -> dict[str, Any]:
+    """The unknown share of a corpus, and the paths of its known words against a tree made for them."""
+    from w2v_hs.corpus.counting import Census
+    from w2v_hs.corpus.tokens import Rules, TokenStream
+    from w2v_hs.trees.huffman import huffman_tree
+
+    census = Census.of(TokenStream(source, Rules.of(model.settings, model.phrases), threads), ignore)
+    if not census.tokens:
+        raise DataError(f"Found no words in {source.name}.")
+    counts = census.counts_of(model.vocabulary.words)
+    facts = {"tokens": census.tokens, "unknown_share": 1 - int(counts.sum()) / census.tokens}
+    if model.tree is not None and np.count_nonzero(counts) > 1:
+        present = counts[counts > 0]
+        facts["mean_path_length"] = model.tree.mean_length(counts)
+        facts["fresh_path_length"] = huffman_tree(present).mean_length(present)
+    return facts

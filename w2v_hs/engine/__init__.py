@@ -1,1 +1,0 @@
-"""Running a model's windows through the kernel. Training and scoring both go this way."""

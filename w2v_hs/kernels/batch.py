@@ -1,0 +1,41 @@
+"""What the gradient step learns from. It knows nothing of windows, words or trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SEPARATE, MEAN, SUM = range(3)  # how an example's inputs make hidden vectors: one each, or one between them
+DRAWS = 256
+LOOKAHEAD = 8  # the kernel prefetches for this many examples past the last
+
+
+class Columns(NamedTuple):
+    """Examples as int32 arrays. All but `inputs` have an entry for each example."""
+
+    inputs: np.ndarray  # row numbers, which neighbouring examples may share
+    begins: np.ndarray  # where an example's inputs begin among them
+    sizes: np.ndarray  # how many inputs it has
+    gaps: np.ndarray  # a place among the inputs that it steps over, such as that of a window's own centre
+    targets: np.ndarray  # what it predicts
+    draws: np.ndarray  # a random number below DRAWS
+
+
+class Paths(NamedTuple):
+    """Path k is steps[offsets[k]:offsets[k + 1]]. A step is 2 * row, plus 1 if it goes right."""
+
+    offsets: np.ndarray  # int64
+    steps: np.ndarray  # int32, padded at the end
+    skips: np.ndarray = np.zeros(DRAWS, np.int32)  # for each draw, how many leading steps to leave out
+    cached: int = 0  # this many leading steps of a path are too busy to need prefetching
+
+
+class Batch(NamedTuple):
+    """Examples, and the path that each is to take."""
+
+    columns: Columns
+    keys: np.ndarray  # int32: the number of each example's path
+    paths: Paths
+    pooling: int
+    reach: int  # how far past its gap an example's inputs can lie
+    decay: tuple[float, float]  # of an input's row for each use, and of a step's for each prediction
+    losses: np.ndarray  # float32, written: each example's loss

@@ -1,0 +1,1 @@
+"""The tree as a probability model: predicting, explaining, sampling and scoring."""

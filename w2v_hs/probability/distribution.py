@@ -1,0 +1,100 @@
+"""The tree as a probability distribution over words, in log space."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from w2v_hs.model.trained import TrainedModel
+from w2v_hs.probability.correction import Correction
+from w2v_hs.training.examples.windows import windows_of
+from w2v_hs.trees.tree import Tree
+
+_DRAWS_AT_ONCE = 1 << 16
+
+
+class Predictor:
+    """A model that has a tree, ready to be asked for distributions."""
+
+    def __init__(self, model: TrainedModel, tree: Tree) -> None:
+        self.model, self.tree = model, tree
+        self._examples = windows_of(model.settings, model.arrays["counts"])
+
+    @cached_property
+    def correction(self) -> Correction:
+        return Correction(self.tree, self.model.node_vectors, self.model.keep)
+
+    def given(self, context: np.ndarray, raw: bool) -> "Distribution":
+        """CBOW pools the context's vectors. Skip-gram averages the distribution that each gives."""
+        return Distribution(self, self._examples.hidden(context), raw)
+
+
+class Distribution:
+    """The mean of the distributions of one or more hidden vectors, called its components."""
+
+    def __init__(self, predictor: Predictor, hidden: np.ndarray, raw: bool) -> None:
+        self.tree, self.n_components = predictor.tree, len(hidden)
+        self._nodes, self._hidden = predictor.model.node_vectors, hidden
+        self._correction = None if raw else predictor.correction
+        self._masses = np.empty(0) if raw else predictor.correction.masses(hidden)
+
+    def _logits(self, nodes: np.ndarray | slice, components: np.ndarray) -> np.ndarray:
+        """For nodes and components that broadcast against each other."""
+        logits = np.vecdot(self._nodes[nodes], self._hidden[components]).astype(np.float64)
+        if self._correction is not None:
+            logits += self._correction.shifts(self._masses, self.tree.children[nodes], components)
+        return logits
+
+    def branches(self, nodes: np.ndarray) -> np.ndarray:
+        """The log-probability of each branch, shaped (node, side, component)."""
+        return log_branches(self._logits(nodes[:, None], np.arange(self.n_components)))
+
+    def every_word(self) -> np.ndarray:
+        components = (
+            self.tree.sum_down(log_branches(self._logits(slice(None), np.array(component))))
+            for component in range(self.n_components)
+        )
+        total = next(components)
+        for component in components:
+            total = np.logaddexp(total, component)
+        return total - np.log(self.n_components)
+
+    def of_words(self, words: np.ndarray) -> np.ndarray:
+        """Their log-probabilities, from their paths alone if that is less work."""
+        if 32 * len(words) * self.n_components > self.tree.n_words:
+            return self.every_word()[words]
+        totals = np.zeros((len(words), self.n_components))
+        links, climbing = self.tree.word_links[words], np.arange(len(words))
+        while len(links):
+            totals[climbing] += self.branches(links >> 1)[np.arange(len(links)), links & 1]
+            links, climbing = self.tree.node_links[links[links > 1] >> 1], climbing[links > 1]
+        return mix(totals)
+
+    def sample(self, n: int, generator: np.random.Generator) -> Iterator[int]:
+        for start in range(0, n, _DRAWS_AT_ONCE):
+            components = generator.integers(self.n_components, size=min(_DRAWS_AT_ONCE, n - start))
+            yield from self.draw(components, generator).tolist()
+
+    def draw(self, components: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """One word from each of these components, by walking down from the root."""
+        at = np.zeros(len(components), np.int64)
+        walking = np.arange(len(components))
+        while len(walking):
+            keys, same = np.unique(at[walking] * self.n_components + components[walking], return_inverse=True)
+            logits = self._logits(*np.divmod(keys, self.n_components))[same]
+            # Logistic noise exceeds z with probability 1 - sigmoid(z).
+            goes_right = generator.logistic(size=len(walking)) > logits
+            at[walking] = self.tree.children[at[walking], goes_right.astype(int)]
+            walking = walking[at[walking] >= 0]
+        return ~at
+
+
+def log_branches(logits: np.ndarray) -> np.ndarray:
+    """log sigmoid(z) and log sigmoid(-z), along a new second axis. Finite for any finite z."""
+    shared = np.log1p(np.exp(-np.abs(logits)))
+    return np.stack([np.minimum(logits, 0) - shared, np.minimum(-logits, 0) - shared], axis=1)
+
+
+def mix(log_probabilities: np.ndarray) -> np.ndarray:
+    """The log of the mean probability along the last axis."""
+    return np.logaddexp.reduce(log_probabilities, axis=-1) - np.log(log_probabilities.shape[-1])

@@ -1,0 +1,137 @@
+"""The log-probability of a corpus: the training kernel at rate 0, over whole windows of every word."""
+
+import queue
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.corpus.encoded import Chunk
+from w2v_hs.corpus.sources import Source
+from w2v_hs.corpus.tokens import Rules, TokenStream, report_overlong
+from w2v_hs.kernels.batch import SEPARATE
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
+from w2v_hs.parallel import map_ahead
+from w2v_hs.probability.distribution import Predictor
+from w2v_hs.training.examples.targets import TreeTargets
+from w2v_hs.training.examples.windows import windows_of
+from w2v_hs.training.parameters import Parameters
+from w2v_hs.training.worker import Worker, make_workers
+
+_CHUNK_TOKENS = 1 << 16
+_HIDDEN_NUMBERS = 1 << 17  # at once, to stay in cache
+
+
+class Scored(NamedTuple):
+    """A stretch of the corpus. `words` has its known words, and a negative number at each line's end.
+
+    The next three have an entry for each of those.
+    """
+
+    words: np.ndarray
+    log_probability: np.ndarray
+    predictions: np.ndarray
+    unknown: np.ndarray
+    """The unknown tokens just before."""
+    contexts: np.ndarray
+    """The hidden vectors of some predictions, drawn at random."""
+
+
+class Scorer:
+    def __init__(self, predictor: Predictor, raw: bool, threads: int, contexts: int = 0) -> None:
+        """`contexts` is how many hidden vectors to draw from each stretch."""
+        model = self._model = predictor.model
+        self._threads, self._contexts = threads, contexts
+        self._correction = None if raw or model.keep.min() == 1 else predictor.correction
+        self._log_normalisers = np.full(len(model.keep), np.nan)  # skip-gram's, filled as words turn up
+        parameters = Parameters(len(model.word_vectors), len(model.node_vectors), model.settings.dim, threads)
+        parameters.load(model)
+        examples = windows_of(replace(model.settings, sample=0.0, fixed_window=True), model.vocabulary.counts)
+        self._pooled = examples.pooling != SEPARATE
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for worker in make_workers(parameters, examples, TreeTargets(predictor.tree)):
+            self._idle.put(worker)
+
+    def score(self, source: Source) -> Iterator[Scored]:
+        model = self._model
+        stream = TokenStream(source, Rules.of(model.settings, model.phrases), self._threads)
+        stream.lexicon.intern(model.vocabulary.words)  # so that the words' ids follow the reserved ones
+        chunks = _chunks(stream, model.learnt, model.settings.window)
+        yield from map_ahead(lambda pair: self._score_chunk(*pair), chunks, self._threads)
+        report_overlong(source.name, stream.overlong, stream.overlong_bytes, stream.bytes)
+
+    def _score_chunk(self, chunk: Chunk, unknown: np.ndarray) -> Scored:
+        words = chunk.ids[chunk.begin : chunk.end] - RESERVED_IDS
+        log_probability = np.zeros(len(words))
+        predictions = np.zeros(len(words), np.int64)
+        worker = self._idle.get()
+        try:
+            span = worker.prepare(chunk)
+            worker.learn(span)
+            chosen, columns = np.arange(span.start, span.stop), worker.batch.columns
+            counts = np.minimum(columns.sizes[chosen], 1) if self._pooled else columns.sizes[chosen]
+            scores = -worker.batch.losses[chosen].astype(np.float64)
+            if self._correction is not None and len(chosen):
+                scores -= counts * self._correction.log_keep[columns.targets[chosen]]
+                scores -= np.where(counts, self._normalisers(worker, chosen), 0)
+            log_probability[words >= 0], predictions[words >= 0] = scores, counts
+            return Scored(words, log_probability, predictions, unknown, self._draw(worker, chosen, counts))
+        finally:
+            self._idle.put(worker)
+
+    def _normalisers(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
+        """For each window, the sum of its predictions' log-normalisers."""
+        assert self._correction is not None
+        if self._pooled:
+            blocks = np.array_split(chosen, len(chosen) * self._model.settings.dim // _HIDDEN_NUMBERS + 1)
+            return np.concatenate(
+                [self._correction.log_normalisers(self._hidden(worker, part)) for part in blocks]
+            )
+        columns = worker.batch.columns
+        begins, ends = columns.begins[chosen], columns.begins[chosen] + columns.sizes[chosen] + 1
+        words = columns.inputs[: ends.max()]
+        new = np.unique(words[np.isnan(self._log_normalisers[words])])
+        self._log_normalisers[new] = self._correction.log_normalisers(self._model.word_vectors[new])
+        values = self._log_normalisers[words]
+        sums = np.append(0, np.cumsum(values))
+        return sums[ends] - sums[begins] - values[chosen]
+
+    def _hidden(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
+        """A hidden vector for each window. Unpooled, a word is an input as often as it is a target."""
+        if self._pooled:
+            return np.ascontiguousarray(worker.pool(chosen)[:, : self._model.settings.dim])
+        return self._model.word_vectors[worker.batch.columns.targets[chosen]]
+
+    def _draw(self, worker: Worker, chosen: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        if not (self._contexts and counts.any()):
+            return np.empty((0, self._model.settings.dim), np.float32)
+        evenly = (np.arange(self._contexts) + 0.5) * (counts.sum() / self._contexts)
+        return self._hidden(worker, chosen[np.searchsorted(np.cumsum(counts), evenly, side="right")])
+
+
+def _chunks(
+    stream: Iterable[np.ndarray], learnt: np.ndarray, window: int
+) -> Iterator[tuple[Chunk, np.ndarray]]:
+    """Chunks of known words and line ends, with the unknown tokens before each counted.
+
+    A word waits until its whole window has arrived.
+    """
+    known = np.pad(learnt, (RESERVED_IDS, 1))  # the last entry stands for all later ids
+    known[LINE_END] = True
+    ids = np.empty(0, np.int32)
+    unknown = np.empty(0, np.int64)
+    begin = 0
+    skipped = 0
+    for block in stream:
+        for piece in np.array_split(block, len(block) // _CHUNK_TOKENS + 1):
+            places = np.flatnonzero(known.take(piece, mode="clip"))
+            gaps = np.diff(places, prepend=-1 - skipped, append=len(piece)) - 1
+            ids = np.append(ids, piece[places])
+            unknown = np.append(unknown, gaps[:-1])
+            skipped = gaps[-1]
+            end = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - window
+            if end > begin:
+                yield Chunk(ids, 0, begin, end), unknown[begin:end]
+                done = max(0, end - window)
+                ids, unknown, begin = ids[done:], unknown[done:], end - done

@@ -1,1 +1,0 @@
-"""Questions about a model. Only scoring a corpus needs Numba."""

@@ -1,0 +1,1 @@
+"""What vectors alone can answer: neighbours, evaluation and clusters. Nothing here loads Numba."""

@@ -1,0 +1,1 @@
+"""From token ids to examples, each of which is some inputs and a target."""

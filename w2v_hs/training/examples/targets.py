@@ -1,0 +1,89 @@
+"""From an example's target to the binary decisions that predict it."""
+
+from typing import Protocol
+
+import numpy as np
+
+from w2v_hs.kernels.batch import DRAWS, Paths
+from w2v_hs.kernels.jit import kernel
+from w2v_hs.kernels.tile import STEP_PADDING
+from w2v_hs.trees.tree import Tree
+
+_CACHED_LEVELS = 7  # the top 127 nodes stay in the nearest caches by themselves
+_LEVELS_TO_HALVE = 5.0
+_FULL_LEVELS = 2.3
+
+
+class Targets(Protocol):
+    def traffic(self, shares: np.ndarray) -> np.ndarray:
+        """How often an example writes each node, given the share of examples that has each target."""
+
+    def locate(self, rows: np.ndarray) -> None:
+        """Learn each node's row number. This comes before `paths`."""
+
+    def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
+        """For each of the targets the number of a path, and the paths."""
+
+
+class TreeTargets:
+    """Hierarchical softmax: a target is its path from the root.
+
+    `level_shares` is the share of the examples that train each level from the root. Deeper ones get all.
+    """
+
+    def __init__(self, tree: Tree, level_shares: tuple[float, ...] = ()) -> None:
+        self._tree, self._level_shares = tree, level_shares
+
+    def traffic(self, shares: np.ndarray) -> np.ndarray:
+        nodes = self._tree.sum_up(shares)
+        for level, share in zip(self._tree.levels, self._level_shares, strict=False):
+            nodes[level] *= share
+        return nodes
+
+    def locate(self, rows: np.ndarray) -> None:
+        tree = self._tree
+        offsets = np.concatenate([[0], np.cumsum(tree.lengths, dtype=np.int64)])
+        steps = np.zeros(offsets[-1] + STEP_PADDING, np.int32)
+        _write_paths(tree.children, rows, offsets, steps, np.empty((2, len(tree.levels)), np.int32))
+        skips = np.searchsorted(self._level_shares, (np.arange(DRAWS) + 0.5) / DRAWS)
+        self._paths = Paths(offsets, steps, skips.astype(np.int32), _CACHED_LEVELS)
+
+    def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
+        return targets, self._paths
+
+
+def thinned_levels(tree: Tree, counts: np.ndarray) -> tuple[float, ...]:
+    """Level shares under which most examples enter their path below the root.
+
+    Every path passes through the top of the tree, which so gets far more examples than it needs. Each node
+    still sees a uniform sample of its own, which leaves the probabilities calibrated.
+    """
+    full_from = tree.mean_length(counts) - _FULL_LEVELS
+    return tuple((2.0 ** ((np.arange(max(0, full_from)) - full_from) / _LEVELS_TO_HALVE)).tolist())
+
+
+@kernel
+def _write_paths(
+    children: np.ndarray, node_rows: np.ndarray, offsets: np.ndarray, steps: np.ndarray, trail: np.ndarray
+) -> None:
+    """Fill each word's steps, root first, in one walk of the tree.
+
+    `trail` is int32 (2, the longest path) scratch, for the links and the steps from the root to here.
+    A link is 2 * node, plus 1 for its right branch.
+    """
+    links, path = trail[0], trail[1]
+    depth = links[0] = 0
+    while depth >= 0:
+        node, side = links[depth] >> 1, links[depth] & 1
+        child, path[depth] = children[node, side], 2 * node_rows[node] + side
+        if child >= 0:
+            depth += 1
+            links[depth] = 2 * child
+            continue
+        start = offsets[~child]
+        for level in range(depth + 1):
+            steps[np.uint64(start + level)] = path[level]
+        while depth >= 0 and links[depth] & 1:
+            depth -= 1
+        if depth >= 0:
+            links[depth] += 1

@@ -1,0 +1,122 @@
+"""One pass over a corpus: its chunks in random order, which workers take in turn at a falling rate."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.corpus.encoded import EncodedCorpus
+from w2v_hs.errors import DivergedError
+from w2v_hs.settings import Settings
+from w2v_hs.training.parallel.team import Team
+from w2v_hs.training.run import Position, Totals
+from w2v_hs.training.worker import Worker
+
+_CHUNK_TOKENS = 1 << 16
+_CHUNK_WORK = 1 << 27  # keeps a chunk, and so the wait after Ctrl-C, well under a second
+_CHUNKS = 2048  # long runs of one topic cost accuracy
+_FEWEST_CHUNKS, _SMALL_CHUNK_TOKENS = 16, 4096
+_POLL_SECONDS = 0.05
+_BLOW_UP = 10  # above what a confident model loses on text of another kind
+_SLACK = 50  # nats, for the luck of a few predictions
+
+
+class Schedule(NamedTuple):
+    """The seed and the epoch fix a pass's random choices. At rate 0 it only measures."""
+
+    seed: int
+    epoch: int = 0
+    first_rate: float = 0.0
+    last_rate: float = 0.0
+    share: float = 1.0
+    """The part of the corpus to cover."""
+
+    def rate(self, fraction: float) -> float:
+        return self.first_rate + (self.last_rate - self.first_rate) * fraction
+
+
+class Pass:
+    """`taken` chunks have been handed out, and `totals` covers the finished ones."""
+
+    def __init__(self, corpus: EncodedCorpus, margin: int, schedule: Schedule, start: Position) -> None:
+        self.schedule, self.taken, self.totals = schedule, start.chunk, start.totals
+        self._corpus, self._margin, self._chunks = corpus, margin, start.chunks
+        order = np.random.default_rng([schedule.seed, schedule.epoch]).permutation(start.chunks)
+        self._order = order[: math.ceil(schedule.share * start.chunks)].tolist()
+        self._lock = threading.Lock()
+        self._end = 0
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def advance(
+        self, team: Team, workers: list[Worker], chunks: int, should_pause: Callable[[], bool]
+    ) -> None:
+        """Work through so many chunks, or fewer if `should_pause`, which runs on this thread, says so.
+
+        On return, every chunk that was taken is finished and every private row is published.
+        """
+        self._end = min(len(self), self.taken + chunks)
+        own, *others = (self._work(worker, team.examples_per_turn) for worker in workers)
+        team.run([self._polling(own, should_pause), *others], self._stop)
+
+    def _work(self, worker: Worker, examples_per_turn: int) -> Iterator[None]:
+        schedule = self.schedule
+        worker.merge()
+        while (number := self._take()) is not None:
+            chunk = self._corpus.chunk(self._order[number], self._chunks, self._margin)
+            chosen = worker.prepare(chunk, schedule.seed, schedule.epoch)
+            first_rate, last_rate = (schedule.rate((number + k) / len(self)) for k in (0, 1))
+            slope = (last_rate - first_rate) / max(1, len(chosen))
+            for start in range(0, len(chosen), examples_per_turn):
+                turn = chosen[start : start + examples_per_turn]
+                self._add(worker.learn(turn, first_rate - slope * chosen.start, slope))
+                yield
+        worker.merge()
+
+    def _polling(self, loop: Iterator[None], should_pause: Callable[[], bool]) -> Iterator[None]:
+        asked = time.monotonic()
+        for _ in loop:
+            if time.monotonic() - asked > _POLL_SECONDS:
+                if should_pause():
+                    self._stop()
+                asked = time.monotonic()
+            yield
+
+    def _stop(self) -> None:
+        self._end = 0
+
+    def _take(self) -> int | None:
+        with self._lock:
+            if self.taken >= self._end:
+                return None
+            self.taken += 1
+            return self.taken - 1
+
+    def _add(self, totals: Totals) -> None:
+        with self._lock:
+            self.totals = Totals.sum([self.totals, totals])
+        if self.schedule.first_rate > 0:
+            check_loss(totals, _BLOW_UP)
+
+
+def count_chunks(settings: Settings, tokens: int) -> int:
+    """Small enough to shuffle well and stop soon. The threads have no say, so any number can resume."""
+    nodes = settings.negative + 1 if settings.objective == "negative" else 16
+    work = settings.mean_contexts * max(settings.dim, 64) * nodes / 16
+    small = min(_SMALL_CHUNK_TOKENS, max(256, tokens / _FEWEST_CHUNKS))
+    size = min(_CHUNK_TOKENS, _CHUNK_WORK / work, max(tokens / _CHUNKS, small))
+    return max(1, min(tokens, math.ceil(tokens / size)))
+
+
+def check_loss(totals: Totals, limit: float) -> None:
+    """Refuse a loss of `limit` times that of guessing. A blow-up can be huge and still finite."""
+    guessing = totals.decisions * math.log(2)
+    if not totals.loss <= limit * guessing + _SLACK:
+        raise DivergedError(
+            f"Training diverged: the loss is {totals.mean_loss:.3g}, where guessing gives "
+            f"{guessing / totals.predictions:.3g}. Lower --learning-rate."
+        )

@@ -1,0 +1,148 @@
+"""The steps of a run, and the fixed plan that puts them in order."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from w2v_hs.corpus.encoded import EncodedCorpus
+from w2v_hs.model.trained import Event
+from w2v_hs.model.vocabulary import keep_probabilities
+from w2v_hs.progress import Progress
+from w2v_hs.training.examples.kinds import Examples
+from w2v_hs.training.examples.windows import windows_of
+from w2v_hs.training.passes import Schedule, check_loss
+from w2v_hs.training.run import Run
+from w2v_hs.training.trainer import Start, Step, Trainer
+from w2v_hs.trees.regrouping import regroup
+
+_log = logging.getLogger(__name__)
+_FINAL_RATE = 1e-4  # of the starting rate
+_RUINOUS_LOSS = 1.2  # times that of guessing
+_PILOT_RATE, _PILOT_SAMPLE, _PILOT_WINDOW = 0.1, 1e-4, 5
+_PILOT_TOKENS = 50_000_000
+_PILOT_TOKENS_PER_WORD = 250
+
+
+def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[Step]:
+    settings, counts = start.model.settings, start.model.arrays["counts"]
+    pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
+    examples = windows_of(settings, counts, start.corpus.word_numbers)
+
+    plan: list[Step] = []
+    if run.pilot:
+        rate = _PILOT_RATE * min(1, run.learning_rate / settings.default_rate)
+        share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * len(counts)) / start.corpus.tokens)
+        plan.append(Pilot(Schedule(pilot_seed, 0, rate, rate * _FINAL_RATE, share), share))
+        plan.append(Regroup(examples.warm_start if run.warm_start else 1.0))
+    rates = np.linspace(run.learning_rate, run.learning_rate * _FINAL_RATE, run.epochs + 1).tolist()
+    for n in range(1, run.epochs + 1):
+        name = f"epoch {n}/{run.epochs}"
+        plan.append(Epoch(name, examples, Schedule(seed, n, rates[n - 1], rates[n]), run.learning_rate))
+        plan += [Settle()] if run.settle and n == run.epochs else []
+        plan.append(Validate(name, held_out))
+    return plan
+
+
+@dataclass
+class Pilot(Step):
+    """A fast CBOW pass, whose rough vectors show which words belong together."""
+
+    schedule: Schedule
+    passes: float
+    phase = "pilot"
+
+    def take(self, trainer: Trainer) -> None:
+        settings, counts = trainer.settings, trainer.arrays["counts"]
+        # Below the mean frequency, subsampling would thin out every word of a small vocabulary.
+        sample = min(settings.sample, max(_PILOT_SAMPLE, 1 / len(counts)))
+        fast = replace(
+            settings, arch="cbow", context="mean", sample=sample, window=min(settings.window, _PILOT_WINDOW)
+        )
+        examples = windows_of(fast, counts, trainer.corpus.word_numbers)
+        examples.decay = 0.0, 0.0
+        loss = trainer.learn("pilot", examples, self.schedule, self.schedule.first_rate).mean_loss
+        trainer.history.append(
+            {"phase": "pilot", "tokens": round(trainer.corpus.tokens * self.passes), "loss": loss}
+        )
+        _announce("pilot", trainer.history[-1])
+
+
+@dataclass
+class Regroup(Step):
+    """Replace the tree with one learned from the pilot's vectors. The leader's tree serves all the ranks."""
+
+    warm_start: float
+    phase = "regrouping"
+
+    def take(self, trainer: Trainer) -> None:
+        assert trainer.tree is not None
+        team, parameters, counts, tree = trainer.team, trainer.parameters, trainer.arrays["counts"], None
+
+        def should_stop(placed: int) -> bool:
+            trainer.progress(Progress("regrouping", placed, len(counts)))
+            return trainer.stop_requested
+
+        if team.is_leader:
+            kept = counts * keep_probabilities(counts, trainer.settings.sample)
+            tree = regroup(
+                trainer.tree, parameters.word_vectors, kept, parameters.scratch, team.threads, should_stop
+            )
+        parameters.scratch[:] = 0
+        if (tree := team.from_leader(tree)) is None:
+            trainer.pause()
+        trainer.tree = tree
+        parameters.word_vectors *= self.warm_start
+        trainer.history.append({"phase": "regrouping"})
+
+
+@dataclass
+class Epoch(Step):
+    name: str
+    examples: Examples
+    schedule: Schedule
+    top_rate: float
+    phase, passes = "epochs", 1.0
+
+    def take(self, trainer: Trainer) -> None:
+        totals = trainer.learn(self.name, self.examples, self.schedule, self.top_rate)
+        if self.top_rate > trainer.settings.default_rate:
+            check_loss(totals, _RUINOUS_LOSS)  # a high rate can ruin the vectors short of a blow-up
+        event: Event = {"phase": "epoch", "epoch": self.schedule.epoch, "tokens": trainer.corpus.tokens}
+        trainer.history.append(event | {"loss": totals.mean_loss})
+
+
+class Settle(Step):
+    """End an update by moving each row only part of the way from its anchor to where training took it.
+
+    Training on the new text alone forgets the old. But it gives a second estimate of each vector in the
+    same space, and the two together come close to training on all the text.
+    """
+
+    phase = "settling"
+
+    def take(self, trainer: Trainer) -> None:
+        vectors, anchors = trainer.parameters.vectors, trainer.arrays.pop("anchors")
+        vectors -= anchors
+        vectors *= trainer.arrays.pop("news")[:, None]
+        vectors += anchors
+
+
+@dataclass
+class Validate(Step):
+    """Measure the last epoch on held-out text, if there is any, and report its losses."""
+
+    name: str
+    held_out: EncodedCorpus | None
+    phase = "validation"
+
+    def take(self, trainer: Trainer) -> None:
+        if self.held_out is not None:
+            examples = windows_of(trainer.settings, trainer.arrays["counts"], self.held_out.word_numbers)
+            trainer.history[-1]["validation_loss"] = trainer.measure(examples, self.held_out)
+        _announce(self.name, trainer.history[-1])
+
+
+def _announce(name: str, event: Event) -> None:
+    losses = (f"{key.replace('_', ' ')} {event[key]:.4f}" for key in event if "loss" in key and event[key])
+    _log.info("%s: %s", name, ", ".join(losses) or "too little text for a loss")

@@ -1,0 +1,81 @@
+"""One thread's share of the work: turn a chunk of ids into examples, then learn or measure them."""
+
+import numpy as np
+
+from w2v_hs.corpus.encoded import Chunk
+from w2v_hs.kernels.batch import LOOKAHEAD, Batch, Columns, Paths
+from w2v_hs.kernels.jit import kernel
+from w2v_hs.kernels.merge import HotRows, merge_hot_rows
+from w2v_hs.kernels.rows import Rows
+from w2v_hs.kernels.sgd import learn, pool_examples
+from w2v_hs.training.examples.kinds import Examples
+from w2v_hs.training.examples.targets import Targets
+from w2v_hs.training.parameters import NO_COPIES, MergePlan, Parameters
+from w2v_hs.training.run import Totals
+
+_NO_PATHS = Paths(np.empty(0, np.int64), np.empty(0, np.int32))
+
+
+def make_workers(
+    parameters: Parameters, examples: Examples, targets: Targets | None, plan: MergePlan = NO_COPIES
+) -> list["Worker"]:
+    """Without targets, workers can frame and pool examples but not learn them."""
+    input_rows, node_rows = np.split(parameters.aliases(plan), [parameters.n_words])
+    if targets:
+        targets.locate(node_rows)
+    return [
+        Worker(*parameters.view(number, plan), input_rows, examples, targets)
+        for number in range(parameters.n_workers)
+    ]
+
+
+class Worker:
+    """Owns the buffers of one thread. After `prepare`, `batch` holds the chunk's examples."""
+
+    def __init__(
+        self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Examples, targets: Targets | None
+    ) -> None:
+        self._rows, self._hot, self._input_rows = rows, hot, input_rows
+        self._examples, self._targets = examples, targets
+        self._reserve(0)
+
+    def prepare(self, chunk: Chunk, seed: int = 0, epoch: int = 0) -> range:
+        """Frame the chunk's examples, and return which of them to learn."""
+        examples, slack = self._examples, self._examples.reach + LOOKAHEAD
+        if len(self._losses) < len(chunk.ids) + slack:
+            self._reserve(len(chunk.ids) + slack)
+        columns = Columns(*self._columns)
+        chosen, filled = examples.frame(chunk, seed, epoch, columns)
+        self._columns[:, filled : filled + slack] = 0  # for the prefetcher to read
+        _look_up(columns.inputs[:filled], self._input_rows)
+        noise_seed = (seed + 0x5851F42D4C957F2D * (chunk.origin + chunk.begin + 1 + (epoch << 44))) % 2**63
+        keys = columns.targets[: chosen.stop + LOOKAHEAD]
+        keys, paths = self._targets.paths(keys, noise_seed) if self._targets else (keys, _NO_PATHS)
+        self.batch = Batch(
+            columns, keys, paths, examples.pooling, examples.reach, examples.decay, self._losses
+        )
+        return chosen
+
+    def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
+        """Example i is learnt at rate + slope * i. At rate 0, no vector changes."""
+        return Totals(*learn(self._rows, self._hot, self.batch, chosen.start, chosen.stop, rate, slope))
+
+    def pool(self, chosen: np.ndarray) -> np.ndarray:
+        """The pooled inputs of these examples, as padded rows."""
+        hidden = np.empty((len(chosen), self._hot.shared.shape[1]), np.float32)
+        pool_examples(self._rows, self.batch, chosen, hidden)
+        return hidden
+
+    def merge(self) -> None:
+        """Publish this worker's hot rows, and take up what the others have published."""
+        merge_hot_rows(self._hot, len(self._hot.homes))
+
+    def _reserve(self, tokens: int) -> None:
+        self._columns = np.empty((len(Columns._fields), tokens), np.int32)
+        self._losses = np.empty(tokens, np.float32)
+
+
+@kernel
+def _look_up(numbers: np.ndarray, table: np.ndarray) -> None:
+    for i in range(len(numbers)):
+        numbers[i] = table[np.uint32(numbers[i])]
