@@ -3,12 +3,14 @@
 import math
 import numbers
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypedDict
 
 from w2v_hs.errors import SettingsError
 
 MAX_TOKEN_BYTES = 1_000
+MAX_ROW_BYTES = 1 << 28
 MAX_DIM = 10_000
 MAX_WINDOW = 1_000
 MAX_VOCABULARY = 100_000_000
@@ -17,6 +19,8 @@ MAX_TOTAL_COUNT = 2**62
 MAX_THREADS = 1_024
 
 ENCODING = "utf-8"
+STRICT = "strict"
+ENCODING_ERRORS = (STRICT, "replace", "ignore")
 CHECKPOINT_SECONDS = 600.0
 TOP_K = 10
 BEAM_WIDTH = 32
@@ -32,6 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 StrPath = str | os.PathLike[str]
+Columns = str | int | Sequence[str | int] | None
 
 
 def _setting(default: Any, help: str, kind: Any = None, low: float = 1, high: float = 2**62) -> Any:
@@ -72,6 +77,8 @@ class Settings:
         "whitespace", "words drops punctuation, for raw prose.", ("whitespace", "words")
     )
     collapse_repeats: bool = _setting(False, "Read a token repeated in a row as one.")
+    spelling_rules: int = _setting(2, "", high=2)
+    """This is no option. A model of format 1 has 1, and goes on reading text as it was trained to."""
 
     def __post_init__(self) -> None:
         for setting in fields(self):

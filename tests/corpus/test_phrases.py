@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import w2v_hs
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.model.spelling import Spelling
-from w2v_hs.storage.tables import read_phrases
+from w2v_hs.storage.lists import read_phrases
 
 WORDS = st.sampled_from("abc")
 

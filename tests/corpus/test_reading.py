@@ -6,10 +6,11 @@ import lzma
 import os
 import zipfile
 from collections import Counter
+from pathlib import Path
 from unittest import mock
 
 import pytest
-from helpers import LINES, TEXT, quick, read, same_vectors, write
+from helpers import LINES, ROOT, TEXT, posix_only, quick, read, same_vectors, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -175,7 +176,7 @@ def test_token_lists_keep_spaces_and_are_read_once():
     [
         (["the cat sat down", "on the mat"], "lists of tokens"),
         ([["a", "b"], "c d"], "Sentence 2"),
-        ([[1, 2]], "strings"),
+        ([[1.5, 2]], "strings"),
         ([["a\n", "b"]], "newline"),
         ([], "no words"),
     ],
@@ -203,3 +204,62 @@ def test_earlier_vectors_in_the_corpus_folder_are_never_read_as_text(clean, capl
     assert "Left out 4 file(s)" in caplog.text
     with pytest.raises(DataError, match=r"2\.txt holds word vectors"):
         quick("books")
+
+
+@pytest.mark.parametrize("name, compress", [("a.bz2", bz2.compress), ("a.xz", lzma.compress)])
+def test_joined_streams_are_read_whole_or_refused(name, compress):
+    first, second = compress(b"a b\n"), compress(TEXT.encode() * 40)
+    assert len(read(write(name, first + bytes(4) + second + bytes(8)))) == 1 + 300 * 40
+    for damaged in second[:20] + bytes([second[20] ^ 255]) + second[21:], b"junk" + second:
+        with pytest.raises(DataError, match="damaged"):
+            read(write(name, first + damaged))
+
+
+@pytest.mark.parametrize("name", ["a.gz", "a.bz2", "a.xz"])
+def test_an_empty_archive_among_good_files_is_refused(name):
+    with pytest.raises(DataError, match=f"{name}.*empty"):
+        read([write("a.txt", TEXT), write(name, b"")])
+
+
+@pytest.mark.parametrize(
+    "content, message", [(b"7z\xbc\xaf\x27\x1c\0\4", "7z archive"), (b"a b\nc \0", "line 2, column 3: a NUL")]
+)
+def test_what_is_no_text_is_named(content, message):
+    with pytest.raises(DataError, match=message):
+        read(write("a.txt", content))
+
+
+def test_a_stray_byte_can_be_replaced_or_ignored():
+    path = write("a.txt", "café x".encode() + b"\xa35")
+    with pytest.raises(DataError, match="--encoding-errors"):
+        w2v_hs.vocab(path)
+    assert list(w2v_hs.vocab(path, min_count=1, encoding_errors="replace")) == ["café", "x\ufffd5"]
+    assert list(w2v_hs.vocab(path, min_count=1, encoding_errors="ignore")) == ["café", "x5"]
+
+
+@pytest.mark.parametrize("text", ['<doc id="1" title="A">\na b\n</doc>\n', "['a', 'b']\n['c', 'd']\n"])
+def test_markup_earns_one_warning(text, caplog):
+    read([write("a.txt", text), write("b.txt", text), write("c.txt", TEXT)])
+    assert caplog.text.count("has markup") == 1
+
+
+@posix_only
+def test_odd_folders(cli):
+    write("texts/2024/a.txt", "a b\n")
+    Path("texts/latest").symlink_to("2024")
+    assert read("texts") == [["a", "b"]]
+    os.mkfifo("texts/pipe")
+    with pytest.raises(DataError, match="pipe is a pipe"):
+        read("texts")
+    with pytest.raises(DataError, match="empty"):
+        read("")
+    assert "empty" in cli("train", "", status=2).err
+
+
+def test_look_alike_spellings_are_one_word_except_in_a_model_of_format_1():
+    path = write("a.txt", "İstanbul istanbul main\u2060tain maintain")
+    assert read(path, Rules(Spelling("words", True))) == [["istanbul"] * 2 + ["maintain"] * 2]
+    assert read(path, Rules(Spelling("words", True, 1))) == [
+        ["i\u0307stanbul", "istanbul", "main", "tain", "maintain"]
+    ]
+    assert w2v_hs.load(ROOT / "tests" / "fixtures" / "format-1.w2v").settings.spelling_rules == 1

@@ -63,6 +63,15 @@ def test_unknown_words_come_with_near_spellings(model):
     assert (caught.value.word, caught.value.suggestions) == ("Pariss", ["paris"])
 
 
+@pytest.mark.parametrize(
+    "query, first", [("teh", "the"), ("lake", "lake_NOUN"), ("hill", "/c/en/hill"), ("TEN", "ten")]
+)
+def test_suggestions_put_tags_case_and_frequency_first(query, first):
+    with pytest.raises(KeyError) as caught:
+        vectors_only(["the", "tech", "ten", "lake_NOUN", "/c/en/hill"], np.eye(5))[query]
+    assert caught.value.suggestions[0] == first
+
+
 def test_gensim_loads_both_exports_and_agrees(model):
     keyed = pytest.importorskip("gensim.models").KeyedVectors
     for name in ("a.txt", "a.bin"):

@@ -2,13 +2,15 @@
 
 import contextlib
 import gzip
+import pickle
 import struct
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import quick, random_model, same_vectors, vectors_only, write
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -17,7 +19,7 @@ from w2v_hs import DataError, SettingsError
 
 WORDS = st.text(
     st.characters(exclude_categories=["Cs"], exclude_characters="\0 \t\r\n\ufeff"), min_size=1, max_size=6
-).filter(str.strip)
+)
 FLOATS = st.floats(width=32, allow_nan=False, allow_infinity=False)
 
 
@@ -36,11 +38,7 @@ def test_every_export_round_trips(words, dim, data):
     model.save("a.tsv", format="projector")
     assert np.array_equal(np.load("a.npy"), model.vectors)
     assert np.array_equal(np.loadtxt("a.tsv", np.float32, delimiter="\t", ndmin=2), model.vectors)
-    assert (
-        Path("a.words.txt").read_bytes()
-        == Path("a.metadata.tsv").read_bytes()
-        == "\n".join([*words, ""]).encode()
-    )
+    assert Path("a.words.txt").read_bytes() == "\n".join([*words, ""]).encode()
 
 
 def test_text_holds_any_float32_exactly_and_briefly():
@@ -62,6 +60,8 @@ ROWS = [(b"caf\xc3\xa9", (1.5, -2)), (b"1984", (0.25, 1e-3))]
     [
         ("a.bin", binary(ROWS)),
         ("no-newlines.bin", binary(ROWS, b"")),
+        ("crlf.bin", binary(ROWS, b"\r\n").replace(b"2 2\n", b"2 2\r\n")),
+        ("aligned.txt", "café   1.5  -2\n1984  0.25  0.001\n"),
         ("misnamed.txt", binary(ROWS)),
         ("a.bin.gz", gzip.compress(binary(ROWS), mtime=0)),
         ("spaces.bin", "2 2\ncafé 1.500000 -2.000000 \n1984 .25 1E-3 \n\n"),
@@ -82,6 +82,53 @@ def test_foreign_words_with_spaces():
     assert same_vectors(model, vectors_only(["7", ". . .", "1\u00a01/2"], [[1, 2], [3, 4], [5, 6]]))
     with pytest.raises(DataError, match=r"cannot hold the word '\. \. \.'"):
         model.save("a.bin")
+    model.save("a.bin", replace_spaces=True)
+    assert w2v_hs.load("a.bin").words == ["7", "._._.", "1\u00a01/2"]
+
+
+@pytest.mark.parametrize(
+    "content, words",
+    [
+        ("1 2\na 1 2\n<unk> 3 4\n", ["a", "<unk>"]),
+        ("E/Route 66\t1 2\nb\t3 4\n", ["E/Route 66", "b"]),
+        ("2 2\n  1 2\nb 3 4\n", [" ", "b"]),
+    ],
+)
+def test_odd_words_in_text_files(content, words):
+    assert same_vectors(w2v_hs.load(write("a.txt", content)), vectors_only(words, [[1, 2], [3, 4]]))
+
+
+def test_the_one_member_of_a_zip_that_fits_is_read():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("README", "These are vectors.\n")
+        archive.writestr("a.txt", "a 1 2\n")
+    assert w2v_hs.load("a.zip").words == ["a"]
+    with zipfile.ZipFile("a.zip", "a") as archive:
+        archive.writestr("b.txt", "b 1 2\n")
+    with pytest.raises(DataError, match=r"README, a\.txt, b\.txt"):
+        w2v_hs.load("a.zip")
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.text("ab1. \t\n\r\u00a0é中", max_size=9) | WORDS, min_size=1, max_size=5, unique=True),
+    st.integers(1, 6),
+    st.integers(0, 999),
+    st.booleans(),
+)
+def test_whatever_gensim_writes_loads_exactly_or_is_refused(words, dim, seed, is_binary):
+    keyed = pytest.importorskip("gensim.models").KeyedVectors(dim)
+    keyed.add_vectors(words, np.random.default_rng(seed).normal(size=(len(words), dim)).round(1 + seed % 8))
+    keyed.save_word2vec_format("theirs", binary=is_binary)
+    with contextlib.suppress(DataError):
+        assert same_vectors(w2v_hs.load("theirs"), vectors_only(words, keyed.vectors))
+
+
+@pytest.mark.parametrize("dim", [16, 100])
+def test_a_large_binary_without_newlines_is_not_taken_for_one_with_spaces(dim):
+    matrix = np.random.default_rng(0).normal(0, 0.2, (20_000, dim)).astype(np.float32)
+    body = b"".join(b"%d %b" % (n, row.tobytes()) for n, row in enumerate(matrix))
+    assert np.array_equal(w2v_hs.load(write("a.bin", b"20000 %d\n%b" % (dim, body))).vectors, matrix)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1251"])
@@ -113,6 +160,11 @@ def test_cut_and_repeated_words_load_with_a_note(caplog):
         ("1 99999\na 1\n", "limit is 10,000"),
         ("just some prose\n", "not a w2v-hs model"),
         ("", "not a w2v-hs model"),
+        (b"2 2\ncaf\xe9 1 2\ncaf\xe8 3 4\n", "--encoding"),
+        (b"2 2\na " + struct.pack("<2d", 0.1, 0.7) + b"b " + struct.pack("<2d", 0.3, 2), "float64"),
+        (pickle.dumps({"vectors": 1}), "pickle"),
+        (f"version https://git-lfs.example/spec/v1\noid sha256:{'0' * 64}\nsize 9\n", "LFS pointer"),
+        (binary([(b"a", (0.1, 0.2)), (b"vitamin b", (0.4, 0.75)), (b"c", (0.7, 0.8))], b""), "row 2.*space"),
         (binary(ROWS)[:-4], "cut short in row 2"),
         (binary(ROWS, claimed=3), "says 3 rows; found 2"),
         (binary([(b"a", (1, 2)), (b"b", (float("nan"), 2))]), "row 2.*nan"),

@@ -188,7 +188,10 @@ def test_bad_settings_are_refused_before_reading(options):
 
 
 def test_typed_keywords_cover_the_settings():
-    assert Options.__annotations__.keys() == {"preset", *(setting.name for setting in fields(Settings))}
+    assert Options.__annotations__.keys() ^ {setting.name for setting in fields(Settings)} == {
+        "preset",
+        "spelling_rules",
+    }
 
 
 def test_progress_reports_each_phase():

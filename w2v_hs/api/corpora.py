@@ -15,8 +15,9 @@ from w2v_hs.machine import thread_count
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, ignore, unfailing
-from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, Settings, StrPath, check_number
-from w2v_hs.storage import tables
+from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, STRICT, Columns, Settings, StrPath, check_number
+from w2v_hs.storage import lists
+from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.outputs import check_writable
 from w2v_hs.storage.streams import is_stream
 from w2v_hs.trees.huffman import huffman_tree
@@ -36,7 +37,9 @@ def vocab(
     lowercase: bool = Settings.lowercase,
     tokenizer: str = Settings.tokenizer,
     collapse_repeats: bool | None = None,
+    column: Columns = None,
     encoding: str = ENCODING,
+    encoding_errors: str = STRICT,
     threads: int | None = None,
     progress: Callback = ignore,
 ) -> dict[str, int]:
@@ -46,12 +49,14 @@ def vocab(
     """
     reading = {"lowercase": lowercase, "tokenizer": tokenizer, "collapse_repeats": collapse_repeats}
     settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **reading)
-    source = _checked_source(corpus, encoding, output, paths_among(phrases))
+    source = _checked_source(
+        corpus, Encoding(encoding, encoding_errors), column, output, paths_among(phrases)
+    )
     rules = Rules.of(settings, phrase_list(phrases, Rules.of(settings).spelling))
     census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
     vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
     if output is not None:
-        tables.write_vocabulary(
+        lists.write_vocabulary(
             Path(output), vocabulary, huffman_tree(vocabulary.counts).codes() if codes else None
         )
     return dict(zip(vocabulary.words, vocabulary.counts.tolist(), strict=True))
@@ -66,7 +71,9 @@ def phrases(
     threshold: float = PHRASE_THRESHOLD,
     lowercase: bool = Settings.lowercase,
     tokenizer: str = Settings.tokenizer,
+    column: Columns = None,
     encoding: str = ENCODING,
+    encoding_errors: str = STRICT,
     threads: int | None = None,
     progress: Callback = ignore,
 ) -> list[Collocation]:
@@ -79,20 +86,20 @@ def phrases(
     progress = unfailing(progress)
     passes = check_number("passes", passes, 1, 10)
     threshold = check_number("threshold", threshold, -1, 1, float)
-    source = _checked_source(corpus, encoding, output, [])
+    source = _checked_source(corpus, Encoding(encoding, encoding_errors), column, output, [])
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:
         census = Census.of(TokenStream(source, Rules.of(settings), thread_count(threads)), progress, spool)
         census.check_has_words()
         found = learn_phrases(census, spool, passes, min_count, threshold, progress)
     if output is not None:
-        tables.write_phrases(Path(output), found)
+        lists.write_phrases(Path(output), found)
     return found
 
 
 def phrase_list(phrases: Phrases | None, spelling: Spelling) -> list[Phrase]:
     if isinstance(phrases, str | os.PathLike):
-        return tables.read_phrases(Path(phrases), spelling)
+        return lists.read_phrases(Path(phrases), spelling)
     given = [phrase.words if isinstance(phrase, Collocation) else phrase for phrase in phrases or ()]
     split = [
         tuple(spelling.split(phrase if isinstance(phrase, str) else " ".join(phrase))) for phrase in given
@@ -107,9 +114,9 @@ def paths_among(*arguments: object) -> list[Path]:
 
 
 def _checked_source(
-    corpus: Corpus, encoding: str, output: StrPath | None, other_inputs: list[Path]
+    corpus: Corpus, encoding: Encoding, column: Columns, output: StrPath | None, other_inputs: list[Path]
 ) -> Source:
-    source = open_source(corpus, encoding, other_inputs)
+    source = open_source(corpus, encoding, column, other_inputs)
     for path in paths_among(output):
         check_writable(path, [*source.files, *other_inputs])
     return source

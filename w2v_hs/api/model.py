@@ -25,7 +25,9 @@ from w2v_hs.settings import (
     BEAM_WIDTH,
     ENCODING,
     SEARCHES,
+    STRICT,
     TOP_K,
+    Columns,
     Settings,
     StrPath,
     check_choice,
@@ -35,8 +37,12 @@ from w2v_hs.similarity import neighbours
 from w2v_hs.similarity.clusters import cluster
 from w2v_hs.similarity.evaluation import Evaluator, Result
 from w2v_hs.similarity.neighbours import Neighbour, Terms
+from w2v_hs.storage.decoding import Encoding
+from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin, is_model_file, load_model
+from w2v_hs.storage.tables.columns import column_names
+from w2v_hs.storage.vector_writer import without_spaces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +50,9 @@ if TYPE_CHECKING:
     from w2v_hs.training.job import Summary
 
 
-def load(path: StrPath, *, encoding: str = ENCODING, mmap: bool = False) -> "Model":
+def load(
+    path: StrPath, *, encoding: str = ENCODING, encoding_errors: str = STRICT, mmap: bool = False
+) -> "Model":
     """Open a model, a checkpoint, or any tool's word2vec text, word2vec binary or GloVe file.
 
     `encoding` is that of the words in another tool's file. With `mmap`, a model's arrays are mapped rather
@@ -55,7 +63,7 @@ def load(path: StrPath, *, encoding: str = ENCODING, mmap: bool = False) -> "Mod
         return Model(trained, str(path), origin=origin)
     from w2v_hs.storage.vector_reader import read_vectors
 
-    return Model(read_vectors(Path(path), encoding), str(path))
+    return Model(read_vectors(Path(path), Encoding(encoding, encoding_errors)), str(path))
 
 
 class Model:
@@ -160,11 +168,21 @@ class Model:
         return neighbours.cosine(self._vectors, self._terms(a), self._terms(b))
 
     def evaluate(
-        self, *files: StrPath, restrict: int = ANALOGY_WORDS, encoding: str = ENCODING
+        self,
+        *files: StrPath,
+        restrict: int = ANALOGY_WORDS,
+        columns: Columns = None,
+        encoding: str = ENCODING,
+        encoding_errors: str = STRICT,
     ) -> list[Result]:
-        """Score analogy sets and word-pair sets, with only the `restrict` most frequent words known."""
+        """Score analogy sets and word-pair sets, with only the `restrict` most frequent words known.
+
+        `columns` names or numbers those that hold two words and a rating, or the four words of an analogy.
+        """
         evaluator = Evaluator(self._vectors, check_number("restrict", restrict))
-        return [result for file in files for result in evaluator.evaluate(Path(file), encoding)]
+        names = column_names(columns.split(",") if isinstance(columns, str) else columns)
+        sets = (read_evaluation_set(Path(file), Encoding(encoding, encoding_errors), names) for file in files)
+        return [result for items in sets for result in evaluator.evaluate(items)]
 
     def clusters(self, k: int, *, seed: int = Settings.seed) -> dict[str, int]:
         """Each word's class, from 0 to k - 1, by spherical k-means."""
@@ -209,21 +227,35 @@ class Model:
         return [words[word] for word in distribution.sample(check_number("n", n, 0, 10**9), generator)]
 
     def score(
-        self, corpus: Corpus, *, raw: bool = False, encoding: str = ENCODING, threads: int | None = None
+        self,
+        corpus: Corpus,
+        *,
+        raw: bool = False,
+        column: Columns = None,
+        encoding: str = ENCODING,
+        encoding_errors: str = STRICT,
+        threads: int | None = None,
     ) -> Iterator[LineScore]:
         """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence."""
         from w2v_hs.probability.scoring import Scorer
 
-        source = open_source(corpus, encoding)
+        source = open_source(corpus, Encoding(encoding, encoding_errors), column)
         return score_reports.by_line(Scorer(self._predictor, raw, thread_count(threads)).score(source))
 
     def score_summary(
-        self, corpus: Corpus, *, raw: bool = False, encoding: str = ENCODING, threads: int | None = None
+        self,
+        corpus: Corpus,
+        *,
+        raw: bool = False,
+        column: Columns = None,
+        encoding: str = ENCODING,
+        encoding_errors: str = STRICT,
+        threads: int | None = None,
     ) -> list[Band]:
         """Loss, perplexity and calibration for each band of frequency ranks, and last for all words."""
         from w2v_hs.probability.scoring import Scorer
 
-        source = open_source(corpus, encoding)
+        source = open_source(corpus, Encoding(encoding, encoding_errors), column)
         scorer = Scorer(self._predictor, raw, thread_count(threads), score_reports.CONTEXTS_PER_STRETCH)
         return score_reports.by_band(scorer.score(source), self._predictor, raw)
 
@@ -237,27 +269,45 @@ class Model:
         """A dictionary for each phase so far, with the loss of each epoch."""
         return [dict(event) for event in self._trained.history] if self._trained else []
 
-    def save(self, path: StrPath, *, format: str | None = None, top: int | None = None) -> None:
+    def save(
+        self,
+        path: StrPath,
+        *,
+        format: str | None = None,
+        top: int | None = None,
+        replace_spaces: bool = False,
+    ) -> None:
         """Write the model, or export its `top` most frequent vectors. Any old file is replaced atomically.
 
         The suffix picks the format, unless `format` does: model, text, binary, glove, npy or projector.
+        Most cannot hold a word with a space in it, unless `replace_spaces` writes an underscore there.
         """
         output = Output.of(path, format)
         output.check()
         if output.format != "model":
             rows = slice(None if top is None else check_number("top", top))
-            output.write(Vectors(WordIndex(self._vectors.words[rows]), self._vectors.matrix[rows]))
-        elif top is not None:
-            raise SettingsError("--top needs a vector format: a model's tree must keep every word.")
+            words = without_spaces(self._vectors.words[rows]) if replace_spaces else self._vectors.words[rows]
+            output.write(Vectors(WordIndex(words), self._vectors.matrix[rows]))
+        elif top is not None or replace_spaces:
+            raise SettingsError("--top and --replace-spaces need a vector format: a model keeps every word.")
         else:
             output.write(self._whole("saved as a .w2v model").finished(), origin=self._origin)
 
-    def info(self, corpus: Corpus | None = None, *, encoding: str = ENCODING) -> dict[str, Any]:
+    def info(
+        self,
+        corpus: Corpus | None = None,
+        *,
+        column: Columns = None,
+        encoding: str = ENCODING,
+        encoding_errors: str = STRICT,
+    ) -> dict[str, Any]:
         """Vocabulary and tree figures, settings and history. With a corpus, how far it drifts from them."""
         if corpus is not None:
             trained = self._whole("compared with a corpus")
             return describe(trained) | {
-                "corpus": drift(trained, open_source(corpus, encoding), thread_count())
+                "corpus": drift(
+                    trained, open_source(corpus, Encoding(encoding, encoding_errors), column), thread_count()
+                )
             }
         if self._trained is None:
             return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.vectors.shape[1]}}

@@ -12,11 +12,21 @@ from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.progress import Callback, ignore
-from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, Options, Settings, StrPath, check_number
+from w2v_hs.settings import (
+    CHECKPOINT_SECONDS,
+    ENCODING,
+    STRICT,
+    Columns,
+    Options,
+    Settings,
+    StrPath,
+    check_number,
+)
 from w2v_hs.storage.exports import Output, Outputs, parse_outputs
+from w2v_hs.storage.lists import read_vocabulary
 from w2v_hs.storage.outputs import shared_mode
 from w2v_hs.storage.streams import real_path
-from w2v_hs.storage.tables import read_vocabulary
+from w2v_hs.storage.tables.columns import column_names
 from w2v_hs.training.job import Job
 from w2v_hs.training.parallel.launch import form_team
 from w2v_hs.training.run import Run, from_json
@@ -33,7 +43,9 @@ def train(
     phrases: Phrases | None = None,
     init_from: StrPath | Model | None = None,
     validation: Corpus | None = None,
+    column: Columns = None,
     encoding: str = ENCODING,
+    encoding_errors: str = STRICT,
     threads: int | None = None,
     checkpoint_every: float = CHECKPOINT_SECONDS,
     mpi: bool = False,
@@ -55,15 +67,16 @@ def train(
         parse_outputs(output, format),
         checkpoint_every,
         encoding,
+        encoding_errors,
+        column_names(column),
         threads,
-    )
-    run = replace(
-        run, pilot=settings.objective == "hs" and settings.tree == "learned", warm_start=init_from is None
+        pilot=settings.objective == "hs" and settings.tree == "learned",
+        warm_start=init_from is None,
     )
     others = paths_among(vocab, phrases, init_from)
     team = form_team(threads, mpi, bool(run.outputs))
     with team.together(), Job(run, corpus, validation, others, team, progress) as job:
-        spelling = Spelling(settings.tokenizer, settings.lowercase)
+        spelling = Spelling.of(settings)
         vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
         given = None if init_from is None else _starting_vectors(init_from, settings.dim)
         start = fresh_start(job, settings, vocabulary, phrase_list(phrases, spelling), given)
@@ -80,7 +93,9 @@ def update(
     learning_rate: float | None = None,
     min_count: int | None = None,
     validation: Corpus | None = None,
+    column: Columns = None,
     encoding: str = ENCODING,
+    encoding_errors: str = STRICT,
     threads: int | None = None,
     checkpoint_every: float = CHECKPOINT_SECONDS,
     mpi: bool = False,
@@ -103,9 +118,20 @@ def update(
         chosen = Settings(
             learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
         )
-        run = Run(epochs, chosen.learning_rate, outputs, checkpoint_every, encoding, threads, origin)
-        mode = shared_mode([Path(origin.path)] if origin else [])
-        run = replace(run, mode=mode, settle=epochs > 0, salt=len(old.history) + 1)
+        run = Run(
+            epochs,
+            chosen.learning_rate,
+            outputs,
+            checkpoint_every,
+            encoding,
+            encoding_errors,
+            column_names(column),
+            threads,
+            origin,
+            mode=shared_mode([Path(origin.path)] if origin else []),
+            settle=epochs > 0,
+            salt=len(old.history) + 1,
+        )
         with Job(run, corpus, validation, protected, team, progress) as job:
             return Model(
                 job.train(updated_start(job, old, chosen.min_count)), summary=job.summary, origin=origin
@@ -119,7 +145,9 @@ def resume(
     output: Outputs = None,
     format: str | None = None,
     validation: Corpus | None = None,
+    column: Columns = None,
     encoding: str | None = None,
+    encoding_errors: str | None = None,
     threads: int | None = None,
     checkpoint_every: float | None = None,
     mpi: bool = False,
@@ -139,7 +167,9 @@ def resume(
     run, position = from_json(model.run, path)
     changes = {
         "outputs": parse_outputs(output, format) or None,
+        "columns": column_names(column) or None,
         "encoding": encoding,
+        "encoding_errors": encoding_errors,
         "threads": threads,
         "checkpoint_every": checkpoint_every,
     }

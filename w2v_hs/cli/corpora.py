@@ -18,7 +18,7 @@ from w2v_hs.settings import PHRASE_THRESHOLD
 @options.preset
 @options.settings("min_count", "max_vocab", "lowercase", "tokenizer", "collapse_repeats")
 @options.phrases
-@options.encoding
+@options.reading
 @options.threads
 @options.quiet
 def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
@@ -44,7 +44,7 @@ def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
     help="The lowest score: 0 is chance, and 1 is words that are never apart.",
 )
 @options.settings("min_count", "lowercase", "tokenizer")
-@options.encoding
+@options.reading
 @options.threads
 @options.quiet
 def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:

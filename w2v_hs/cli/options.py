@@ -5,16 +5,27 @@ import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from w2v_hs.cli.messages import silence
-from w2v_hs.settings import ENCODING, PRESETS, TOP_K, Settings, flag
+from w2v_hs.settings import ENCODING, ENCODING_ERRORS, PRESETS, STRICT, TOP_K, Options, Settings, flag
+
+if TYPE_CHECKING:
+    from w2v_hs.storage.decoding import Encoding
 
 Decorator = Callable[[Any], Any]
 
-PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+
+class _FileName(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # an unset shell variable, which Path would take for the working folder
+            self.fail("the name is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _FileName(path_type=Path, allow_dash=True, readable=False)
 COUNT = click.IntRange(min=1)
 
 
@@ -31,7 +42,7 @@ def settings(*names: str) -> Decorator:
     """Options for these `Settings`, or for all. One that is not given is None, so presets can fill it."""
     options = []
     for setting in fields(Settings):
-        if names and setting.name not in names:
+        if setting.name not in (names or Options.__annotations__):
             continue
         kind, text = setting.metadata["kind"], setting.metadata["help"]
         name = flag(setting.name)
@@ -57,10 +68,17 @@ def refuse_inputs_as_outputs(outputs: list[Path | None], *inputs: Path) -> None:
         check_writable(output, inputs)
 
 
-def read_candidates(path: Path | None, encoding: str) -> list[str] | None:
-    from w2v_hs.storage.tables import read_words
+def take_encoding(chosen: dict[str, Any]) -> "Encoding":
+    """Remove the two options from those chosen, for a command that reads a file itself."""
+    from w2v_hs.storage.decoding import Encoding
 
-    return None if path is None else read_words(path, encoding)
+    return Encoding(chosen.pop("encoding"), chosen.pop("encoding_errors") or STRICT)
+
+
+def read_words(path: Path | None, encoding: "Encoding") -> list[str] | None:
+    from w2v_hs.storage import lists
+
+    return None if path is None else lists.read_words(path, encoding)
 
 
 def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
@@ -74,11 +92,30 @@ def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...
 model = click.argument("model", type=PATH)
 corpus = click.argument("corpus", type=PATH, nargs=-1, required=True, callback=expand_patterns)
 output = click.option("-o", "--output", type=PATH, default="-", help="[default: standard output]")
-encoding = click.option(
-    "--encoding", default=ENCODING, show_default=True, metavar="NAME", help="Of the text read."
+encoding_errors = click.option(
+    "--encoding-errors",
+    type=click.Choice(ENCODING_ERRORS),
+    help=f"What to do with bytes that do not decode.  [default: {STRICT}]",
 )
+encoding = several(
+    click.option(
+        "--encoding",
+        default=ENCODING,
+        show_default=True,
+        metavar="NAME",
+        help="The encoding of the input files.",
+    ),
+    encoding_errors,
+)
+column = click.option(
+    "--column",
+    multiple=True,
+    metavar="NAME",
+    help="Read this column of a CSV, TSV, JSON Lines or Parquet file. In a file with no header, "
+    "give its position, from 1. Repeatable.",
+)
+reading = several(column, encoding)
 threads = click.option("--threads", type=int, help="[default: all available]")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 top_k = click.option(
     "-k", type=COUNT, default=TOP_K, show_default=True, metavar="N", help="How many answers."
 )

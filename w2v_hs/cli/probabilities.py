@@ -7,7 +7,7 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.tables import print_rows
+from w2v_hs.cli.tables import Table, table
 from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings
 
 _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
@@ -25,12 +25,17 @@ _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
     "--search", type=click.Choice(SEARCHES), default="exact", show_default=True, help="greedy finds one word."
 )
 @click.option(
-    "--width", type=options.COUNT, default=BEAM_WIDTH, metavar="N", show_default=True, help="Of the beam."
+    "--width",
+    type=options.COUNT,
+    default=BEAM_WIDTH,
+    metavar="N",
+    show_default=True,
+    help="The width of the beam.",
 )
 @options.raw
 @options.encoding
-@options.as_json
-def predict(model: Path, k: int | None, candidates: Path | None, as_json: bool, **chosen: Any) -> None:
+@table
+def predict(model: Path, k: int | None, candidates: Path | None, table: Table, **chosen: Any) -> None:
     """Rank the words likeliest to occur near these.
 
     \b
@@ -38,9 +43,9 @@ def predict(model: Path, k: int | None, candidates: Path | None, as_json: bool, 
       w2v-hs predict corpus.w2v king
     """
     k = None if chosen.pop("every_word") else k or (None if candidates else TOP_K)
-    among = options.read_candidates(candidates, chosen.pop("encoding"))
+    among = options.read_words(candidates, options.take_encoding(chosen))
     found = w2v_hs.load(model).predict(k=k, candidates=among, **chosen)
-    print_rows(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)), as_json)
+    table.write(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)))
 
 
 @click.command()
@@ -48,8 +53,8 @@ def predict(model: Path, k: int | None, candidates: Path | None, as_json: bool, 
 @click.argument("target")
 @click.option("--given", multiple=True, required=True, metavar="WORD", help="A context word. Repeatable.")
 @options.raw
-@options.as_json
-def explain(model: Path, target: str, given: tuple[str, ...], raw: bool, as_json: bool) -> None:
+@table
+def explain(model: Path, target: str, given: tuple[str, ...], raw: bool, table: Table) -> None:
     """Show the path to a word, decision by decision.
 
     The last row corrects for subsampling.
@@ -59,8 +64,8 @@ def explain(model: Path, target: str, given: tuple[str, ...], raw: bool, as_json
       w2v-hs explain corpus.w2v queen --given king
     """
     steps = w2v_hs.load(model).explain(target, given, raw=raw)
-    rows = [step if as_json or step.node is not None else ("correction", *step[1:]) for step in steps]
-    print_rows(steps[0]._fields, rows, as_json)
+    rows = [step if table.as_json or step.node is not None else ("correction", *step[1:]) for step in steps]
+    table.write(steps[0]._fields, rows)
 
 
 @click.command()
@@ -69,15 +74,15 @@ def explain(model: Path, target: str, given: tuple[str, ...], raw: bool, as_json
 @click.option("-n", type=int, default=TOP_K, show_default=True, help="How many draws.")
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
 @options.raw
-@options.as_json
-def sample(model: Path, context: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
+@table
+def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -> None:
     """Draw words at random from the distribution near these.
 
     \b
     Example:
       w2v-hs sample corpus.w2v king -n 20 --seed 7
     """
-    print_rows(["word"], zip(w2v_hs.load(model).sample(context, **chosen)), as_json)
+    table.write(["word"], zip(w2v_hs.load(model).sample(context, **chosen)))
 
 
 @click.command()
@@ -85,10 +90,10 @@ def sample(model: Path, context: tuple[str, ...], as_json: bool, **chosen: Any) 
 @options.corpus
 @click.option("--summary", is_flag=True, help="Perplexity and calibration by frequency band, not each line.")
 @options.raw
-@options.encoding
+@options.reading
 @options.threads
-@options.as_json
-def score(model: Path, corpus: tuple[Path, ...], summary: bool, as_json: bool, **chosen: Any) -> None:
+@table
+def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **chosen: Any) -> None:
     """Print each line's log-probability.
 
     It is a sum over windows, not the probability of a sentence. Divide by the predictions to compare lines.
@@ -101,9 +106,9 @@ def score(model: Path, corpus: tuple[Path, ...], summary: bool, as_json: bool, *
 
     loaded = w2v_hs.load(model)
     if summary:
-        print_rows(Band._fields, loaded.score_summary(corpus, **chosen), as_json)
+        table.write(Band._fields, loaded.score_summary(corpus, **options.given(chosen)))
     else:
-        print_rows(LineScore._fields, loaded.score(corpus, **chosen), as_json)
+        table.write(LineScore._fields, loaded.score(corpus, **options.given(chosen)))
 
 
 COMMANDS = predict, explain, sample, score

@@ -1,71 +1,51 @@
-"""Standard output: aligned tables on a terminal, tab-separated rows in a pipe, or JSON Lines."""
+"""The options of every command that prints a table."""
 
-import json
-import sys
-import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import wraps
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from w2v_hs.quoting import printable
-from w2v_hs.storage.streams import STANDARD_STREAM, writing
+import click
 
-_BATCH_ROWS = 2000
+from w2v_hs.cli import options
 
-
-def print_rows(fields: Sequence[str], rows: Iterable[Sequence[Any]], as_json: bool) -> None:
-    remaining, header = iter(rows), [fields]
-    while batch := list(islice(remaining, _BATCH_ROWS)):
-        if as_json:
-            encode = json.JSONEncoder(ensure_ascii=sys.stdout.isatty()).encode
-            lines: Iterable[str] = (encode(dict(zip(fields, row, strict=True))) for row in batch)
-        elif sys.stdout.isatty():
-            lines, header = _aligned(header, batch), []
-        else:
-            lines = map("\t".join, zip(*map(_exact_column, zip(*batch, strict=True)), strict=True))
-        with writing(STANDARD_STREAM):
-            print("\n".join(lines), flush=True)
+Rows = Iterable[Sequence[Any]]
 
 
-def _exact_column(values: Sequence[Any]) -> Iterable[str]:
-    """Nine digits hold a float32 exactly. Columns of one type skip the checks on each cell."""
-    kinds = set(map(type, values))
-    if kinds == {float}:
-        return map("{:.9g}".format, values)
-    if kinds == {int} or (kinds == {str} and "\t" not in "".join(values)):
-        return map(str, values)
-    return (_text(value, "null", "{:.9g}").replace("\t", "\\t") for value in values)
+class Table(NamedTuple):
+    """Where and how to write a command's rows."""
+
+    path: Path
+    as_json: bool
+
+    def open(self, fields: Sequence[str]) -> AbstractContextManager[Callable[[Rows], None]]:
+        from w2v_hs.storage.table_writer import open_table
+
+        return open_table(self.path, fields, self.as_json)
+
+    def write(self, fields: Sequence[str], rows: Rows) -> None:
+        with self.open(fields) as write:
+            write(rows)
 
 
-def _text(value: Any, missing: str, number_format: str) -> str:
-    if isinstance(value, list):
-        return " ".join(value)
-    return (
-        missing if value is None else number_format.format(value) if isinstance(value, float) else str(value)
+def table(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add -o and --json, which reach the command as one `Table`. The output may not be an input."""
+
+    @click.option(
+        "-o",
+        "--output",
+        type=options.PATH,
+        default="-",
+        help="A .csv, .tsv or .jsonl file.  [default: standard output]",
     )
-
-
-def _aligned(header: list[Sequence[str]], rows: list[Sequence[Any]]) -> Iterable[str]:
-    """Numbers go on the right of their column, and text on the left."""
-    numeric = [
-        all(isinstance(value, int | float | None) for value in column) for column in zip(*rows, strict=True)
-    ]
-    cells = [[_for_reading(value) for value in row] for row in [*header, *rows]]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        padded = (
-            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
+    @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+    @wraps(command)
+    def run(output: Path, as_json: bool, **chosen: Any) -> Any:
+        values = (
+            value for given in chosen.values() for value in (given if isinstance(given, tuple) else [given])
         )
-        yield "  ".join(padded).rstrip()
+        options.refuse_inputs_as_outputs([output], *(value for value in values if isinstance(value, Path)))
+        return command(table=Table(output, as_json or ".jsonl" in output.suffixes[-2:]), **chosen)
 
-
-def _for_reading(value: Any) -> str:
-    tiny = isinstance(value, float) and 0 < abs(value) < 0.001
-    return printable(_text(value, "-", "{:.2e}" if tiny else "{:.4f}"))
-
-
-def _width(text: str) -> int:
-    """In terminal cells: two for a Chinese character, none for a combining mark."""
-    visible = (character for character in text if unicodedata.category(character) not in ("Mn", "Me", "Cf"))
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in visible)
+    return run

@@ -35,7 +35,9 @@ class _RunCommand(click.Command):
 def _output(help: str, required: bool = False) -> options.Decorator:
     return options.several(
         click.option("-o", "--output", type=options.PATH, multiple=True, required=required, help=help),
-        click.option("--format", type=click.Choice(FORMATS), help="Of every output.  [default: by suffix]"),
+        click.option(
+            "--format", type=click.Choice(FORMATS), help="The format of every output.  [default: by suffix]"
+        ),
     )
 
 
@@ -66,7 +68,7 @@ _running = options.several(
 @options.phrases
 @click.option("--init-from", type=options.PATH, help="Start from the vectors in this file.")
 @_validation
-@options.encoding
+@options.reading
 @_running
 def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> None:
     """Train word vectors.
@@ -92,7 +94,9 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
 @click.argument("corpus", type=options.PATH, nargs=-1, callback=options.expand_patterns)
 @_output("[default: the run's outputs]")
 @_validation
-@click.option("--encoding", metavar="NAME", help="Of the text read.  [default: the run's]")
+@options.column
+@click.option("--encoding", metavar="NAME", help="The encoding of the input files.  [default: the run's]")
+@options.encoding_errors
 @_running
 def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Finish an interrupted run.
@@ -116,7 +120,7 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 @click.option("--learning-rate", type=float, help="[default: the model's]")
 @click.option("--min-count", type=int, help="For a new word, in the new text.  [default: the model's]")
 @_validation
-@options.encoding
+@options.reading
 @_running
 def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Go on training with new text and new words.

@@ -4,16 +4,19 @@ import contextlib
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.messages import say
-from w2v_hs.cli.tables import print_rows
+from w2v_hs.cli.tables import Table, table
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, Settings
 from w2v_hs.storage.streams import STANDARD_STREAM
+
+if TYPE_CHECKING:
+    from w2v_hs.storage.decoding import Encoding
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
@@ -23,8 +26,11 @@ _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 @options.output
 @click.option("--format", type=click.Choice(FORMATS), help="[default: by suffix, or text]")
 @click.option("--top", type=options.COUNT, metavar="N", help="Only the N most frequent words.")
+@click.option("--replace-spaces", is_flag=True, help="Write _ for a space in a word.")
 @options.encoding
-def export(model: Path, output: Path, format: str | None, top: int | None, encoding: str) -> None:
+def export(
+    model: Path, output: Path, format: str | None, top: int | None, replace_spaces: bool, **reading: Any
+) -> None:
     """Write the vectors for other tools, or convert theirs.
 
     \b
@@ -35,7 +41,9 @@ def export(model: Path, output: Path, format: str | None, top: int | None, encod
     from w2v_hs.storage.exports import Output
 
     Output.of(output, format).check([model])
-    w2v_hs.load(model, encoding=encoding).save(output, format=format, top=top)
+    w2v_hs.load(model, **options.given(reading)).save(
+        output, format=format, top=top, replace_spaces=replace_spaces
+    )
 
 
 @click.command()
@@ -46,8 +54,8 @@ def export(model: Path, output: Path, format: str | None, top: int | None, encod
 @options.candidates
 @options.restrict
 @options.encoding
-@options.as_json
-def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, as_json: bool, **chosen: Any) -> int:
+@table
+def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: Table, **chosen: Any) -> int:
     """Find the nearest words (also spelled neighbors).
 
     With no WORD, it prompts on a terminal, or reads a word a line from a pipe.
@@ -55,12 +63,12 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, as_json:
     \b
     Example:
       w2v-hs neighbours corpus.w2v paris "king - man + woman"
-      w2v-hs neighbours shop.w2v --all -k 20 > similar.tsv
+      w2v-hs neighbours shop.w2v --all -k 20 -o similar.csv
     """
     if every_word and queries:
         raise click.UsageError("Give either words or --all.")
-    loaded, encoding, unknown = w2v_hs.load(model), chosen.pop("encoding"), []
-    chosen["candidates"] = options.read_candidates(chosen["candidates"], encoding)
+    loaded, encoding, unknown = w2v_hs.load(model), options.take_encoding(chosen), []
+    chosen["candidates"] = options.read_words(chosen["candidates"], encoding)
 
     def is_known(query: str) -> bool:
         try:
@@ -73,10 +81,13 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, as_json:
 
     prompting = not (queries or every_word) and sys.stdin.isatty()
     batches = [queries] if queries or every_word else _prompts() if prompting else _piped(encoding)
-    for batch in batches:
-        answers = loaded.neighbours_of(None if every_word else filter(is_known, batch), **chosen)
-        rows = ((query, rank, *answer) for query, found in answers for rank, answer in enumerate(found, 1))
-        print_rows(_NEIGHBOUR_FIELDS, rows, as_json)
+    with table.open(_NEIGHBOUR_FIELDS) as write:
+        for batch in batches:
+            answers = loaded.neighbours_of(None if every_word else filter(is_known, batch), **chosen)
+            rows = (
+                (query, rank, *answer) for query, found in answers for rank, answer in enumerate(found, 1)
+            )
+            write(rows)
     return int(bool(unknown) and not prompting)
 
 
@@ -89,7 +100,7 @@ def _prompts() -> Iterator[Iterable[str]]:
             yield [query]
 
 
-def _piped(encoding: str) -> Iterator[Iterable[str]]:
+def _piped(encoding: "Encoding") -> Iterator[Iterable[str]]:
     from w2v_hs.storage.inputs import read_line_batches
 
     return (filter(None, map(str.strip, lines)) for lines in read_line_batches(STANDARD_STREAM, encoding))
@@ -102,8 +113,8 @@ def _piped(encoding: str) -> Iterator[Iterable[str]]:
 @click.argument("c")
 @options.top_k
 @options.restrict
-@options.as_json
-def analogy(model: Path, a: str, b: str, c: str, k: int, restrict: int | None, as_json: bool) -> None:
+@table
+def analogy(model: Path, a: str, b: str, c: str, k: int, restrict: int | None, table: Table) -> None:
     """A is to B as C is to what?
 
     \b
@@ -111,24 +122,22 @@ def analogy(model: Path, a: str, b: str, c: str, k: int, restrict: int | None, a
       w2v-hs analogy corpus.w2v man king woman
     """
     found = w2v_hs.load(model).analogy(a, b, c, k, restrict=restrict)
-    print_rows(
-        _NEIGHBOUR_FIELDS, ((f"{b} - {a} + {c}", rank, *row) for rank, row in enumerate(found, 1)), as_json
-    )
+    table.write(_NEIGHBOUR_FIELDS, ((f"{b} - {a} + {c}", rank, *row) for rank, row in enumerate(found, 1)))
 
 
 @click.command()
 @options.model
 @click.argument("a")
 @click.argument("b")
-@options.as_json
-def similarity(model: Path, a: str, b: str, as_json: bool) -> None:
+@table
+def similarity(model: Path, a: str, b: str, table: Table) -> None:
     """Print the cosine between two words.
 
     \b
     Example:
       w2v-hs similarity corpus.w2v cat dog
     """
-    print_rows(["similarity"], [[w2v_hs.load(model).similarity(a, b)]], as_json)
+    table.write(["similarity"], [[w2v_hs.load(model).similarity(a, b)]])
 
 
 @click.command()
@@ -144,39 +153,41 @@ def similarity(model: Path, a: str, b: str, as_json: bool) -> None:
     show_default=True,
     help="Count only the N most frequent words as known.",
 )
+@click.option(
+    "--columns",
+    metavar="A,B,C",
+    help="The columns of the two words and the rating, or of an analogy's four words, by name or position.",
+)
 @options.encoding
-@options.as_json
-def evaluate(model: Path, files: tuple[Path, ...], restrict: int, encoding: str, as_json: bool) -> None:
+@table
+def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
     """Score the vectors on analogy sets and word-pair sets.
 
     \b
     Example:
       w2v-hs evaluate corpus.w2v questions-words.txt wordsim353.tsv --restrict 30000
     """
-    results = w2v_hs.load(model).evaluate(*files, restrict=restrict, encoding=encoding)
-    print_rows(results[0]._fields, results, as_json)
+    results = w2v_hs.load(model).evaluate(*files, **options.given(chosen))
+    table.write(results[0]._fields, results)
 
 
 @click.command()
 @options.model
 @click.option("-k", type=options.COUNT, required=True, metavar="N", help="How many classes.")
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
-@options.output
-@options.as_json
-def clusters(model: Path, k: int, seed: int, output: Path, as_json: bool) -> None:
+@table
+def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     """Group the words by k-means: "word class" lines.
 
     \b
     Example:
       w2v-hs clusters corpus.w2v -k 500 -o classes.txt
     """
-    import json
+    from w2v_hs.storage.lists import write_list
 
-    from w2v_hs.storage.tables import write_lines
-
-    options.refuse_inputs_as_outputs([output], model)
-    classes = w2v_hs.load(model).clusters(k, seed=seed).items()
-    write_lines(output, (json.dumps({"word": w, "class": n}) if as_json else f"{w} {n}" for w, n in classes))
+    write_list(
+        table.path, ("word", "class"), w2v_hs.load(model).clusters(k, seed=seed).items(), table.as_json
+    )
 
 
 @click.command()
@@ -184,25 +195,25 @@ def clusters(model: Path, k: int, seed: int, output: Path, as_json: bool) -> Non
 @click.option(
     "--corpus", type=options.PATH, multiple=True, help="Also show how far this text drifts from the model."
 )
-@options.encoding
-@options.as_json
-def info(model: Path, corpus: tuple[Path, ...], encoding: str, as_json: bool) -> None:
+@options.reading
+@table
+def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) -> None:
     """Show a model's vocabulary, settings, tree and history.
 
     \b
     Example:
       w2v-hs info corpus.w2v --corpus today.txt
     """
-    facts = w2v_hs.load(model).info(corpus or None, encoding=encoding)
-    if as_json:
-        return print_rows(list(facts), [list(facts.values())], as_json)
+    facts = w2v_hs.load(model).info(corpus or None, **options.given(reading))
+    if table.as_json:
+        return table.write(list(facts), [list(facts.values())])
     history = facts.pop("history", [])
     rows = [(section, name, value) for section, values in facts.items() for name, value in values.items()]
     for event in history:
         phase = f"{event.pop('phase')} {event.pop('epoch', '')}".strip()
         figures = (f"{name} {round(value, 4)}" for name, value in event.items() if value is not None)
         rows.append(("history", phase, ", ".join(figures)))
-    print_rows(("section", "name", "value"), rows, as_json)
+    table.write(("section", "name", "value"), rows)
 
 
 COMMANDS = export, neighbours, analogy, similarity, evaluate, clusters, info

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.kernels.constants import CharacterKind
-from w2v_hs.model.spelling import kind_in_prose
+from w2v_hs.model.spelling import Spelling
 from w2v_hs.settings import MAX_TOKEN_BYTES
 
 BLOCK_BYTES = 1 << 19
@@ -36,13 +36,13 @@ WHOLE = Share()
 
 
 @cache
-def character_kinds(tokenizer: str, presplit: bool) -> np.ndarray:
+def character_kinds(spelling: Spelling, presplit: bool) -> np.ndarray:
     """The CharacterKind of every code point."""
-    if tokenizer == "words":
+    if spelling.tokenizer == "words":
         kinds = np.zeros(0x110000, np.uint8)
         for points in _ASSIGNED:
             kinds[points.start : points.stop] = np.frombuffer(
-                bytes(map(kind_in_prose, map(chr, points))), np.uint8
+                bytes(map(spelling.kind_in_prose, map(chr, points))), np.uint8
             )
     else:
         kinds = np.full(0x110000, CharacterKind.LETTER, np.uint8)
@@ -52,9 +52,9 @@ def character_kinds(tokenizer: str, presplit: bool) -> np.ndarray:
     return kinds
 
 
-def cut(texts: Iterable[str], tokenizer: str) -> Iterator[Block]:
+def cut(texts: Iterable[str], spelling: Spelling) -> Iterator[Block]:
     """One file's text, which arrives in arbitrary pieces, cut between tokens instead."""
-    kinds = character_kinds(tokenizer, False)
+    kinds = character_kinds(spelling, False)
     rest, continued, in_line = "", 0, False
     for text in texts:
         text = rest + text

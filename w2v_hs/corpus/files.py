@@ -4,65 +4,102 @@ import io
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from w2v_hs.corpus.blocks import BLOCK_BYTES, WHOLE, Block, Share, cut
 from w2v_hs.errors import DataError
+from w2v_hs.machine import thread_count
+from w2v_hs.model.spelling import Spelling
+from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import ENCODING
 from w2v_hs.storage import inputs
+from w2v_hs.storage.compression import Pieces
+from w2v_hs.storage.decoding import Encoding, decode
+from w2v_hs.storage.inputs import Member
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
+from w2v_hs.storage.tables.columns import read_parts, table_format
 from w2v_hs.storage.vector_writer import is_named_as_vectors
 
 _log = logging.getLogger(__name__)
+_MAX_PARSERS = 4
+_VECTORS = re.compile(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}")
+_MARKUP = {
+    "XML or HTML tags": re.compile(rb"(?i)\W*<(doc id=|\?xml|!doctype|html|mediawiki)"),
+    "the brackets and quotes of printed lists": re.compile(rb"""(?m)^\W*\[(['"])[^\s'"]+\1, ?['"]"""),
+}
 
 
 class Files:
     """A `Source` of the files and folders that the user named. Folders lose the files that are `left_out`."""
 
-    def __init__(self, given: list[Path], encoding: str, left_out: Iterable[Path]) -> None:
-        self._encoding, skipped = encoding, set(map(real_path, left_out))
+    def __init__(
+        self, given: list[Path], encoding: Encoding, columns: Sequence[str], left_out: Iterable[Path]
+    ) -> None:
+        self._encoding, self._columns, self._markup = encoding, columns, dict(_MARKUP)
+        skipped = set(map(real_path, left_out))
         self.files = [file for path in given for file in _files_at(path, skipped)]
         self.name = inputs.display_name(given[0]) if len(given) == 1 else "the corpus"
         self.location = None if any(map(is_stream, given)) else [str(path.absolute()) for path in given]
 
-    def blocks(self, tokenizer: str, share: Share) -> Iterator[Block]:
-        """Small files go whole to one share each. Large ones are divided by bytes, or else by blocks."""
+    def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
+        """Small files go whole to one share each, and large ones are divided."""
         sizes = [0 if share == WHOLE else path.stat().st_size for path in self.files]
         large, loads = sum(sizes) / (4 * share.of), [0] * share.of
         for path, size in zip(self.files, sizes, strict=True):
-            if size <= large:
-                reader = loads.index(min(loads))
-                loads[reader] += size
-                if reader == share.number:
-                    yield from self._read(inputs.open_members(path), tokenizer)
-            elif inputs.is_compressed(path) or self._encoding != ENCODING:
-                for block in islice(
-                    self._read(inputs.open_members(path), tokenizer), share.number, None, share.of
-                ):
-                    # The next block is another rank's, so no window may reach from this one to our next.
-                    yield block._replace(text=block.text + b"\n")
-            else:
-                yield from self._read(_byte_range(path, size, share), tokenizer)
+            reader = loads.index(min(loads))
+            loads[reader] += size * (size <= large)
+            for member in inputs.open_members(path) if size > large or reader == share.number else ():
+                own = share if size > large else WHOLE
+                if format := table_format(member, bool(self._columns)):
+                    yield from self._table_blocks(member, format, own)
+                else:
+                    self._check_content(member)
+                    yield from self._text_blocks(
+                        member, spelling, own, None if inputs.is_compressed(path) else size
+                    )
 
-    def _read(self, members: Iterable[tuple[str, Any]], tokenizer: str) -> Iterator[Block]:
-        for name, stream in members:
-            if re.match(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}", stream.peek(256)):
-                raise DataError(f"{name} holds word vectors, not text. Move it out of the corpus.")
-            pieces = inputs.pieces_of(stream.read, BLOCK_BYTES)
-            yield from cut(inputs.decode(name, pieces, self._encoding), tokenizer)
+    def _table_blocks(self, member: Member, format: str, share: Share) -> Iterator[Block]:
+        parts = read_parts(member, format, self._columns, self._encoding)
+        from w2v_hs.corpus.rows import rows_as_block
+
+        own = islice(parts, share.number, None, share.of)
+        return map_ahead(
+            lambda part: rows_as_block(member.name, part()), own, min(thread_count(), _MAX_PARSERS)
+        )
+
+    def _text_blocks(
+        self, member: Member, spelling: Spelling, share: Share, size: int | None
+    ) -> Iterator[Block]:
+        """A plain UTF-8 file is shared by bytes, and any other by blocks."""
+        if share != WHOLE and size and self._encoding.name == ENCODING:
+            member, share = _byte_range(member, size, share), WHOLE
+        blocks = cut(decode(member.name, member.pieces(BLOCK_BYTES), self._encoding), spelling)
+        for block in islice(blocks, share.number, None, share.of):
+            # If the next block is another rank's, no window may reach from this one to our next.
+            yield block if share == WHOLE else block._replace(text=block.text + b"\n")
+
+    def _check_content(self, member: Member) -> None:
+        if _VECTORS.match(member.start):
+            raise DataError(f"{member.name} holds word vectors, not text. Move it out of the corpus.")
+        for kind in [kind for kind, pattern in self._markup.items() if pattern.match(member.start)]:
+            _log.warning(
+                "%s has markup, which will be learnt as words: %s. Strip it first.", member.name, kind
+            )
+            del self._markup[kind]
 
 
 def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
     with inputs.reading(path):
         if path != STANDARD_STREAM and not os.path.exists(path):  # noqa: PTH110 (takes any string)
-            hint = " For text in memory, pass lists of tokens." if str(path).count(" ") > 1 else ""
+            hint = " For text in memory, pass lists of tokens or a pandas column." * (
+                str(path).count(" ") > 1
+            )
             raise DataError(f"Cannot read {str(path)[:200]}: there is no such file.{hint}")
         if not path.is_dir():
             return [path]
-        found = [file for file in _walk(path, frozenset()) if real_path(file) not in skipped]
+        found = list(_walk(path, skipped | {real_path(path)}))
     files = [file for file in found if not is_named_as_vectors(file)]
     if vectors := sorted(set(found) - set(files)):
         _log.info("Left out %d file(s) named as models or vectors, such as %s.", len(vectors), vectors[0])
@@ -71,20 +108,28 @@ def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
     return files
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if folder.resolve() in above:  # a link back up the tree
-        return
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Each file once, however many links lead to it."""
     for path in sorted(folder.iterdir()):
-        if inputs.is_hidden(Path(path.name)):
+        if inputs.is_hidden(Path(path.name)) or (real := real_path(path)) in seen:
             continue
-        yield from _walk(path, above | {folder.resolve()}) if path.is_dir() else [path]
+        seen.add(real)
+        if path.is_dir():
+            yield from _walk(path, seen)
+        elif path.is_file():
+            yield path
+        else:
+            what = "a pipe or a device" if path.exists() else "a link to nothing"
+            raise DataError(f"{path} is {what}, not a file. Move it out of the folder.")
 
 
-def _byte_range(path: Path, size: int, share: Share) -> Iterator[tuple[str, io.BufferedReader]]:
-    for name, file in inputs.open_members(path):
-        start, end = (_boundary(file, size * (share.number + k) // share.of) for k in (0, 1))
-        where = f"{name} (counting from byte {start:,})" if start else name
-        yield where, io.BufferedReader(_Range(file, start, end))
+def _byte_range(member: Member, size: int, share: Share) -> Member:
+    file = member.stream
+    start, end = (_boundary(file, size * (share.number + k) // share.of) for k in (0, 1))
+    file.seek(start)
+    pieces = (file.read(min(BLOCK_BYTES, end - at)) for at in range(start, end, BLOCK_BYTES))
+    name = f"{member.name} (counting from byte {start:,})" if start else member.name
+    return Member(name, io.BufferedReader(Pieces(pieces)))
 
 
 def _boundary(file: io.BufferedIOBase, position: int) -> int:
@@ -95,17 +140,3 @@ def _boundary(file: io.BufferedIOBase, position: int) -> int:
             return position + gap.end()
         position += len(text)
     return position
-
-
-class _Range(io.RawIOBase):
-    """Some bytes of a file, as a stream."""
-
-    def __init__(self, file: Any, start: int, end: int) -> None:
-        self._file, self._end = file, end
-        file.seek(start)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._file.readinto(memoryview(buffer)[: max(0, self._end - self._file.tell())])

@@ -36,7 +36,7 @@ class Rules:
 
     @classmethod
     def of(cls, settings: Settings, phrases: Sequence[Phrase] = ()) -> Self:
-        return cls(Spelling(settings.tokenizer, settings.lowercase), phrases, settings.collapse_repeats)
+        return cls(Spelling.of(settings), phrases, settings.collapse_repeats)
 
 
 class TokenStream:
@@ -60,7 +60,7 @@ class TokenStream:
 
     def _scanned(self, lexicon: Lexicon) -> Iterator[np.ndarray]:
         """While the pool scans one batch, this thread hands on the last and reads the next."""
-        blocks = gathered(self.source.blocks(self.rules.spelling.tokenizer, self._share))
+        blocks = gathered(self.source.blocks(self.rules.spelling, self._share))
         batch, ready = list(islice(blocks, 1)), list[np.ndarray]()
         with ThreadPool(self._threads) as pool:
             while batch:
@@ -80,7 +80,7 @@ class TokenStream:
         edges = self._scratch.edges = grown(
             getattr(self._scratch, "edges", np.empty(0, np.int64)), 2 * len(text)
         )
-        kinds = character_kinds(self.rules.spelling.tokenizer, block.presplit)
+        kinds = character_kinds(self.rules.spelling, block.presplit)
         count = split_text(text, len(block.text), kinds, edges)
         return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), MAX_TOKEN_BYTES)
 

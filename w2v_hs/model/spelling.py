@@ -4,24 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from w2v_hs.kernels.constants import CharacterKind
 from w2v_hs.settings import Settings
 
 PHRASE_JOINER = "_"
 _JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
-
-
-def kind_in_prose(character: str) -> CharacterKind:
-    """What a character does under the `words` tokenizer."""
-    category = unicodedata.category(character)
-    if character in _JOINERS:
-        return CharacterKind.JOINER
-    if category[0] in "LN" or category == "Pc":
-        return CharacterKind.LETTER
-    if category[0] == "M":
-        return CharacterKind.MARK
-    return CharacterKind.DIGIT_JOINER if character in ".," else CharacterKind.SEPARATOR
+_INVISIBLES = "\u2060\u200e\u200f"  # the word joiner, and the marks of writing direction
 
 
 @dataclass(frozen=True)
@@ -30,6 +20,11 @@ class Spelling:
 
     tokenizer: str = Settings.tokenizer
     lowercase: bool = Settings.lowercase
+    rules: int = Settings.spelling_rules
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.tokenizer, settings.lowercase, settings.spelling_rules)
 
     @property
     def folds(self) -> bool:
@@ -40,15 +35,34 @@ class Spelling:
         """Give tokens that are the same word the same spelling."""
         if self.lowercase:
             text = text.lower()
+            if self.rules > 1:
+                text = text.replace("i\u0307", "i")  # Turkish İ, which Python gives a second dot
         if self.tokenizer == "words":
-            text = unicodedata.normalize("NFC", text.replace("’", "'").replace("\u00ad", ""))
+            for invisible in "\u00ad" + self._invisibles:
+                text = text.replace(invisible, "")
+            text = unicodedata.normalize("NFC", text.replace("’", "'"))
         return text
+
+    def kind_in_prose(self, character: str) -> CharacterKind:
+        """What a character does under the `words` tokenizer."""
+        category = unicodedata.category(character)
+        if category[0] in "LN" or category == "Pc":
+            return CharacterKind.LETTER
+        if category[0] == "M":
+            return CharacterKind.MARK
+        if category != "Cn" and character in _JOINERS + self._invisibles:
+            return CharacterKind.JOINER
+        return CharacterKind.DIGIT_JOINER if character in ".," else CharacterKind.SEPARATOR
+
+    @property
+    def _invisibles(self) -> str:
+        return _INVISIBLES if self.rules > 1 else ""
 
     def split(self, query: str) -> list[str]:
         """The words of a short text. Corpora go through the compiled scanner, which needs Numba."""
         if self.tokenizer == "whitespace":
             return [self.fold(token) for token in query.split()]
-        kinds = "".join("d" if "0" <= c <= "9" else " LMJ. "[kind_in_prose(c)] for c in query)
+        kinds = "".join("d" if "0" <= c <= "9" else " LMJ. "[self.kind_in_prose(c)] for c in query)
         matches = re.finditer(r"[Ld](?:[LdM]|J(?=[Ld])|(?<=d)\.(?=d))*", kinds)
         return [self.fold(query[match.start() : match.end()]) for match in matches]
 

@@ -60,7 +60,7 @@ class TrainedModel:
 
     @property
     def spelling(self) -> Spelling:
-        return Spelling(self.settings.tokenizer, self.settings.lowercase)
+        return Spelling.of(self.settings)
 
     @cached_property
     def keep(self) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Words and their vectors: all that similarity queries and exports need."""
 
-import difflib
 import logging
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,7 +69,7 @@ class WordIndex:
         return np.unique([number for number in found.values() if number is not None])
 
     def _near_spellings(self, query: str) -> list[str]:
-        """Words in another case or one edit away. The cost does not grow with the vocabulary."""
+        """Words with a tag, in another case or one edit away, the most frequent first."""
         if len(query) > 100:
             return []
         letters = self._common_letters | set(query)
@@ -77,9 +78,18 @@ class WordIndex:
             for head, tail in ((word[:at], word[at:]) for at in range(len(word) + 1)):
                 near |= {word, head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
                 near |= {head + letter + tail[skip:] for letter in letters for skip in (0, 1)}
-        known = sorted(near & self.numbers.keys(), key=self.numbers.__getitem__)
-        known.sort(key=lambda word: -difflib.SequenceMatcher(None, query.lower(), word.lower()).ratio())
-        return known[:3]
+        known = sorted(
+            near & self.numbers.keys(), key=lambda word: (word.lower() != query.lower(), self.numbers[word])
+        )
+        return [*self._tagged.get(query.lower(), ()), *known][:3]
+
+    @cached_property
+    def _tagged(self) -> dict[str, list[str]]:
+        """Words such as river_NOUN and /c/en/river, under their bare spelling."""
+        tagged = defaultdict(list)
+        for word, *bare in re.findall(r"^((.+)[_|/][A-Z]+|.*/(.+))$", "\n".join(self.words), re.MULTILINE):
+            tagged["".join(bare).lower()].append(word)
+        return tagged
 
     @cached_property
     def _common_letters(self) -> set[str]:

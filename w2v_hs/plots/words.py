@@ -13,7 +13,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
 from w2v_hs.settings import StrPath
 from w2v_hs.similarity.nearest import nearest
-from w2v_hs.storage.tables import write_lines
+from w2v_hs.storage.table_writer import write_table
 
 MAX_WORDS = 500
 _SCALING_ROUNDS = 200
@@ -148,7 +148,4 @@ def _overlap(boxes: np.ndarray, taken: np.ndarray) -> np.ndarray:
 
 def _write_coordinates(path: StrPath | None, words: list[str], points: np.ndarray) -> None:
     if path is not None:
-        escaped = (word.replace("\t", "\\t") for word in words)
-        write_lines(
-            Path(path), (f"{word}\t{x:.6f}\t{y:.6f}" for word, (x, y) in zip(escaped, points, strict=True))
-        )
+        write_table(Path(path), ("word", "x", "y"), zip(words, *points.round(6).T.tolist(), strict=True))

@@ -1,17 +1,19 @@
-"""Scores on analogy questions and on word pairs rated by people. Case is ignored, as is customary."""
+"""Scores on analogy questions and on word pairs rated by people."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import DataError
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.similarity.nearest import nearest
 from w2v_hs.similarity.neighbours import combine
-from w2v_hs.storage.evaluation_sets import Pairs, Questions, read_evaluation_set
+from w2v_hs.storage.evaluation_sets import EvaluationSet
 
 _CASE_VARIANTS = 5  # answers to look through for one that is not a question word in another case
+_Score = tuple[str, str, float | None, int, int]  # a Result without its file
 
 
 class Result(NamedTuple):
@@ -26,30 +28,39 @@ class Result(NamedTuple):
 
 
 class Evaluator:
-    """Only the first `restrict` words count as known. Of a word's cases, the most frequent is used."""
+    """Only the first `restrict` words count as known.
+
+    A word's exact spelling wins. Failing that, the most frequent one that differs only in case is used.
+    """
 
     def __init__(self, vectors: Vectors, restrict: int) -> None:
         self._vectors, self._restrict = vectors, restrict
-        self._upper = [word.upper() for word in vectors.words[:restrict]]
-        self._rows = {word: row for row, word in reversed(list(enumerate(self._upper)))}
-        self._found: dict[str, int] = {}
+        self._lower = [word.lower() for word in vectors.words[:restrict]]
+        self._caseless = {word.casefold(): row for row, word in reversed(list(enumerate(self._lower)))}
+        self._lowered = {word: row for row, word in reversed(list(enumerate(self._lower)))}
 
-    def evaluate(self, path: Path, encoding: str) -> list[Result]:
-        items = read_evaluation_set(path, encoding)
-        rows = self._correlations(items) if isinstance(items, Pairs) else self._accuracies(items)
-        return [Result(str(path), *row) for row in rows]
-
-    def _find(self, items: list[list[str]]) -> np.ndarray:
-        """The words' rows, or -1."""
-        for word in {word for item in items for word in item} - self._found.keys():
-            variants = (variant.upper() for variant in self._vectors.index.spelling.variants(word))
-            self._found[word] = next(
-                (self._rows[variant] for variant in variants if variant in self._rows), -1
+    def evaluate(self, items: EvaluationSet) -> list[Result]:
+        found = {word: self._find(word) for word in set(chain.from_iterable(items.words))}
+        rows = np.array([[found[word] for word in item] for item in items.words])
+        if not len(rows) or not (rows >= 0).all(axis=1).any():
+            raise DataError(
+                f"The model knows all the words of no item in {items.file}. The first was read as "
+                f"{next(iter(items.words), [])}. If those are the wrong columns, give --columns."
             )
-        return np.array([[self._found[word] for word in item] for item in items])
+        scores = self._correlations(items, rows) if items.ratings else self._accuracies(items, rows)
+        return [Result(items.file, *score) for score in scores]
 
-    def _accuracies(self, questions: Questions) -> Iterator[tuple[str, str, float | None, int, int]]:
-        rows = self._find(questions.words)
+    def _find(self, word: str) -> int:
+        """Its row, or -1."""
+        variants = list(self._vectors.index.spelling.variants(word))
+        rows = chain(
+            map(self._vectors.index.numbers.get, variants),
+            (self._lowered.get(variant.lower()) for variant in variants),
+            (self._caseless.get(variant.casefold()) for variant in variants),
+        )
+        return next((row for row in rows if row is not None and row < self._restrict), -1)
+
+    def _accuracies(self, questions: EvaluationSet, rows: np.ndarray) -> Iterator[_Score]:
         known, right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
         if known.any():
             right[known] = self._answer(rows[known].tolist())
@@ -65,16 +76,16 @@ class Evaluator:
 
     def _answer(self, questions: list[list[int]]) -> list[bool]:
         queries = combine(self._vectors, [[(-1, a), (1, b), (1, c)] for a, b, c, _ in questions])
-        k = 1 if len(self._rows) == len(self._upper) else _CASE_VARIANTS
+        k = 1 if len(self._lowered) == len(self._lower) else _CASE_VARIANTS
         found = nearest(self._vectors, queries, k, self._restrict, [question[:3] for question in questions])
         right = []
-        for (*given, expected), (rows, _) in zip(questions, found, strict=True):
-            answers = (self._rows[self._upper[row]] for row in rows.tolist())
+        for question, (rows, _) in zip(questions, found, strict=True):
+            *given, expected = (self._lower[row] for row in question)
+            answers = (self._lower[row] for row in rows.tolist())
             right.append(next((answer for answer in answers if answer not in given), None) == expected)
         return right
 
-    def _correlations(self, pairs: Pairs) -> Iterator[tuple[str, str, float | None, int, int]]:
-        rows = self._find(pairs.words)
+    def _correlations(self, pairs: EvaluationSet, rows: np.ndarray) -> Iterator[_Score]:
         known = (rows >= 0).all(axis=1)
         cosines = np.vecdot(*(self._vectors.unit(column) for column in rows[known].T))
         ratings = np.array(pairs.ratings)[known]

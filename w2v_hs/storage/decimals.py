@@ -93,21 +93,23 @@ def _write_number(value: np.float32, out: np.ndarray, at: int) -> int:
 def parse_rows(text: np.ndarray, bounds: np.ndarray, vectors: np.ndarray) -> int:
     """Read each row from the last fields of line text[bounds[i, 0]:bounds[i, 1]], working backwards.
 
-    Moves bounds[i, 1] to the end of the word that leads the line. Returns how many lines were read
-    before a bad one.
+    Moves bounds[i, 1] to the end of the word that leads the line. Blanks at its end belong to it, unless
+    the numbers are aligned by blanks too. Returns how many lines were read before a bad one.
     """
     for row in range(len(vectors)):
         start = bounds[row, 0]
         end = _skip_blanks(text, bounds[row, 0], bounds[row, 1])
+        at, aligned = end, False
         for column in range(vectors.shape[1] - 1, -1, -1):
+            aligned |= at - end > 1
             at = end
             while at > start and text[np.uint64(at - 1)] > _SPACE:
                 at -= 1
             vectors[row, column] = _read_number(text, at, end)
             end = _skip_blanks(text, start, at)
-            if end == start or not np.isfinite(vectors[row, column]):
+            if at - 1 <= start or at == end or not np.isfinite(vectors[row, column]):
                 return row
-        bounds[row, 1] = end
+        bounds[row, 1] = end if aligned else at - 1
     return len(vectors)
 
 

@@ -1,81 +1,210 @@
-"""Reading analogy questions and rated word pairs, which are told apart by their content."""
+"""Reading analogy questions and rated word pairs.
+
+A header decides which columns to use. Without one, a layout is taken only if it has one reading.
+"""
 
 import re
 from collections import Counter
-from itertools import dropwhile
+from collections.abc import Sequence
+from itertools import chain, dropwhile
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
-from w2v_hs.errors import DataError
-from w2v_hs.storage.inputs import read_lines
-from w2v_hs.storage.tables import Row, split_rows
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.storage.decoding import Encoding
+from w2v_hs.storage.inputs import Member, line_batches, read_one
+from w2v_hs.storage.lists import Row, split_rows
+from w2v_hs.storage.tables.columns import find_columns
 
 _RATING = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
-_LOST_RATING = re.compile(r"[-+]?inf(inity)?|nan|n/?a|null|none|#.*|.*\d[.,]\d.*", re.IGNORECASE)
+_LOST_RATING = re.compile(r"(?i)[-+]?inf(inity)?|nan|n/?a|null|none|#.*|.*\d[.,]\d.*|")
+_WORD_NAME = re.compile(
+    r"(?i)(word|wort|w|term|item|concept|entity)[ _-]?[1-4a-d]|[a-d]\*?|first|second|target|answer|expected"
+)
+_INDEX_NAME = re.compile(r"(?i)|id|index|no\.?|nr\.?|number|pair[ _]?id|unnamed: 0")
+_SECTION_NAME = re.compile(r"(?i)type|section|category|relation")
+_TAG = re.compile(r"(?i)pos.*|[nvajr]|nouns?|verbs?|adj.*|adv.*")
+_RATING_NAMES = [
+    re.compile(name, re.IGNORECASE)
+    for name in (r"mean|average|avg|gold", r"score|rating|related|sim(?!assoc)")
+]
+_NO_RATING_NAME = re.compile(r"(?i)\bsd|std|dev|var|rater|annotator|judge")
+_RATER_NAME = re.compile(r"(?i)(rater|annotator|judge|subject|score|rating|r)?[ _-]?\d+")
 
 
-class Questions(NamedTuple):
-    """A is to B as C is to D. A question before any section has the section ""."""
+class EvaluationSet(NamedTuple):
+    """Pairs of words with their `ratings`, or analogies (A is to B as C is to D) with their `sections`."""
 
+    file: str
     words: list[list[str]]
+    ratings: list[float]
     sections: list[str]
 
 
-class Pairs(NamedTuple):
-    words: list[list[str]]
-    ratings: list[float]
+class _Layout(NamedTuple):
+    words: list[int]
+    ratings: Sequence[int] = ()
+    """The columns whose mean is the rating. An analogy has none."""
+    section: int | None = None
 
 
-def read_evaluation_set(path: Path, encoding: str) -> Questions | Pairs:
-    lines = ["" if re.match(r'"?#', line) else line for line in read_lines(path, encoding)]
-    rows = list(split_rows(lines, lambda fields: len(fields) == 4 or _is_pair(fields)))
-    has_sections = any(fields[0].startswith(":") for _, fields in rows[:5])
-    if not has_sections and 2 * sum(_is_pair(fields) for _, fields in rows) >= len(rows) > 0:
-        return _pairs(path, rows)
-    return _questions(path, rows)
+def read_evaluation_set(path: Path, encoding: Encoding, columns: Sequence[str]) -> EvaluationSet:
+    if len(columns) not in (0, 3, 4):
+        raise SettingsError("--columns takes two words and a rating, or the four words of an analogy.")
+    return read_one(path, lambda member: _read(member, encoding, columns))._replace(file=str(path))
 
 
-def _is_pair(fields: list[str]) -> bool:
-    return any(map(_RATING.fullmatch, fields[2:]))
+def _read(member: Member, encoding: Encoding, columns: Sequence[str]) -> EvaluationSet:
+    lines = chain.from_iterable(line_batches(member, encoding))
+    rows = list(split_rows(["" if re.match(r'"?#', line) else line for line in lines], _could_be_item))
+    has_sections = any(_is_section(fields) for _, fields in rows[:5])
+    header, rows = ([], rows) if has_sections else _split_header(rows, columns)
+    data = [fields for _, fields in rows if not _is_section(fields)]
+    if not data:
+        raise DataError(f"{member.name} has no analogy questions and no word pairs.")
+    if columns:
+        places = find_columns(
+            member.name, header or [str(n + 1) for n in range(max(map(len, data)))], columns
+        )
+        layout: _Layout | None = _Layout(places) if len(places) == 4 else _Layout(places[:2], places[2:])
+    else:
+        layout = (
+            _Layout([0, 1, 2, 3])
+            if has_sections
+            else _by_header(header, data)
+            if header
+            else _by_content(data)
+        )
+    if layout is None:
+        raise DataError(
+            f"Cannot tell which columns of {member.name} hold the words and the rating. Its first row reads "
+            f"{(header or data[0])[:12]}. Name or number them, as with --columns 1,2,3."
+        )
+    return _items(member.name, rows, layout, exact_width=not (header or columns))
 
 
-def _questions(path: Path, rows: list[Row]) -> Questions:
-    questions, section = Questions([], []), ""
+def _could_be_item(fields: list[str]) -> bool:
+    return len(fields) == 4 or (len(fields) > 2 and any(map(_RATING.fullmatch, fields)))
+
+
+def _is_section(fields: list[str]) -> bool:
+    return fields[0].startswith(":") and (len(fields) != 4 or fields[0] == ":")
+
+
+def _split_header(rows: list[Row], columns: Sequence[str]) -> tuple[list[str], list[Row]]:
+    """The header, if there is one that lines up with the rows, and the rows below it and any title."""
+    width = Counter(len(fields) for _, fields in rows).most_common(1)[0][0] if rows else 0
+    rows = list(dropwhile(lambda row: len(row[1]) < min(width, 2), rows))
+    if len(rows) < 2:
+        return [], rows
+    first, below = rows[0][1], [fields for _, fields in rows[1:]]
+    over_numbers = [first[place] if place < len(first) else "" for place in _numeric_columns(below)]
+    named = sum(
+        bool(_WORD_NAME.fullmatch(name)) and len(name) > 1 for name in first
+    ) > 1 or "Word 1" in " ".join(first)
+    chosen = any(name in first and not name.isdecimal() for name in columns)
+    if (
+        named
+        or chosen
+        or not all(_RATING.fullmatch(name) or _LOST_RATING.fullmatch(name) for name in over_numbers)
+        or not first[0]
+    ):
+        if len(first) < width and not named:  # that was a title
+            return _split_header(rows[1:], columns)
+        return first if len(first) <= max(map(len, below)) or (named and "Word" not in first) else [], rows[
+            1:
+        ]
+    return [], rows
+
+
+def _numeric_columns(data: list[list[str]]) -> list[int]:
+    cells = [
+        [fields[place] for fields in data if fields[place : place + 1] not in ([], [""])]
+        for place in range(max(map(len, data)))
+    ]
+    return [
+        place for place, own in enumerate(cells) if 2 * sum(map(bool, map(_RATING.fullmatch, own))) > len(own)
+    ]
+
+
+def _by_header(header: list[str], data: list[list[str]]) -> _Layout | None:
+    def named(pattern: re.Pattern[str], places: Sequence[int]) -> list[int]:
+        return [place for place in places if pattern.fullmatch(header[place])]
+
+    everything, numeric = range(len(header)), _numeric_columns(data)
+    labels = [place for pattern in (_INDEX_NAME, _SECTION_NAME, _TAG) for place in named(pattern, everything)]
+    words = named(_WORD_NAME, everything)
+    rest = [place for place in everything if place in words or place not in labels]
+    if len(words) not in (2, 4):
+        words = [place for place in rest if place not in numeric] or rest[:2] * (len(rest) == 3)
+    if len(words) == 4:
+        return _Layout(words, section=next(iter(named(_SECTION_NAME, everything)), None))
+    figures = [place for place in rest if place in numeric and place not in words]
+    plain = [place for place in figures if not _NO_RATING_NAME.search(header[place])]
+    for choice in (
+        figures,
+        *([place for place in plain if name.search(header[place])] for name in _RATING_NAMES),
+    ):
+        if len(choice) == 1 and len(words) == 2:
+            return _Layout(words, choice)
+    return (
+        _Layout(words, figures)
+        if len(words) == 2 and figures and named(_RATER_NAME, figures) == figures
+        else None
+    )
+
+
+def _by_content(data: list[list[str]]) -> _Layout | None:
+    width, numeric = Counter(map(len, data)).most_common(1)[0][0], _numeric_columns(data)
+    words = [place for place in range(width) if place not in numeric]
+    numbered = len(data) > 1 and all(fields[0] == str(n) for n, fields in enumerate(data, data[0][0] == "1"))
+    figures = [place for place in numeric if place or not numbered or width == 3]
+    if not words:  # the words are ids, so four numbers could be an analogy or a numbered pair
+        has_fractions = any(not fields[-1].isdecimal() for fields in data)
+        return (
+            _Layout(figures[:2], figures[2:]) if len(figures) == 3 and (width == 3 or has_fractions) else None
+        )
+    if len(words) == 4 and not figures:
+        return _Layout(words)
+    if len(words) == 3 and all(_TAG.fullmatch("".join(fields[words[2] : words[2] + 1])) for fields in data):
+        words.pop()
+    if len(words) != 2 or not figures:
+        return None
+    if len(figures) == 1 or (figures[0] > words[1] and _first_is_the_summary(data, figures[0])):
+        return _Layout(words, figures[:1])
+    return None
+
+
+def _first_is_the_summary(data: list[list[str]], first: int) -> bool:
+    """Whether the numbers after the first are those of single raters: ragged, or with it as their mean."""
+    rows = [[_number(cell) for cell in fields[first:] if _RATING.fullmatch(cell)] for fields in data]
+    return len(set(map(len, rows))) > 1 or all(
+        len(row) > 1 and abs(row[0] - fmean(row[1:])) < 0.051 for row in rows
+    )
+
+
+def _items(file: str, rows: list[Row], layout: _Layout, exact_width: bool) -> EvaluationSet:
+    items, section = EvaluationSet(file, [], [], []), ""
     for line, fields in rows:
-        if fields[0].startswith(":") and (len(fields) != 4 or fields[0] == ":"):
+        cells = [*fields, *[""] * max(*layout.words, *layout.ratings, layout.section or 0)]
+        words, ratings = (
+            [cells[place] for place in layout.words],
+            [cells[place] for place in layout.ratings if cells[place]],
+        )
+        if not layout.ratings and _is_section(fields):
             section = " ".join(fields)[1:].strip()
-        elif len(fields) == 4:
-            questions.words.append(fields)
-            questions.sections.append(section)
-        else:
-            raise DataError(
-                f"{path}, line {line:,}: expected an analogy of four words, or two words and a rating; "
-                f"found {' '.join(fields)[:60]!r}."
-            )
-    if not questions.words:
-        raise DataError(f"{path} has no analogy questions and no word pairs.")
-    return questions
+        elif all(words) and layout.ratings and ratings and all(map(_RATING.fullmatch, ratings)):
+            items.words.append(words)
+            items.ratings.append(fmean(map(_number, ratings)))
+        elif all(words) and not layout.ratings and not (exact_width and len(fields) > layout.words[-1] + 1):
+            items.words.append(words)
+            items.sections.append(section if layout.section is None else cells[layout.section])
+        elif any(words) or ratings:  # pandas leaves the number of an empty row
+            expected = "two words and a rating" if layout.ratings else "an analogy of four words"
+            raise DataError(f"{file}, line {line:,}: expected {expected}; found {' '.join(fields)[:60]!r}.")
+    return items
 
 
-def _pairs(path: Path, rows: list[Row]) -> Pairs:
-    """The rating is the first column of numbers after the words. A title and a header may come first."""
-    layout = Counter(_layout(fields) for _, fields in rows if _is_pair(fields)).most_common(1)[0][0]
-    width, column = layout
-    rows = list(dropwhile(lambda row: len(row[1]) != width, rows))
-    if not any(pattern.fullmatch(rows[0][1][column]) for pattern in (_RATING, _LOST_RATING)):
-        rows = rows[1:]
-    numbered = column > 2 and all(fields[0].isdigit() for _, fields in rows)
-    pairs = Pairs([], [])
-    for line, fields in rows:
-        if len(fields) != width or not _RATING.fullmatch(fields[column]):
-            found = " ".join(fields)[:60]
-            raise DataError(
-                f"{path}, line {line:,}: expected {width} fields, with a rating; found {found!r}."
-            )
-        pairs.words.append(fields[numbered : numbered + 2])
-        pairs.ratings.append(float(fields[column].replace(",", ".")))
-    return pairs
-
-
-def _layout(fields: list[str]) -> tuple[int, int]:
-    return len(fields), next(column for column in range(2, len(fields)) if _RATING.fullmatch(fields[column]))
+def _number(cell: str) -> float:
+    return float(cell.replace(",", "."))

@@ -1,37 +1,58 @@
-"""Opening what users give us: files, archives and pipes, as bytes or as checked text."""
+"""Opening what users give us: files, archives and pipes."""
 
-import bz2
-import codecs
-import gzip
-import io
 import lzma
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.settings import ENCODING
+from w2v_hs.errors import DataError
+from w2v_hs.storage.compression import COMPRESSORS, decompressed
+from w2v_hs.storage.decoding import Encoding, decode
 from w2v_hs.storage.streams import STANDARD_STREAM
 
-COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SIGNATURES = {
-    ".gz": rb"\x1f\x8b",
-    ".bz2": rb"BZh[1-9]1AY&SY",
-    ".xz": rb"\xfd7zXZ\x00",
-    ".zip": rb"PK\x03\x04",
-    ".zst": rb"\x28\xb5\x2f\xfd",
-    ".tar": rb"(?s).{257}ustar(  )?\x00",
+Content = TypeVar("Content")
+
+_UNPACK = "Unpack it first"
+_FOREIGN = {
+    rb"\x1f\x8b": f"holds gz data, not text. {_UNPACK}, or give it a name that ends in .gz",
+    rb"BZh[1-9]1AY&SY": f"holds bz2 data, not text. {_UNPACK}, or give it a name that ends in .bz2",
+    rb"\xfd7zXZ\x00": f"holds xz data, not text. {_UNPACK}, or give it a name that ends in .xz",
+    rb"(?s)PK.{28}(\[Content_T|_rels/|xl/|docProps/|mimetype)": "is an office document. Save it as CSV",
+    rb"PK\x03\x04": f"holds zip data, not text. {_UNPACK}, or give it a name that ends in .zip",
+    rb"\x28\xb5\x2f\xfd": f"holds zst data, not text. {_UNPACK}",
+    rb"7z\xbc\xaf\x27\x1c": f"is a 7z archive. {_UNPACK}",
+    rb"Rar!\x1a\x07": f"is a RAR archive. {_UNPACK}",
+    rb"(?s).{257}ustar(  )?\x00": f"is a tar archive. {_UNPACK}",
+    rb"%PDF-\d": "is a PDF document. Extract its text first",
+    rb"\x93NUMPY": "is a NumPy array, which has no words. Use a .w2v, .vec or .bin file",
+    rb"version https://git-lfs\S+\s+oid ": "is only a Git LFS pointer. Fetch the file with: git lfs pull",
+    rb"\x80[\x02-\x05]": "is a Python pickle, which could run code, so w2v-hs never opens one. "
+    "If gensim saved it, load it there and call save_word2vec_format",
 }
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
-# Bad bytes decode to NUL, which no text holds, so that one search finds both and gives the line.
-codecs.register_error("w2v_hs.nul", lambda error: ("\0", error.end))
+
+class Member(NamedTuple):
+    """An open file, or one of the files in a zip archive."""
+
+    name: str
+    stream: Any
+
+    @property
+    def start(self) -> bytes:
+        """Its first bytes, which are still there to be read."""
+        return self.stream.peek(4096)[:4096]
+
+    def pieces(self, size: int = 1 << 20, prompt: bool = False) -> Iterator[bytes]:
+        """If `prompt`, bytes are handed on as soon as they arrive."""
+        with reading(self.name):
+            yield from iter(lambda: (self.stream.read1 if prompt else self.stream.read)(size), b"")
 
 
 def display_name(path: Path) -> str:
@@ -64,92 +85,74 @@ def reading(name: object) -> Iterator[None]:
         raise DataError(f"Cannot read {name}: {reason}.") from error
 
 
-def open_members(path: Path) -> Generator[tuple[str, io.BufferedIOBase]]:
-    """The name and the decompressed bytes of a file, or of each file in a zip archive in sorted order."""
-    name, suffix = display_name(path), path.suffix.lower()
+def open_members(path: Path) -> Generator[Member]:
+    """A file, decompressed, or each file of a zip archive in sorted order."""
+    name = display_name(path)
     with reading(name), ExitStack() as stack:
-        if suffix == ".zip":
+        if path.suffix.lower() == ".zip":
             archive = stack.enter_context(zipfile.ZipFile(path))
-            for member in sorted(archive.infolist(), key=lambda member: PurePosixPath(member.filename)):
-                if member.flag_bits & 1:
-                    raise DataError(f"{name} needs a password. Unpack it first.")
-                if not member.is_dir() and not is_hidden(PurePosixPath(member.filename)):
-                    with archive.open(member) as stream:
-                        yield _refuse_packed(f"{name}/{member.filename}", stream)
-        elif path == STANDARD_STREAM:
-            yield _refuse_packed(name, stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False)))
+            for entry in _entries(archive, name):
+                with archive.open(entry) as stream:
+                    yield _checked(Member(f"{name}/{entry.filename}", stream))
         else:
-            yield _refuse_packed(name, stack.enter_context(COMPRESSORS.get(suffix, open)(path, "rb")))
+            source = sys.stdin.fileno() if path == STANDARD_STREAM else path
+            file = stack.enter_context(open(source, "rb", closefd=path != STANDARD_STREAM))
+            yield _checked(Member(name, decompressed(file, path.suffix.lower())))
 
 
-def _refuse_packed(name: str, stream: Any) -> tuple[str, io.BufferedIOBase]:
-    start = stream.peek(512)
-    for suffix, signature in _SIGNATURES.items():
-        if re.match(signature, start):
-            renaming = (
-                f", or give it a name that ends in {suffix}" if is_compressed(Path("x" + suffix)) else ""
-            )
-            raise DataError(f"{name} holds {suffix[1:]} data, not text. Unpack it first{renaming}.")
-    return name, stream
+def _entries(archive: zipfile.ZipFile, name: str) -> list[zipfile.ZipInfo]:
+    if any(entry.flag_bits & 1 for entry in archive.infolist()):
+        raise DataError(f"{name} needs a password. {_UNPACK}.")
+    entries = sorted(archive.infolist(), key=lambda entry: PurePosixPath(entry.filename))
+    return [entry for entry in entries if not entry.is_dir() and not is_hidden(PurePosixPath(entry.filename))]
 
 
-def check_encoding(encoding: str) -> str:
-    """The encoding's standard name."""
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise SettingsError(f"--encoding {encoding} is not a text encoding. Try utf-16 or gb18030.") from None
-    return codecs.lookup(encoding).name
+def _checked(member: Member) -> Member:
+    for signature, what in _FOREIGN.items():
+        if re.match(signature, member.start):
+            raise DataError(f"{member.name} {what}.")
+    return member
 
 
-def decode(name: str, pieces: Iterable[bytes], encoding: str | None) -> Iterator[str]:
-    """The text of the pieces, with plain newlines and no byte order marks.
-
-    An encoding of None is for files that --encoding does not apply to, which are UTF-8.
-    """
-    advice = (
-        "Name its encoding with --encoding (such as utf-16, cp1252 or gb18030), or save"
-        if encoding
-        else "Save"
-    )
-    encoding = encoding or ENCODING
-    characters = codecs.getincrementaldecoder(check_encoding(encoding))("w2v_hs.nul")
-    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-    line = 1
-    column = 0
-    with reading(name):
-        for piece in chain(pieces, [b""]):
+def read_one(path: Path, read: Callable[[Member], Content]) -> Content:
+    """What `read` makes of a file or, in a zip archive, of the only member that it accepts."""
+    if path.suffix.lower() != ".zip":
+        (content,) = map(read, open_members(path))
+        return content
+    accepted, refusals = [], []
+    with reading(path), zipfile.ZipFile(path) as archive:
+        entries = sorted(_entries(archive, str(path)), key=lambda entry: entry.file_size)
+        for entry in entries:
             try:
-                text = decoder.decode(piece, final=not piece)
-            except UnicodeError as error:
-                raise DataError(f"{name} has no byte order mark. Try --encoding {encoding}-le.") from error
-            good = text.partition("\0")[0]
-            last_newline = good.rfind("\n")
-            line += good.count("\n", 0, last_newline + 1)
-            column = len(good) - last_newline - 1 + (column if last_newline < 0 else 0)
-            if len(good) < len(text):
-                where = f"{name}, line {line:,}, column {column + 1:,}"
-                raise DataError(f"{where}: not {encoding} text. {advice} it as UTF-8.")
-            yield text.replace("\ufeff", "")  # files that were joined have one in the middle
+                with archive.open(entry) as stream:
+                    accepted.append(read(_checked(Member(f"{path}/{entry.filename}", stream))))
+            except DataError as error:
+                refusals.append(str(error))
+            if len(accepted) > 1:
+                break
+    if len(accepted) == 1:
+        return accepted[0]
+    names = ", ".join(sorted(entry.filename for entry in entries)[:20]) or "nothing"
+    advice = "Unpack the one that you want." if accepted else "".join(refusals[-1:])
+    raise DataError(f"{path} holds {names}. {advice}")
 
 
-def pieces_of(read: Callable[[int], bytes], size: int = 1 << 20) -> Iterator[bytes]:
-    return iter(lambda: read(size), b"")
-
-
-def read_line_batches(path: Path, encoding: str | None = None) -> Iterator[list[str]]:
+def line_batches(member: Member, encoding: Encoding | None) -> Iterator[list[str]]:
     """Lines as soon as they arrive, so that a program at the other end of a pipe can wait for answers."""
-    for name, stream in open_members(path):
-        unfinished = [""]
-        for text in decode(name, pieces_of(stream.read1), encoding):
-            first, *others = text.split("\n")
-            unfinished.append(first)
-            if others:
-                yield ["".join(unfinished), *others[:-1]]
-                unfinished = others[-1:]
-        if last := "".join(unfinished):
-            yield [last]
+    unfinished = [""]
+    for text in decode(member.name, member.pieces(prompt=True), encoding):
+        first, *others = text.split("\n")
+        unfinished.append(first)
+        if others:
+            yield ["".join(unfinished), *others[:-1]]
+            unfinished = others[-1:]
+    if last := "".join(unfinished):
+        yield [last]
 
 
-def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+def read_line_batches(path: Path, encoding: Encoding | None = None) -> Iterator[list[str]]:
+    return chain.from_iterable(line_batches(member, encoding) for member in open_members(path))
+
+
+def read_lines(path: Path, encoding: Encoding | None = None) -> list[str]:
     return list(chain.from_iterable(read_line_batches(path, encoding)))

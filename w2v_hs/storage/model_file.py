@@ -91,7 +91,7 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel, Origin]:
                 f"{path} has model format {manifest['version']}, and this w2v-hs reads up to {VERSION}. "
                 "Upgrade w2v-hs."
             )
-        settings = Settings(**manifest["settings"])
+        settings = Settings(**{"spelling_rules": manifest["version"]} | manifest["settings"])
         arrays.check_shapes(settings)
         history = [dict(event) for event in manifest["history"]]
         run = manifest["run"]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.storage.inputs import COMPRESSORS
+from w2v_hs.storage.compression import COMPRESSORS
 from w2v_hs.storage.locks import claim, hidden_beside, is_at, release
 from w2v_hs.storage.streams import (
     STANDARD_STREAM,
@@ -40,7 +40,7 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         if existing := _status(path):
             if stat.S_ISDIR(existing.st_mode):
                 raise DataError(f"{path} is a folder. Give the name of a file.")
-            if any(os.path.exists(source) and path.samefile(source) for source in inputs):  # noqa: PTH110
+            if any(_is_or_holds(source, path) for source in inputs):
                 raise SettingsError(f"{path} is also an input. Choose another output.")
         if not real_path(path).parent.is_dir():
             raise DataError(f"Cannot write {path}: the folder {path.parent} does not exist.")
@@ -124,6 +124,12 @@ def _copy_access(status: os.stat_result, file: IO[bytes]) -> None:
 def _for_another_group(mode: int) -> int:
     """The mode with the group's rights cut to those that everyone has."""
     return mode & (~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3)
+
+
+def _is_or_holds(source: Path, path: Path) -> bool:
+    with suppress(OSError):
+        return path.samefile(source) or real_path(source) in real_path(path).parents
+    return False
 
 
 def _status(path: Path) -> os.stat_result | None:

@@ -79,14 +79,23 @@ def _harmless(stream: IO[bytes]) -> Any:
     if not stream.isatty():
         return stream
     decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode
-    return Relay(lambda piece: stream.write(printable(decode(bytes(piece)), keep="\t\n").encode()))
+
+    def show(piece: memoryview) -> None:
+        text = printable(decode(bytes(piece)), keep="\t\n")
+        stream.write(text.encode(sys.stdout.encoding, "backslashreplace"))
+        stream.flush()
+
+    return Relay(show, terminal=True)
 
 
 class Relay(io.RawIOBase):
     """A stream that hands its bytes to a function, in pieces so small that Ctrl-C never waits long."""
 
-    def __init__(self, receive: Callable[[memoryview], object]) -> None:
-        self._receive = receive
+    def __init__(self, receive: Callable[[memoryview], object], terminal: bool = False) -> None:
+        self._receive, self._terminal = receive, terminal
+
+    def isatty(self) -> bool:
+        return self._terminal
 
     def writable(self) -> bool:
         return True

@@ -56,8 +56,20 @@ def check_words(words: list[str], format: str) -> None:
     if any(character in everything for character in forbidden):
         word = next(filter(re.compile(f"[{forbidden}]").search, words))
         raise DataError(
-            f"The {format} format cannot hold the word {word!r}. Use --format npy, or a .w2v model."
+            f"The {format} format cannot hold the word {word!r}. Export with --replace-spaces, "
+            "which writes _ instead, or use --format npy."
         )
+
+
+def without_spaces(words: list[str]) -> list[str]:
+    """With underscores for blanks, and a further one at the end if that spelling is taken."""
+    taken, blank, changed = set(words), re.compile(r"[ \t\r\n]"), list(words)
+    for row in (row for row, word in enumerate(words) if blank.search(word)):
+        changed[row] = blank.sub("_", words[row])
+        while changed[row] in taken:
+            changed[row] += "_"
+        taken.add(changed[row])
+    return changed
 
 
 def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str, mode: int = ANYONE) -> None:

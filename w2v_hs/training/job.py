@@ -13,6 +13,7 @@ from w2v_hs.corpus.tokens import Rules
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.progress import Callback, unfailing
+from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.vector_writer import check_words
 from w2v_hs.training.checkpoints import Checkpoints
@@ -56,10 +57,13 @@ class Job(ExitStack):
         super().__init__()
         self.team, self.summary = team, Summary(outputs=list(run.outputs))
         self._progress, self._began = unfailing(progress), time.perf_counter()
+        encoding = Encoding(run.encoding, run.encoding_errors)
         left_out = [*map(Path, run.left_out), *others]
-        self._held_out = None if validation is None else open_source(validation, run.encoding, left_out)
+        self._held_out = (
+            None if validation is None else open_source(validation, encoding, run.columns, left_out)
+        )
         held_out_files = self._held_out.files if self._held_out else []
-        self.source = open_source(corpus, run.encoding, left_out + held_out_files)
+        self.source = open_source(corpus, encoding, run.columns, left_out + held_out_files)
         self._inputs = self.source.files + held_out_files + others
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
         self.run = replace(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from w2v_hs.errors import DataError
-from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, check_number
+from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, STRICT, check_number
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin
 from w2v_hs.storage.outputs import ANYONE
@@ -37,6 +37,8 @@ class Run:
     outputs: Sequence[Output] = ()
     checkpoint_every: float = CHECKPOINT_SECONDS
     encoding: str = ENCODING
+    encoding_errors: str = STRICT
+    columns: Sequence[str] = ()
     threads: int | None = None
     """None unless the user chose a number."""
     origin: Origin | None = None

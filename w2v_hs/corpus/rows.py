@@ -1,0 +1,49 @@
+"""A table's rows as the lines of a corpus."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from w2v_hs.corpus.blocks import Block
+from w2v_hs.errors import DataError
+
+
+def rows_as_block(file: str, columns: list[pa.Array]) -> Block:
+    """A line for each row, with its cells in order. A cell is text, or else a list of tokens."""
+    presplit = any(map(_holds_lists, columns))
+    gap = "\0" if presplit else " "
+    try:
+        cells = [_joined(column) if presplit else as_text(column) for column in columns]
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        kinds = ", ".join(str(column.type) for column in columns)
+        raise DataError(f"{file}: expected a column of text, or of lists of tokens; found {kinds}.") from None
+    lines = pc.binary_join_element_wise(*cells, "", gap)
+    if not len(lines):
+        return Block(b"")
+    _, offsets, data = lines.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(lines) + 1)[1:]
+    text = bytearray(memoryview(data)[: ends[-1]])
+    for line_break in b"\n", b"\r":
+        if line_break in text:
+            text = text.replace(line_break, b" ")
+    np.frombuffer(text, np.uint8)[ends - 1] = ord("\n")
+    return Block(bytes(text).replace("\ufeff".encode(), b"") if 0xEF in text else bytes(text), 0, presplit)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    return column.cast(pa.string()).fill_null("")
+
+
+def _holds_lists(column: pa.Array) -> bool:
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _joined(column: pa.Array) -> pa.Array:
+    """Each cell's tokens with NULs between them."""
+    lists = (
+        column.cast(pa.list_(pa.string()))
+        if _holds_lists(column)
+        else pc.utf8_split_whitespace(as_text(column))
+    )
+    lists = lists.fill_null([])
+    return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null("")), "\0")
