@@ -22,6 +22,7 @@ SECTIONS = {
     "shapes": training.other_shapes,
     "commands": commands.beside_peers,
     "lookups": commands.lookups,
+    "tables": commands.tables,
     "growth": commands.growth,
     "trees": trees.operations,
     "quality": quality.variants,

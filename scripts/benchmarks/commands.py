@@ -181,3 +181,22 @@ def growth(bench):
         measure(f"{OURS} {command.format(bench.input('100kb.txt'))} > /dev/null")  # compile
         runs = [measure(f"{OURS} {command.format(size)} > /dev/null") for size in sizes]
         yield name, *(figure for run in runs for figure in (f"{run.seconds:.1f}", f"{run.megabytes:.0f}"))
+
+
+def tables(bench):
+    yield "`vocab`, 1 GB", "Seconds", "Against plain text", "Peak MB"
+    names = {
+        "Plain text": "1gb-paragraphs.txt",
+        "CSV": "1gb.csv",
+        "JSON Lines": "1gb.jsonl",
+        "Parquet": "1gb.parquet",
+    }
+    commands = {
+        name: f"{OURS} vocab {bench.input(file)} {'--column=text' * (name != 'Plain text')} > /dev/null"
+        for name, file in names.items()
+    }
+    runs = bench.alternate(commands)
+    seconds = {name: [one.seconds for one in measured] for name, measured in runs.items()}
+    for name, own in seconds.items():
+        memory = max(one.megabytes for one in runs[name])
+        yield name, f"{median(own):.1f}", f"{ratio(own, seconds['Plain text']):.1f}x", f"{memory:.0f}"

@@ -1,12 +1,15 @@
 """Inputs derived from the corpus, or made up. Lines have 1,000 tokens: gensim skips most of a longer one."""
 
 import gzip
+import json
 import shutil
 from collections import Counter
 from pathlib import Path
 
 NEEDS = {
     "1gb.txt": ["full.txt"],
+    **{f"1gb.{suffix}": ["paragraphs.txt"] for suffix in ("csv", "jsonl", "parquet")},
+    "1gb-paragraphs.txt": ["paragraphs.txt"],
     "3m.txt.gz": ["3m.txt"],
     "full.w2v": ["full.txt"],
     "100kb.w2v": ["100kb.txt"],
@@ -40,6 +43,8 @@ def make(name, corpus):
     if name == "1gb.txt":
         with Path(name).open("wb") as file:
             file.writelines([Path("full.txt").read_bytes()] * 10)
+    elif name.startswith("1gb"):
+        _make_table(name, suffix)
     elif suffix == ".gz":
         with Path(stem).open("rb") as plain, gzip.open(name, "wb", 6) as packed:
             shutil.copyfileobj(plain, packed)
@@ -57,6 +62,8 @@ def _make_text(name, tokens):
         write(name, tokens[:half] if name == "first-half.txt" else tokens[half:])
     elif name in ("3-word-lines.txt", "one-line.txt"):
         write(name, start, 3 if name == "3-word-lines.txt" else len(start))
+    elif name == "paragraphs.txt":
+        write(name, tokens, 50)
     elif name == "500-words.txt":
         kept = dict(Counter(tokens).most_common(500))
         write(name, [token for token in tokens if token in kept][: len(start)])
@@ -65,6 +72,22 @@ def _make_text(name, tokens):
     else:  # such as 2000000-distinct.txt: every other token is new
         distinct = int(name.partition("-")[0])
         write(name, [token for n in range(distinct) for token in (tokens[n % len(tokens)], f"x{n}")])
+
+
+def _make_table(name, suffix):
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
+    lines = Path("paragraphs.txt").read_text(encoding="utf-8").splitlines()
+    table = pa.concat_tables([pa.table({"id": range(len(lines)), "text": lines})] * 10)
+    if suffix in (".csv", ".parquet"):
+        (csv.write_csv if suffix == ".csv" else parquet.write_table)(table, name)
+        return
+    rows = (
+        lines if suffix == ".txt" else [json.dumps({"id": n, "text": line}) for n, line in enumerate(lines)]
+    )
+    with Path(name).open("w", encoding="utf-8") as file:
+        file.writelines(["\n".join([*rows, ""])] * 10)
 
 
 def _make_model(name, stem, suffix):
