@@ -52,29 +52,27 @@ def character_kinds(spelling: Spelling, presplit: bool) -> np.ndarray:
     return kinds
 
 
-def cut(texts: Iterable[str], spelling: Spelling) -> Iterator[Block]:
+def cut(pieces: Iterable[bytes], spelling: Spelling) -> Iterator[Block]:
     """One file's text, which arrives in arbitrary pieces, cut between tokens instead."""
     kinds = character_kinds(spelling, False)
-    rest, continued, in_line = "", 0, False
-    for text in texts:
-        text = rest + text
-        end = text.rfind("\n") + 1 or _after_last_separator(text, kinds)
-        rest = text[end:]
-        if end:
-            yield Block(text[:end].encode(), continued)
-            continued, in_line = 0, text[end - 1] != "\n"
-        elif len(rest) > 64 * MAX_TOKEN_BYTES:  # a stand-in keeps the rest of the token overlong too
-            yield Block(rest.encode() + b" ", continued)
-            rest, continued = "x" * (MAX_TOKEN_BYTES + 1), 1
+    rest, continued, in_line = b"", 0, False
+    for piece in pieces:
+        if end := piece.rfind(b"\n") + 1 or _after_last_separator(piece, kinds):
+            yield Block(rest + memoryview(piece)[:end], continued)
+            rest, continued, in_line = piece[end:], 0, piece[end - 1] != ord("\n")
+        elif len(rest := rest + piece) > 64 * MAX_TOKEN_BYTES:
+            yield Block(rest + b" ", continued)
+            rest, continued = b"x" * (MAX_TOKEN_BYTES + 1), 1  # so that the rest of the token is overlong too
     if rest or in_line:
-        yield Block(rest.encode() + b"\n", continued)
+        yield Block(rest + b"\n", continued)
 
 
-def _after_last_separator(text: str, kinds: np.ndarray) -> int:
+def _after_last_separator(text: bytes, kinds: np.ndarray) -> int:
     for tail in (text[-256:], text):
-        points = np.frombuffer(tail.encode("utf-32-le"), np.uint32)
+        characters = tail.decode(errors="ignore")  # the tail may begin within a character
+        points = np.frombuffer(characters.encode("utf-32-le"), np.uint32)
         if len(found := np.flatnonzero(kinds[points] == CharacterKind.SEPARATOR)):
-            return len(text) - len(tail) + int(found[-1]) + 1
+            return len(text) - len(characters[found[-1] + 1 :].encode())
     return 0
 
 

@@ -16,7 +16,7 @@ from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import ENCODING
 from w2v_hs.storage import inputs
 from w2v_hs.storage.compression import Pieces
-from w2v_hs.storage.decoding import Encoding, decode
+from w2v_hs.storage.decoding import Encoding, utf8_pieces
 from w2v_hs.storage.inputs import Member
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
 from w2v_hs.storage.tables.columns import read_parts, table_format
@@ -75,7 +75,7 @@ class Files:
         """A plain UTF-8 file is shared by bytes, and any other by blocks."""
         if share != WHOLE and size and self._encoding.name == ENCODING:
             member, share = _byte_range(member, size, share), WHOLE
-        blocks = cut(decode(member.name, member.pieces(BLOCK_BYTES), self._encoding), spelling)
+        blocks = cut(utf8_pieces(member.name, member.pieces(BLOCK_BYTES), self._encoding), spelling)
         for block in islice(blocks, share.number, None, share.of):
             # If the next block is another rank's, no window may reach from this one to our next.
             yield block if share == WHOLE else block._replace(text=block.text + b"\n")

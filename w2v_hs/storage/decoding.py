@@ -1,10 +1,11 @@
 """From a file's bytes to checked text."""
 
 import codecs
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+
+import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, check_choice
@@ -32,28 +33,47 @@ class Encoding:
         object.__setattr__(self, "name", codecs.lookup(self.name).name)
 
 
-def decode(name: str, pieces: Iterable[bytes], encoding: Encoding | None) -> Iterator[str]:
-    """The text of the pieces, with plain newlines and no byte order marks.
+def utf8_pieces(name: str, pieces: Iterable[bytes], encoding: Encoding | None) -> Iterator[bytes]:
+    """The pieces as valid UTF-8 in whole characters, with plain newlines and no byte order marks.
 
     An encoding of None is for files that --encoding does not apply to, which are UTF-8.
     """
-    chosen = encoding or Encoding()
-    errors = "w2v_hs.mark" if chosen.errors == STRICT else chosen.errors
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(chosen.name)(errors), translate=True)
-    line, column = 1, 0
+    line, column, after_return = 1, 0, False
+    for text, characters in _transcoded(name, pieces, encoding or Encoding()):
+        if after_return or b"\r" in text:
+            text = text.removeprefix(b"\n" * after_return)
+            text, after_return = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), text.endswith(b"\r")
+        good = text.partition(b"\0")[0]
+        line += int(np.count_nonzero(np.frombuffer(good, np.uint8) == ord("\n")))
+        if (start := good.rfind(b"\n") + 1) or len(good) < len(text):
+            column, characters = 0 if start else column, len(good[start:].decode())
+        column += characters
+        if len(good) < len(text):
+            fault = _explain(text.startswith(_BAD_BYTES.encode(errors="surrogatepass"), len(good)), encoding)
+            raise DataError(f"{name}, line {line:,}, column {column + 1:,}: {fault}")
+        # Files that were joined have a mark in the middle.
+        yield text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text
+
+
+def _transcoded(name: str, pieces: Iterable[bytes], encoding: Encoding) -> Iterator[tuple[bytes, int]]:
+    """Pieces of UTF-8, each with its length in characters. Valid UTF-8 is checked but not encoded again."""
+    decoder = codecs.getincrementaldecoder(encoding.name)(encoding.errors)
     for piece in chain(pieces, [b""]):
+        state = decoder.getstate()
         try:
             text = decoder.decode(piece, final=not piece)
         except UnicodeError as error:
-            raise DataError(f"{name} has no byte order mark. Try --encoding {chosen.name}-le.") from error
-        good = text.partition("\0")[0]
-        last_newline = good.rfind("\n")
-        line += good.count("\n", 0, last_newline + 1)
-        column = len(good) - last_newline - 1 + (column if last_newline < 0 else 0)
-        if len(good) < len(text):
-            fault = _explain(text.startswith(_BAD_BYTES, len(good)), encoding)
-            raise DataError(f"{name}, line {line:,}, column {column + 1:,}: {fault}")
-        yield text.replace("\ufeff", "")  # files that were joined have one in the middle
+            if "BOM" in str(error):
+                raise DataError(
+                    f"{name} has no byte order mark. Try --encoding {encoding.name}-le."
+                ) from error
+            decoder.setstate(state)
+            decoder.errors = "w2v_hs.mark"
+            text = decoder.decode(piece, final=not piece)
+        if encoding.name == ENCODING and decoder.errors == STRICT:
+            yield (state[0] + piece).removesuffix(decoder.getstate()[0]), len(text)
+        elif text:
+            yield text.encode(errors="surrogatepass"), len(text)
 
 
 def _explain(bad_bytes: bool, encoding: Encoding | None) -> str:
@@ -66,7 +86,3 @@ def _explain(bad_bytes: bool, encoding: Encoding | None) -> str:
         f"not {encoding.name} text. Name its encoding with --encoding (such as utf-16, cp1252 or gb18030). "
         "If only a few bytes are bad, add --encoding-errors replace."
     )
-
-
-def utf8_pieces(name: str, pieces: Iterable[bytes], encoding: Encoding | None) -> Iterator[bytes]:
-    return map(str.encode, decode(name, pieces, encoding))

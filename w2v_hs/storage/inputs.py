@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from w2v_hs.errors import DataError
 from w2v_hs.storage.compression import COMPRESSORS, decompressed
-from w2v_hs.storage.decoding import Encoding, decode
+from w2v_hs.storage.decoding import Encoding, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 Content = TypeVar("Content")
@@ -140,8 +140,8 @@ def read_one(path: Path, read: Callable[[Member], Content]) -> Content:
 def line_batches(member: Member, encoding: Encoding | None) -> Iterator[list[str]]:
     """Lines as soon as they arrive, so that a program at the other end of a pipe can wait for answers."""
     unfinished = [""]
-    for text in decode(member.name, member.pieces(prompt=True), encoding):
-        first, *others = text.split("\n")
+    for text in utf8_pieces(member.name, member.pieces(prompt=True), encoding):
+        first, *others = text.decode().split("\n")
         unfinished.append(first)
         if others:
             yield ["".join(unfinished), *others[:-1]]
