@@ -6,7 +6,8 @@ import numpy as np
 
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.settings import Settings
-from w2v_hs.training.examples.targets import TreeTargets, thinned_levels
+from w2v_hs.training.examples.targets import TreeTargets
+from w2v_hs.training.examples.windows import SkipGram
 from w2v_hs.training.parallel.merging import plan_for_ranks, round_length
 from w2v_hs.training.passes import count_chunks
 from w2v_hs.trees.huffman import huffman_tree
@@ -23,12 +24,12 @@ def main():
     zipf = 1 / np.arange(1, WORDS + 1)
     counts = (TOKENS * zipf / zipf.sum()).astype(np.int64)
     kept, tree = counts * keep_probabilities(counts, settings.sample), huffman_tree(counts)
-    traffic = np.append(kept, TreeTargets(tree, thinned_levels(tree, kept)).traffic(kept))
+    traffic = np.append(kept, TreeTargets(tree, SkipGram.TREE_RECIPE.level_shares(tree, kept)).traffic(kept))
     print("| Machines | Gbit/s | Computing | Network, by the schedule | Network, at the measured rate |")
     print("| ---: " * 5 + "|")
     for machines in (8, 32):
         rounds = count_chunks(settings, TOKENS // machines) / round_length(machines, THREADS)
-        plan = plan_for_ranks(traffic / machines, machines, rounds, 1)
+        plan = plan_for_ranks(traffic / machines, machines, rounds, np.ones(len(traffic)))
         scheduled = 2 * RECORD_BYTES * rounds * (1 / plan.periods).sum()  # to the owners, and back
         for gigabits in (10, 100):
             network = (size * 8 / gigabits / 1e9 for size in (scheduled, TOKENS * measured / 8))

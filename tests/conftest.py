@@ -29,7 +29,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def model_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "sample.w2v"
-    w2v_hs.train(SAMPLE, output=path, threads=1, validation=SAMPLE)
+    w2v_hs.train(SAMPLE, output=path, threads=1, epochs=5, validation=SAMPLE)
     return path
 
 

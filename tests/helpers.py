@@ -13,7 +13,7 @@ import pytest
 
 import w2v_hs
 from w2v_hs.corpus.blocks import WHOLE
-from w2v_hs.corpus.encoded import Chunk
+from w2v_hs.corpus.encoded import Chunks
 from w2v_hs.corpus.sources import open_source
 from w2v_hs.corpus.tokens import Rules, TokenStream
 from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS, UNKNOWN
@@ -24,6 +24,7 @@ from w2v_hs.model.vocabulary import Vocabulary, unpack
 from w2v_hs.settings import Settings
 from w2v_hs.storage.decoding import Encoding
 from w2v_hs.training.examples.noise import NoiseTargets
+from w2v_hs.training.examples.recipe import PLAIN
 from w2v_hs.training.examples.targets import TreeTargets
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.parameters import NO_COPIES, Parameters
@@ -191,18 +192,17 @@ def read(corpus, rules=None, block=1 << 20, threads=2, share=WHOLE, column=None)
     return lines
 
 
-def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, decay=(0.0, 0.0), level_shares=()):
+def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, level_shares=(), paces=1):
     """Random parameters, and the second of their two workers."""
     n_words = 12 if tree is None else tree.n_words
     parameters = Parameters(n_words, n_words, settings.dim, 2, len(plan.rows))
     parameters.vectors[:] = np.random.default_rng(0).normal(size=parameters.vectors.shape) / settings.dim**0.3
+    parameters.paces[parameters.aliases(plan)] = paces
     counts = np.full(n_words, 5) if counts is None else counts
-    examples = windows_of(settings, counts)
-    examples.decay = decay
     targets = NoiseTargets(counts, settings.negative) if tree is None else TreeTargets(tree, level_shares)
-    return parameters, make_workers(parameters, examples, targets, plan)[1]
+    return parameters, make_workers(parameters, windows_of(settings, counts, recipe=recipe), targets, plan)[1]
 
 
 def prepare(worker, words):
     """Frame word numbers, among which -1 ends a line."""
-    return worker.prepare(Chunk(np.int32(words) + RESERVED_IDS, 0, 0, len(words)))
+    return worker.prepare(Chunks.one(np.int32(words) + RESERVED_IDS))

@@ -28,8 +28,9 @@ ANALOGY_WORDS = 300_000
 PHRASE_THRESHOLD = 0.5
 FORMATS = ("model", "text", "binary", "glove", "npy", "projector")
 SEARCHES = ("exact", "beam", "greedy")
-_CBOW_RATE = 0.075
+_CBOW_RATE = 0.09
 
+FITTED = "epochs", "sample"  # to the corpus, unless they are given
 PRESETS: dict[str, dict[str, Any]] = {
     "text": {},
     "items": {"min_count": 1, "sample": 0.0, "window": 10, "collapse_repeats": True},
@@ -64,12 +65,12 @@ class Settings:
     dim: int = _setting(100, "Numbers in a vector.", high=MAX_DIM)
     window: int = _setting(5, "The most context words on each side.", high=MAX_WINDOW)
     fixed_window: bool = _setting(False, "Always use the whole window, not a random part.")
-    epochs: int = _setting(5, "Passes over the corpus, not counting the pilot.", high=100_000)
+    epochs: int = _setting(4, "Passes over the corpus, not counting the pilot.", high=100_000)
     min_count: int = _setting(5, "Drop rarer words. With --vocab the default is 1.")
     max_vocab: int | None = _setting(None, "Keep only the N most frequent words.", int, 2, MAX_VOCABULARY)
-    sample: float = _setting(1e-3, "Thin out words above this frequency; 0 keeps all.", low=0, high=1)
+    sample: float = _setting(3e-4, "Thin out words above this frequency; 0 keeps all.", low=0, high=1)
     learning_rate: float = _setting(
-        0.04, f"The starting rate. CBOW's default is {_CBOW_RATE}.", low=1e-9, high=1e6
+        0.05, f"The starting rate. CBOW's default is {_CBOW_RATE}.", low=1e-9, high=1e6
     )
     seed: int = _setting(1, "With one thread, a seed always gives the same vectors.", low=0)
     lowercase: bool = _setting(False, "Lower-case the text, and later the queries.")

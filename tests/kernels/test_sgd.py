@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from w2v_hs.kernels.jit import CPU_FEATURES
 from w2v_hs.kernels.simd import LANES
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS
 from w2v_hs.settings import Settings
+from w2v_hs.training.examples.recipe import Recipe
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.parameters import NO_COPIES, MergePlan
 from w2v_hs.trees.huffman import huffman_tree
@@ -28,10 +30,10 @@ def window_loss(rows, settings, inputs, steps):
     return np.logaddexp(0, -(1 - 2 * (steps & 1)) * (hidden @ rows[steps >> 1].T)).sum(), hidden
 
 
-def reference_step(rows, settings, inputs, steps, rate):
+def reference_step(rows, settings, inputs, steps, rate, paces):
     total = 0
     while inputs:
-        size = len(inputs) if settings.arch == "cbow" else max(1, min(len(inputs), MAX_INPUTS) // 2 * 2)
+        size = len(inputs) if settings.arch == "cbow" else MAX_INPUTS
         tile, inputs = inputs[:size], inputs[size:]
         for piece in np.split(steps, range(MAX_STEPS, len(steps), MAX_STEPS)):
             loss, hidden = window_loss(rows, settings, tile, piece)
@@ -39,29 +41,46 @@ def reference_step(rows, settings, inputs, steps, rate):
             gradient = np.zeros_like(hidden)
             for node, error in zip(piece >> 1, errors.T, strict=True):
                 gradient += np.outer(error, rows[node])
-                rows[node] += error @ hidden
-            np.add.at(rows, tile, gradient)
+                rows[node] += paces[node] * error @ hidden
+            np.add.at(rows, tile, paces[tile, None] * gradient)
             total += loss
     return total
 
 
-def check_against_reference(settings, tree, lines, rate=0.05):
-    parameters, worker = set_up_worker(settings, tree)
-    rows = parameters.matrix[: parameters.shared].astype(float)
-    windows = prepare(worker, [word for line in lines for word in [*line, -1]])
-    totals, expected, number = worker.learn(windows, rate), 0, 0
-    for line in lines:
-        for i, word in enumerate(line):
-            inputs = line[max(0, i - settings.window) : i] + line[i + 1 : i + 1 + settings.window]
-            offsets, noise, *_ = worker.batch.paths
-            steps = (
-                noise[offsets[number] : offsets[number + 1]]
-                if tree is None
-                else tree.path(word) + 2 * tree.n_words
-            )
-            expected, number = expected + reference_step(rows, settings, inputs, steps, rate), number + 1
+def check_against_reference(settings, tree, lines, rate=0.05, thinned=(), paces=1.0, level_shares=()):
+    """The `thinned` words are so frequent that they are never inputs."""
+    counts = np.array([10**6 if word in thinned else 1 for word in range(tree.n_words if tree else 12)])
+    recipe = mock.Mock(decay=(0.0, 0.0), input_shares=lambda uses: 1.0 * (uses == 1))
+    parameters, worker = set_up_worker(settings, tree, counts, NO_COPIES, recipe, level_shares, paces)
+    rows, paces = (
+        parameters.matrix[: parameters.shared].astype(float),
+        np.broadcast_to(paces, parameters.shared),
+    )
+    totals = worker.learn(prepare(worker, [word for line in lines for word in [*line, -1]]), rate)
+    offsets, noise, skips, _ = worker.batch.paths
+    expected = predictions = 0
+    for number, (line, i) in enumerate((own, at) for own in lines for at in range(len(own))):
+        near = line[max(0, i - settings.window) : i] + line[i + 1 : i + 1 + settings.window]
+        inputs, skip = (
+            [word for word in near if word not in thinned],
+            skips[worker.batch.columns.draws[number]],
+        )
+        steps = (
+            tree.path(line[i]) + 2 * tree.n_words if tree else noise[offsets[number] : offsets[number + 1]]
+        )
+        expected += reference_step(rows, settings, inputs, steps[skip:], rate, paces) * (skip == 0)
+        predictions += (len(inputs) if settings.arch == "skipgram" else bool(inputs)) * (skip == 0)
     np.testing.assert_allclose(parameters.matrix[: parameters.shared], rows, atol=2e-4)
-    assert totals.loss == pytest.approx(expected, rel=1e-4)
+    assert (totals.loss, totals.predictions) == (pytest.approx(expected, rel=1e-4), predictions)
+
+
+@pytest.mark.parametrize("dim", [7, 100])
+@pytest.mark.parametrize("arch", ["skipgram", "cbow"])
+def test_thinned_paced_and_skipped_tiles_match_reference(dim, arch):
+    generator = np.random.default_rng(dim)
+    lines = [generator.integers(9, size=length).tolist() for length in range(1, 20)] + [[0, 3, 0], [0, 0]]
+    settings, paces = replace(PLAIN_SETTINGS, dim=dim, arch=arch, window=8), generator.uniform(0.1, 3, 18)
+    check_against_reference(settings, random_tree(9, generator), lines, 0.005, (0, 3, 6), paces, (0.5, 0.75))
 
 
 @pytest.mark.parametrize("dim", [1, 7, 100, 301])
@@ -129,7 +148,7 @@ def test_private_rows_give_the_same_result_once_merged():
     settings, tree = replace(PLAIN_SETTINGS, dim=7), random_tree(9, np.random.default_rng(1))
     results = []
     for plan in NO_COPIES, MergePlan(np.int32([9, 0, 11]), np.array([2, 8, 64]), np.ones(3, np.float32)):
-        parameters, worker = set_up_worker(settings, tree, plan=plan)
+        parameters, worker = set_up_worker(settings, tree, plan=plan, paces=np.linspace(0.5, 2, 18))
         worker.learn(prepare(worker, [0, 3, 1, 0, 8, 2] * 5), 0.05)
         worker.merge()
         results.append(parameters.matrix[: parameters.shared])
@@ -138,10 +157,10 @@ def test_private_rows_give_the_same_result_once_merged():
 
 def test_decay_shrinks_rows_at_the_stated_rate():
     settings, tree = replace(PLAIN_SETTINGS, dim=7, arch="cbow"), huffman_tree(np.array([2, 1]))
-    parameters, worker = set_up_worker(settings, tree, decay=(100.0, 50.0))
+    parameters, worker = set_up_worker(settings, tree, recipe=Recipe(decay=(100.0, 50.0)))
     before = parameters.matrix[:3, :7].copy()
     worker.learn(prepare(worker, [0, 1, -1, 1, 0, -1] * 400), 1e-6)
-    # Every eighth window stands for eight, and here it always has word 1 as its input.
+    # Every 32nd window stands for 32, and here it always has word 1 as its input.
     np.testing.assert_allclose(parameters.matrix[:3, :7], before * np.exp([[0], [-0.16], [-0.08]]), atol=5e-3)
 
 

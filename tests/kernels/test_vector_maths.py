@@ -21,7 +21,7 @@ def applied(function, values, vectors=1):
 
 
 def test_exp_is_accurate_and_never_denormal():
-    x = np.linspace(0, 40, 4096, dtype=np.float32)
+    x = np.linspace(-40, 40, 4096, dtype=np.float32)
     np.testing.assert_allclose(applied(exp_of_minus, x), np.exp(-np.float64(x)), rtol=4e-6)
     np.testing.assert_allclose(applied(exp_of_minus, np.repeat([100, np.inf], LANES)), 2.0**-60, rtol=1e-6)
 

@@ -38,7 +38,9 @@ def unbroken(tmp_path_factory):
 
 @pytest.mark.parametrize("phase", ["pilot", "regrouping", "epoch 1/5", "epoch 4/5", "epoch 5/5"])
 def test_resuming_from_any_phase_gives_the_same_bytes(phase, model_file):
-    checkpoint = stop(w2v_hs.train, SAMPLE, output="a.w2v", threads=1, validation=SAMPLE, phase=phase)
+    checkpoint = stop(
+        w2v_hs.train, SAMPLE, output="a.w2v", threads=1, epochs=5, validation=SAMPLE, phase=phase
+    )
     assert listing() == ["a.w2v.checkpoint"]
     assert w2v_hs.load(checkpoint).neighbours("the")
     w2v_hs.resume(checkpoint, threads=1)
@@ -65,7 +67,9 @@ def test_resuming_a_folder_that_holds_the_runs_other_files():
 def test_resuming_with_other_threads():
     assert (
         accuracy(
-            w2v_hs.resume(stop(w2v_hs.train, SAMPLE, output="a.w2v", threads=1, phase="epoch 2/5"), threads=2)
+            w2v_hs.resume(
+                stop(w2v_hs.train, SAMPLE, output="a.w2v", threads=1, phase="epoch 2/16"), threads=2
+            )
         )
         > 0.9
     )
@@ -192,7 +196,7 @@ def test_a_file_size_limit_harms_nothing(cli, limit, output, kept):
 
     write("corpus.txt", TEXT), write(output, "precious")
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))}
-    result = cli("train", "corpus.txt", "--min-count=1", "-o", output, status=1, **limited)
+    result = cli("train", "corpus.txt", "--min-count=1", "--epochs=5", "-o", output, status=1, **limited)
     assert "File too large" in result.err
     assert Path(output).read_text() == "precious"
     assert listing() == [output, *[f"{output}.checkpoint"] * kept, "corpus.txt"]

@@ -10,7 +10,9 @@ from helpers import LINES, SAMPLE, TEXT, accuracy, fibonacci, quick, same_vector
 
 import w2v_hs
 from w2v_hs import DataError, DivergedError, SettingsError
+from w2v_hs.matrices import unit
 from w2v_hs.settings import Options, Settings
+from w2v_hs.training.defaults import suited
 from w2v_hs.training.worker import Worker
 
 
@@ -43,7 +45,7 @@ def test_every_variant_learns(options):
 
 
 def test_one_thread_and_one_seed_give_identical_files(cli, model_file):
-    cli("train", SAMPLE, "--threads=1", "--validation", SAMPLE)
+    cli("train", SAMPLE, "--threads=1", "--epochs=5", "--validation", SAMPLE)
     assert Path("sample.w2v").read_bytes() == model_file.read_bytes()
     assert not same_vectors(quick(SAMPLE, seed=1), quick(SAMPLE, seed=2))
 
@@ -59,19 +61,21 @@ def test_each_token_trains_once_an_epoch_at_a_smoothly_falling_rate(threads):
     calls, learn = [], Worker.learn
 
     def spy(worker, chosen, rate, slope):
-        targets = worker.batch.columns.targets[chosen]
+        targets = worker.batch.columns.targets[chosen][worker.batch.columns.sizes[chosen] > 0]
         calls.append((rate + slope * chosen.start, rate + slope * chosen.stop, targets))
         return learn(worker, chosen, rate, slope)
 
     line = LINES[0].split() * 20_000 + [f"last{i}" for i in range(100)]
     with mock.patch.object(Worker, "learn", spy):
-        model = quick([line, ["a", "b"], ["b", "a"]], threads=threads, epochs=3, sample=0, tree="huffman")
+        model = quick(
+            [line, ["a", "b"], ["b", "a"]], threads=threads, epochs=3, sample=0, objective="negative"
+        )
     assert np.array_equal(
         np.bincount(np.concatenate([call[2] for call in calls])), 3 * model._trained.vocabulary.counts
     )
     rates = sorted((call[:2] for call in calls), reverse=True)
     assert all(before[1] == pytest.approx(after[0]) for before, after in pairwise(rates))
-    assert (rates[0][0], rates[-1][1]) == pytest.approx((0.04, 0.04e-4))
+    assert (rates[0][0], rates[-1][1]) == pytest.approx((0.05, 0.05e-4))
     assert "last99" in model
 
 
@@ -251,3 +255,25 @@ def test_with_bounds_checks_on(cli):
         env=environment,
     )
     assert len(cli("score", "a.w2v", path, env=environment).rows) == 301
+
+
+@pytest.mark.parametrize("tokens, epochs", [(10**3, 16), (4 * 10**6, 8), (10**9, 4)])
+def test_a_smaller_corpus_gets_more_epochs(tokens, epochs):
+    assert suited(Settings(), np.full(100, tokens // 100), given=()).epochs == epochs
+
+
+def test_a_tiny_corpus_keeps_its_words_and_is_told_so(cli):
+    text = "the mill stands by the weir\nan otter swims in the weir\nthe mill is old\n"
+    said = cli("train", write("a.txt", text), "--min-count=1").err
+    model = w2v_hs.load("a.w2v")
+    assert set(model) == set(text.split())
+    assert f"Chose --epochs {model.settings.epochs} --sample {model.settings.sample:g}" in said
+    assert "too small" in said
+    assert (
+        "Chose" not in cli("train", "a.txt", "-o", "a.w2v", "--min-count=1", "--epochs=5", "--sample=0").err
+    )
+
+
+def test_a_small_corpus_gets_vectors_that_differ():
+    vectors = unit(w2v_hs.train((line.split() for line in LINES[:100]), threads=1).vectors)
+    assert (vectors @ vectors.T).mean() < 0.5

@@ -59,18 +59,19 @@ def test_an_update_on_another_topic_keeps_what_was_known(objective):
 
 def test_a_little_contrary_text_does_not_outweigh_much_old_text(model):
     updated = w2v_hs.update(model, [["king", "barking", "leash", "kennel"]] * 20, epochs=50, threads=1)
-    assert (
-        updated.similarity("king", "crown")
-        > updated.similarity("king", "leash")
-        > model.similarity("king", "leash")
-    )
+    assert updated.similarity("king", "crown") > updated.similarity("king", "leash")
+    before, after = (own.predict("king", candidates=["leash"])[0].probability for own in (model, updated))
+    assert after > before
     assert updated._trained.arrays.keys() == model._trained.arrays.keys()
 
 
 def test_update_may_replace_its_model_but_not_its_text(cli, model_file):
-    write("a.w2v", model_file.read_bytes()), write("new.txt", "zebra stripes\n" * 40_000)
+    (
+        write("a.w2v", model_file.read_bytes()),
+        write("new.txt", f"zebra stripes {' '.join('bcdfghjklmnpqrstvw')}\n" * 20_000),
+    )
     result = cli("update", "a.w2v", "new.txt", "-o", "a.w2v", "--epochs=1")
-    assert "Added 2 words" in result.err
+    assert "Added 20 words" in result.err
     assert "Consider training afresh" in result.err
     assert "zebra" in w2v_hs.load("a.w2v")
     cli("update", "a.w2v", "new.txt", "-o", "new.txt", status=2)

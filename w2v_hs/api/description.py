@@ -8,7 +8,7 @@ import numpy as np
 from w2v_hs.corpus.sources import Source
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
-from w2v_hs.model.vocabulary import entropy
+from w2v_hs.model.vocabulary import entropy, subsampled
 from w2v_hs.progress import ignore
 from w2v_hs.trees.tree import Tree
 
@@ -26,6 +26,7 @@ def describe(model: TrainedModel) -> dict[str, Any]:
         "settings": asdict(model.settings),
     }
     if model.tree is not None:
+        counts = subsampled(counts, model.settings.sample)
         facts["tree"] = {
             "depth": len(model.tree.levels),
             "mean_path_length": model.tree.mean_length(counts),
@@ -49,6 +50,7 @@ def drift(model: TrainedModel, source: Source, threads: int) -> dict[str, Any]:
     counts = census.counts_of(model.vocabulary.words)
     facts = {"tokens": census.tokens, "unknown_share": 1 - int(counts.sum()) / census.tokens}
     if model.tree is not None and np.count_nonzero(counts) > 1:
+        counts = np.ceil(counts * model.keep).astype(np.int64)
         present = counts[counts > 0]
         facts["mean_path_length"] = model.tree.mean_length(counts)
         facts["fresh_path_length"] = huffman_tree(present).mean_length(present)

@@ -15,6 +15,7 @@ from w2v_hs.progress import Callback, ignore
 from w2v_hs.settings import (
     CHECKPOINT_SECONDS,
     ENCODING,
+    PRESETS,
     STRICT,
     Columns,
     Options,
@@ -79,8 +80,12 @@ def train(
         spelling = Spelling.of(settings)
         vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
         given = None if init_from is None else _starting_vectors(init_from, settings.dim)
-        start = fresh_start(job, settings, vocabulary, phrase_list(phrases, spelling), given)
-        return Model(job.train(start), summary=job.summary)
+        chosen = {
+            *PRESETS[options.get("preset") or "text"],
+            *(name for name, value in options.items() if value is not None),
+        }
+        start = fresh_start(job, settings, chosen, vocabulary, phrase_list(phrases, spelling), given)
+        return Model(job.train(start, start.model.settings.epochs), summary=job.summary)
 
 
 def update(
@@ -134,7 +139,9 @@ def update(
         )
         with Job(run, corpus, validation, protected, team, progress) as job:
             return Model(
-                job.train(updated_start(job, old, chosen.min_count)), summary=job.summary, origin=origin
+                job.train(updated_start(job, old, chosen.min_count), epochs),
+                summary=job.summary,
+                origin=origin,
             )
 
 
@@ -181,7 +188,9 @@ def resume(
             validation = _found_again(run.validation, "it with --validation")
         with Job(run, corpus, validation, [path], team, progress) as job:
             return Model(
-                job.train(resumed_start(job, model, position)), summary=job.summary, origin=run.origin
+                job.train(resumed_start(job, model, position), run.epochs),
+                summary=job.summary,
+                origin=run.origin,
             )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from w2v_hs.cli.messages import silence
-from w2v_hs.settings import ENCODING, ENCODING_ERRORS, PRESETS, STRICT, TOP_K, Options, Settings, flag
+from w2v_hs.settings import ENCODING, ENCODING_ERRORS, FITTED, PRESETS, STRICT, TOP_K, Options, Settings, flag
 
 if TYPE_CHECKING:
     from w2v_hs.storage.decoding import Encoding
@@ -50,7 +50,8 @@ def settings(*names: str) -> Decorator:
             name += f"/--no-{name[2:]}" if any(setting.name in preset for preset in PRESETS.values()) else ""
             options.append(click.option(name, is_flag=True, default=None, help=text))
         else:
-            text += "" if setting.default is None else f"  [default: {setting.default}]"
+            default = "to suit the corpus" if setting.name in FITTED else setting.default
+            text += "" if default is None else f"  [default: {default}]"
             kind = click.Choice(kind) if isinstance(kind, tuple) else kind
             options.append(click.option(name, type=kind, help=text))
     return several(*options)

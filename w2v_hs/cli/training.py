@@ -157,7 +157,7 @@ def _default_output(corpus: Path, format: str | None) -> Path:
 def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
     summary = model.summary
     assert summary is not None
-    unlearnt = model.info()["vocabulary"]["words_without_context"]
+    unlearnt = summary.words_without_context
     note(
         f"Read {summary.tokens:,} tokens and learnt {len(model):,} words; "
         f"{dropper} left out {summary.dropped_tokens / summary.tokens:.1%} of the tokens."

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,13 +10,17 @@ from w2v_hs.corpus.spool import Spool
 from w2v_hs.kernels.constants import LINE_END, NO_WORD
 
 
-class Chunk(NamedTuple):
-    """A stretch of a corpus. ids[begin:end] are its own, and the ids around them are there as context."""
+class Chunks(NamedTuple):
+    """Stretches of a corpus, one after another. Each has a margin on either side, to serve as context."""
 
     ids: np.ndarray
-    origin: int  # the position of ids[0] in the corpus
-    begin: int
-    end: int
+    bounds: np.ndarray
+    """For each, int64: where its margin, its own ids, its far margin and the next start, and its first
+    id's position in the corpus."""
+
+    @classmethod
+    def one(cls, ids: np.ndarray, begin: int = 0, end: int | None = None, origin: int = 0) -> Self:
+        return cls(ids, np.array([[0, begin, len(ids) if end is None else end, len(ids), origin]]))
 
 
 @dataclass
@@ -36,10 +40,22 @@ class EncodedCorpus:
     def counts_digest(self) -> str:
         return hashlib.sha256(np.append(self.counts, self.tokens).data).hexdigest()
 
-    def chunk(self, number: int, of: int, margin: int) -> Chunk:
-        begin, end = ((number + k) * len(self.spool) // of for k in (0, 1))
-        origin = max(0, begin - margin)
-        return Chunk(self.spool.read(origin, end + margin), origin, begin - origin, end - origin)
+    def chunk_bounds(self, numbers: np.ndarray, of: int, margin: int) -> np.ndarray:
+        """`Chunks.bounds` for these chunks, of so many, as if they were all read into one array."""
+        size = len(self.spool)
+        begin, end = ((numbers + k) * (size // of) + (numbers + k) * (size % of) // of for k in (0, 1))
+        origin, stop = np.maximum(0, begin - margin), np.minimum(size, end + margin)
+        shift = np.cumsum(stop - origin) - stop
+        return np.stack([origin + shift, begin + shift, end + shift, stop + shift, origin], axis=1)
+
+    def read(self, bounds: np.ndarray) -> Chunks:
+        """Some neighbouring rows of `chunk_bounds`."""
+        rows = bounds.tolist()
+        first = rows[0][0]
+        ids = np.empty(rows[-1][3] - first, np.int32)
+        for start, _, _, stop, origin in rows:
+            self.spool.read_into(ids[start - first : stop - first], origin)
+        return Chunks(ids, bounds - (first, first, first, first, 0))
 
     def has_context(self) -> bool:
         """Whether some line of this rank's share has two words."""

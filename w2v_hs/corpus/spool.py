@@ -1,5 +1,7 @@
 """A corpus's token ids on disk, so that epochs neither read text again nor hold it in memory."""
 
+import os
+import sys
 import tempfile
 import threading
 import zlib
@@ -31,7 +33,8 @@ class Spool:
         return self._length
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (self.read(start, start + _BLOCK_IDS) for start in range(0, len(self), _BLOCK_IDS))
+        for start in range(0, len(self), _BLOCK_IDS):
+            yield self.read_into(np.empty(min(_BLOCK_IDS, len(self) - start), np.int32), start)
 
     def append(self, ids: np.ndarray) -> None:
         """Blank lines are left out, lest they shift the positions on which random choices depend.
@@ -48,13 +51,16 @@ class Spool:
         ids -= RESERVED_IDS  # checkpoints store a checksum in which the first token is 0
         self.checksum = zlib.crc32(ids.data, self.checksum)
 
-    def read(self, start: int, stop: int) -> np.ndarray:
+    def read_into(self, ids: np.ndarray, start: int) -> np.ndarray:
         """Any thread may call this, once everything has been appended."""
-        ids = np.empty(min(stop, len(self)) - start, np.int32)
-        with self._lock:
-            self._file.seek(4 * start)
-            if self._file.readinto(ids.data) != ids.nbytes:
-                raise DataError(f"Cannot read back {self._name}.")
+        if sys.platform == "win32":
+            with self._lock:
+                self._file.seek(4 * start)
+                size = self._file.readinto(ids.data)
+        else:
+            size = os.preadv(self._file.fileno(), [ids.data], 4 * start)
+        if size != ids.nbytes:
+            raise DataError(f"Cannot read back {self._name}.")
         return ids
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ class Columns(NamedTuple):
     begins: np.ndarray  # where an example's inputs begin among them
     sizes: np.ndarray  # how many inputs it has
     gaps: np.ndarray  # a place among the inputs that it steps over, such as that of a window's own centre
+    places: np.ndarray  # the first of the inputs that it brought, or the next one's if it brought none
     targets: np.ndarray  # what it predicts
     draws: np.ndarray  # a random number below DRAWS
 
@@ -36,6 +37,6 @@ class Batch(NamedTuple):
     keys: np.ndarray  # int32: the number of each example's path
     paths: Paths
     pooling: int
-    reach: int  # how far past its gap an example's inputs can lie
+    reach: int  # how many examples later the inputs that one uses may have been brought
     decay: tuple[float, float]  # of an input's row for each use, and of a step's for each prediction
-    losses: np.ndarray  # float32, written: each example's loss
+    losses: np.ndarray  # float32, written: each example's loss, or 0 if it skips part of its path

@@ -10,7 +10,7 @@ from w2v_hs.kernels.simd import LANES, REGISTERS, Emitter, Pointer, Value, emitt
 from w2v_hs.machine import memory_size
 from w2v_hs.parallel import ThreadPool
 
-BLOCK = REGISTERS // 4  # vectors of a row to hold at once
+BLOCK = REGISTERS - 3  # vectors of one row to hold at once
 _LINE_FLOATS = 16
 _PREFETCHED_FLOATS = 320  # the processor itself follows a longer row
 
@@ -21,6 +21,7 @@ class Rows(NamedTuple):
     matrix: np.ndarray  # a record of floats for each row, so that kernels are compiled for its width
     shared: int
     shift: int
+    paces: np.ndarray  # float32, by row number: what the learning rate is multiplied by
 
 
 def aligned_zeros(n_rows: int, dim: int, threads: int = 1) -> np.ndarray:
@@ -60,6 +61,7 @@ def for_blocks(emit: Emitter, width: int, block: int, body: Callable[[list[Value
 
 def start_loading(rows: Any, row: Value) -> None:
     start = locate(rows, row)
+    (rows.paces + row).prefetch(for_writing=False)
     for column in range(0, min(rows.matrix.width, _PREFETCHED_FLOATS), _LINE_FLOATS):
         (start + column).prefetch(for_writing=True)
 

@@ -9,7 +9,7 @@ from w2v_hs.kernels.rows import Rows, prefetch_row, scale_row
 from w2v_hs.kernels.simd import part, prefetch
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, pool_inputs, update_tile
 
-_DECAY_PERIOD = 8  # one example in this many applies the weight decay of them all
+_DECAY_PERIOD = 32  # one example in this many applies the weight decay of them all
 
 
 @kernel
@@ -31,7 +31,7 @@ def learn(
         )
         whole, size = _skip(batch, i) == 0, batch.columns.sizes[at]
         count = whole * (size if batch.pooling == SEPARATE else min(size, 1))
-        loss += whole * batch.losses[at]
+        loss += batch.losses[at]
         predictions += count
         decisions += count * (end - start)
     return loss, predictions, decisions
@@ -54,10 +54,10 @@ def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: flo
     upcoming = part(batch.paths.steps, *_path_bounds(batch, i + 2, batch.paths.cached))
     loss, step = np.float32(0), 0
     while begin < end and step < len(path):
-        taken = max(1, min(end - begin, MAX_INPUTS) & ~1) if batch.pooling == SEPARATE else end - begin
+        taken = min(end - begin, MAX_INPUTS) if batch.pooling == SEPARATE else end - begin
         stop = min(step + MAX_STEPS, len(path))
         tile = _tile(batch, i, begin, taken, part(path, step, stop))
-        loss += update_tile(rows, tile, np.float32(rate), upcoming)
+        loss += update_tile(rows, tile, np.float32(rate), _skip(batch, i) == 0, upcoming)
         if i % _DECAY_PERIOD == 0 and rate > 0:
             _decay(rows, tile, batch.decay, _DECAY_PERIOD * rate)
         begin, step = (begin, stop) if stop < len(path) else (begin + taken, 0)
@@ -89,9 +89,14 @@ def _path_bounds(batch: Batch, i: int, least_skip: int) -> tuple[int, int]:
 def _decay(rows: Rows, tile: Tile, decay: tuple[float, float], rate: float) -> None:
     inputs = part(tile.inputs, 0, len(tile.inputs) + 1)
     for i in range(len(tile.inputs) if decay[0] else 0):
-        scale_row(rows, inputs[i + (i >= tile.gap)], 1 / (1 + rate * decay[0]))
+        _shrink(rows, inputs[i + (i >= tile.gap)], rate * decay[0])
     for step in tile.steps:
-        scale_row(rows, step >> 1, 1 / (1 + rate * decay[1] * tile.size))
+        _shrink(rows, step >> 1, rate * decay[1] * tile.size)
+
+
+@helper
+def _shrink(rows: Rows, row: int, amount: float) -> None:
+    scale_row(rows, row, 1 / (1 + amount * rows.paces[np.uint32(row)]))
 
 
 @helper
@@ -102,4 +107,4 @@ def _prefetch(rows: Rows, batch: Batch, i: int) -> None:
     ahead = offsets[np.uint32(batch.keys[np.uint64(i + 4)])]
     prefetch(steps, ahead)
     prefetch(steps, ahead + 16)
-    prefetch_row(rows, batch.columns.inputs[np.uint64(batch.columns.gaps[np.uint64(i)] + batch.reach + 2)])
+    prefetch_row(rows, batch.columns.inputs[np.uint32(batch.columns.places[np.uint64(i + batch.reach + 2)])])

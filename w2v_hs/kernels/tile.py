@@ -4,13 +4,15 @@ Each pair of an input h and a node v is a logistic regression with logit z = v .
 where the path goes left and -z where it goes right, and its loss is -log sigmoid(m). Since
 d/dm log sigmoid(m) = sigmoid(-m),
 
-    error = ±sigmoid(-m) * rate        v += error * h        h += error * v
+    error = ±sigmoid(-m) * rate        v += pace(v) * error * h        h += pace(h) * error * v
 
 Over a tile these are three small matrix products, which stay in registers. Skip-gram's inputs are a
 window's words, and CBOW's one input is their mean. A path is a walk down the tree or, for negative
 sampling, the target (left) and noise words (right).
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,9 +27,9 @@ STEP_PADDING = 8  # nodes are scored in groups, so this many steps past a path's
 
 # Hidden vectors in a tile: (nodes scored at once, vectors of a row updated at once), to fill the registers.
 SHAPES = (
-    {1: (8, 7), 2: (4, 4), 4: (4, 3), 6: (2, 2), 8: (2, 1), 10: (2, 1)}
+    {1: (8, 7), 2: (4, 4), 3: (4, 3), 4: (4, 3), 5: (3, 2), 6: (2, 2)} | dict.fromkeys(range(7, 11), (2, 1))
     if REGISTERS == 32
-    else {1: (8, 5), 2: (4, 2), 4: (2, 1), 6: (2, 1)}
+    else {1: (8, 5), 2: (4, 2), 3: (3, 1), 4: (3, 1), 5: (2, 1), 6: (2, 1)}
 )
 MAX_INPUTS = max(SHAPES)
 
@@ -43,27 +45,29 @@ class Tile(NamedTuple):
 
 
 @emitted("float32")
-def update_tile(emit: Emitter, rows: Any, tile: Any, rate: Value, upcoming: Pointer) -> Value:
-    """Take one step and return the loss before it. At rate 0, nothing is written.
+def update_tile(
+    emit: Emitter, rows: Any, tile: Any, rate: Value, measured: Value, upcoming: Pointer
+) -> Value:
+    """Take one step. Return the loss before it if `measured`, or else 0. At rate 0, nothing is written.
 
     The rows of the `upcoming` steps are prefetched while this tile waits for its logits.
     """
-    loss, width = Variable(emit.floats(0.0)), rows.matrix.width
-    nodes = emit.stack(INT64, MAX_STEPS)
-    errors = emit.stack(FLOAT, MAX_STEPS * MAX_INPUTS + LANES)
+    loss = Variable(emit.floats(0.0))
+    steps = MAX_STEPS + STEP_PADDING
+    nodes, paces = emit.stack(INT64, steps), emit.stack(FLOAT, steps)
+    errors = emit.stack(FLOAT, steps * MAX_INPUTS + LANES)
     for size, (group, block) in SHAPES.items():
         with emit.when(tile.size.equals(size)):
-            if size == 1:
-                hidden = [_pool(emit, rows, tile, emit.stack(FLOAT, width))]
-            else:
-                hidden = [_input(rows, tile, emit.integer(i)) for i in range(size)]
-            step = _Step(emit, rows, tile, nodes, errors, hidden)
+            step = (_Pooled if size == 1 else _Step)(emit, rows, tile, nodes, paces, errors)
+            step.gather(size)
             code = step.find_logits(group)
             with emit.loop(0, upcoming.length) as index:
                 start_loading(rows, upcoming[index] >> 1)
-            loss.value = step.find_errors(code, rate)
+            with emit.when(measured > 0):
+                loss.value = step.find_loss(code)
             with emit.when(rate > 0.0):
-                for_blocks(emit, width, block, step.descend)
+                step.find_errors(code, rate)
+                step.descend(block)
     return lane_sums([loss.value]).lane(0)
 
 
@@ -72,15 +76,17 @@ def pool_inputs(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> None:
     _pool(emit, rows, tile, pooled)
 
 
-def _input(rows: Any, tile: Any, index: Value) -> Pointer:
-    return locate(rows, tile.inputs[(index < tile.gap).choose(index, index + 1)])
+def _input(rows: Any, tile: Any, index: Value) -> tuple[Pointer, Value]:
+    """An input's row and its pace."""
+    row = tile.inputs[(index < tile.gap).choose(index, index + 1)]
+    return locate(rows, row), rows.paces[row]
 
 
 def _pool(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> Pointer:
     def add_up(columns: list[Value]) -> None:
         totals = [Variable(emit.floats(0.0)) for _ in columns]
         with emit.loop(0, tile.inputs.length) as index:
-            row = _input(rows, tile, index)
+            row, _ = _input(rows, tile, index)
             for column, total in zip(columns, totals, strict=True):
                 total.value += row.vector(column)
         for column, total in zip(columns, totals, strict=True):
@@ -98,8 +104,13 @@ class _Step:
     rows: Any
     tile: Any
     nodes: Pointer  # scratch: where each step's row begins
+    paces: Pointer  # scratch: each step's pace
     errors: Pointer  # scratch: (step, hidden vector) logits, and then errors in their place
-    hidden: list[Pointer]
+
+    def gather(self, size: int) -> None:
+        """Find the hidden vectors."""
+        self.inputs = [_input(self.rows, self.tile, self.emit.integer(i)) for i in range(size)]
+        self.hidden = [row for row, _ in self.inputs]
 
     def find_logits(self, group: int) -> Value:
         """Store every logit, and return the path's branch bits with the first step lowest."""
@@ -110,6 +121,7 @@ class _Step:
                 step = self.tile.steps[first + j]
                 bits |= (step & 1) << j
                 self.nodes[first + j] = start = offset(self.rows, step >> 1)
+                self.paces[first + j] = self.rows.paces[step >> 1]
                 nodes.append(self.rows.matrix + start)
             code.value |= bits << first
             dots = [[Variable(emit.floats(0.0)) for _ in self.hidden] for _ in nodes]
@@ -124,47 +136,85 @@ class _Step:
                 self.errors[first * len(self.hidden) + at] = lane_sums(partial_sums[at : at + LANES])
         return code.value
 
-    def find_errors(self, code: Value, rate: Value) -> Value:
-        """Turn the logits into errors, and return the loss spread over the lanes."""
-        emit, size, length = self.emit, len(self.hidden), self.tile.steps.length
-        loss = Variable(emit.floats(0.0))
-        with emit.loop(0, length * size, LANES) as at:
+    @contextmanager
+    def each_logit(self, code: Value) -> Iterator[tuple[Value, Value, Value]]:
+        """Loop over vectors of logits. Yields the place, each lane's step, and whether that goes right."""
+        emit, size = self.emit, len(self.hidden)
+        with emit.loop(0, self.tile.steps.length * size, LANES) as at:
             step = (emit.lane_numbers() + at) * -(-(2**16) // size) >> 16  # divides by size
-            right = (code >> (step & 31) & 1).equals(1)
+            yield at, step, (code >> (step & 31) & 1).equals(1)
+
+    def find_loss(self, code: Value) -> Value:
+        """The loss, spread over the lanes."""
+        loss = Variable(self.emit.floats(0.0))
+        with self.each_logit(code) as (at, step, right):
             logit = self.errors.vector(at)
             margin = right.choose(-logit, logit)
             odds = exp_of_minus(absolute(logit))  # of the less likely branch
-            correct = margin > 0.0
-            miss = correct.choose(odds, 1.0) / (odds + 1.0)  # sigmoid(-margin)
-            self.errors[at] = right.choose(-rate.broadcast(), rate) * miss
-            surprise = log1p(odds) - correct.choose(emit.floats(0.0), margin)
-            loss.value += (step < length).choose(surprise, 0.0)
+            surprise = log1p(odds) - (margin > 0.0).choose(self.emit.floats(0.0), margin)
+            loss.value += (step < self.tile.steps.length).choose(surprise, 0.0)
         return loss.value
 
-    def descend(self, columns: list[Value]) -> None:
-        """Apply the errors to some columns of every node and input."""
+    def find_errors(self, code: Value, rate: Value) -> None:
+        """Turn the logits into errors: whether the path goes left, less the chance that it would."""
+        with self.each_logit(code) as (at, _, right):
+            expected = rate / (exp_of_minus(self.errors.vector(at)) + 1.0)
+            self.errors[at] = right.choose(self.emit.floats(0.0), rate) - expected
+
+    def descend(self, block: int) -> None:
+        """Apply the errors to every node and input, `block` vectors of each at a time."""
+
+        def update(columns: list[Value]) -> None:
+            for (row, pace), gradient in zip(self.inputs, self.update_nodes(columns), strict=True):
+                _add(row, columns, gradient, pace)
+
+        for_blocks(self.emit, self.rows.matrix.width, block, update)
+
+    def update_nodes(self, columns: list[Value]) -> list[list[Value]]:
+        """Apply the errors to some columns of every node, and return each hidden vector's gradient there."""
         emit, size = self.emit, len(self.hidden)
         hidden = [[row.vector(column) for column in columns] for row in self.hidden]
         gradients = [[Variable(emit.floats(0.0)) for _ in columns] for _ in self.hidden]
         with emit.loop(0, self.tile.steps.length) as step:
-            node = self.rows.matrix + self.nodes[step]
+            node, pace = self.rows.matrix + self.nodes[step], self.paces[step]
             before = [node.vector(column) for column in columns]
-            after = list(before)
+            changes: list[Value] = []
             for i in range(size):
-                error = self.errors[step * size + i].broadcast()
-                for k in range(len(columns)):
-                    gradients[i][k].value += error * before[k]
-                    after[k] += error * hidden[i][k]
-            for column, part in zip(columns, after, strict=True):
-                node[column] = part
-        if size == 1:
-            with emit.loop(0, self.tile.inputs.length) as index:
-                _add(_input(self.rows, self.tile, index), columns, gradients[0])
-        else:
-            for row, gradient in zip(self.hidden, gradients, strict=True):
-                _add(row, columns, gradient)
+                error = self.errors[step * size + i]
+                for gradient, part in zip(gradients[i], before, strict=True):
+                    gradient.value += error * part
+                if size == 1:  # a lone error takes the pace, which saves a product for each column
+                    pace, changes = pace * error, hidden[0]
+                else:
+                    changes = [error * h + changes[k] if i else error * h for k, h in enumerate(hidden[i])]
+            for column, part, change in zip(columns, before, changes, strict=True):
+                node[column] = part + pace * change
+        return [[gradient.value for gradient in row] for row in gradients]
 
 
-def _add(row: Pointer, columns: list[Value], changes: list[Variable]) -> None:
-    for column, change in zip(columns, changes, strict=True):
-        row[column] = row.vector(column) + change.value
+class _Pooled(_Step):
+    """One hidden vector, the scaled sum of any number of inputs. Its gradient then takes its place."""
+
+    def gather(self, size: int) -> None:
+        self.hidden = [_pool(self.emit, self.rows, self.tile, self.emit.stack(FLOAT, self.rows.matrix.width))]
+
+    def descend(self, block: int) -> None:
+        pooled = self.hidden[0]
+
+        def find_gradient(columns: list[Value]) -> None:
+            for column, part in zip(columns, self.update_nodes(columns)[0], strict=True):
+                pooled[column] = part
+
+        def share_out(columns: list[Value]) -> None:
+            gradient = [pooled.vector(column) for column in columns]
+            with self.emit.loop(0, self.tile.inputs.length) as index:
+                row, pace = _input(self.rows, self.tile, index)
+                _add(row, columns, gradient, pace)
+
+        for_blocks(self.emit, self.rows.matrix.width, block, find_gradient)
+        for_blocks(self.emit, self.rows.matrix.width, BLOCK, share_out)
+
+
+def _add(row: Pointer, columns: list[Value], gradient: list[Value], pace: Value) -> None:
+    for column, part in zip(columns, gradient, strict=True):
+        row[column] = row.vector(column) + pace * part

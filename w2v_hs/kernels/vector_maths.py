@@ -31,9 +31,10 @@ def absolute(x: Value) -> Value:
 
 
 def exp_of_minus(x: Value) -> Value:
-    """exp(-x) for x >= 0. It stays above 2**-60, because denormal numbers are slow."""
+    """exp(-x), held between 2**-60 and 2**60: denormal numbers are slow."""
     power = x * -math.log2(math.e)
     power = (power > -60.0).choose(power, -60.0)
+    power = (power < 60.0).choose(power, 60.0)
     shift = 1.5 * 2**23  # adding this rounds to an integer, and leaves that integer in the low bits
     whole = power + shift
     mantissa = _polynomial(power - (whole - shift), np.exp2, domain=(-0.5, 0.5), degree=5)

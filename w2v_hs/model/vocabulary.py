@@ -30,6 +30,11 @@ def keep_probabilities(counts: np.ndarray, sample: float) -> np.ndarray:
     return np.minimum(1, np.sqrt(ratio) + ratio)
 
 
+def subsampled(counts: np.ndarray, sample: float) -> np.ndarray:
+    """The counts that subsampling leaves. A tree is a code for these, because they are what it predicts."""
+    return np.ceil(counts * keep_probabilities(counts, sample)).astype(np.int64) if sample else counts
+
+
 def entropy(counts: np.ndarray) -> float:
     """In bits: the least mean path length that any tree can have."""
     shares = counts / counts.sum()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.corpus.encoded import Chunk
+from w2v_hs.corpus.encoded import Chunks
 from w2v_hs.corpus.sources import Source
 from w2v_hs.corpus.tokens import Rules, TokenStream, report_overlong
 from w2v_hs.kernels.batch import SEPARATE
@@ -58,18 +58,18 @@ class Scorer:
         stream = TokenStream(source, Rules.of(model.settings, model.phrases), self._threads)
         stream.lexicon.intern(model.vocabulary.words)  # so that the words' ids follow the reserved ones
         chunks = _chunks(stream, model.learnt, model.settings.window)
-        yield from map_ahead(lambda pair: self._score_chunk(*pair), chunks, self._threads)
+        yield from map_ahead(lambda chunk: self._score_chunk(*chunk), chunks, self._threads)
         report_overlong(source.name, stream.overlong, stream.overlong_bytes, stream.bytes)
 
-    def _score_chunk(self, chunk: Chunk, unknown: np.ndarray) -> Scored:
-        words = chunk.ids[chunk.begin : chunk.end] - RESERVED_IDS
+    def _score_chunk(self, ids: np.ndarray, begin: int, end: int, unknown: np.ndarray) -> Scored:
+        words = ids[begin:end] - RESERVED_IDS
         log_probability = np.zeros(len(words))
         predictions = np.zeros(len(words), np.int64)
         worker = self._idle.get()
         try:
-            span = worker.prepare(chunk)
-            worker.learn(span)
-            chosen, columns = np.arange(span.start, span.stop), worker.batch.columns
+            worker.learn(worker.prepare(Chunks.one(ids, begin, end)))
+            chosen = np.arange(np.count_nonzero(words >= 0)) + np.count_nonzero(ids[:begin] != LINE_END)
+            columns = worker.batch.columns
             counts = np.minimum(columns.sizes[chosen], 1) if self._pooled else columns.sizes[chosen]
             scores = -worker.batch.losses[chosen].astype(np.float64)
             if self._correction is not None and len(chosen):
@@ -112,8 +112,8 @@ class Scorer:
 
 def _chunks(
     stream: Iterable[np.ndarray], learnt: np.ndarray, window: int
-) -> Iterator[tuple[Chunk, np.ndarray]]:
-    """Chunks of known words and line ends, with the unknown tokens before each counted.
+) -> Iterator[tuple[np.ndarray, int, int, np.ndarray]]:
+    """Known words and line ends, where their own part begins and ends, and the unknown tokens before each.
 
     A word waits until its whole window has arrived.
     """
@@ -132,6 +132,6 @@ def _chunks(
             skipped = gaps[-1]
             end = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - window
             if end > begin:
-                yield Chunk(ids, 0, begin, end), unknown[begin:end]
+                yield ids, begin, end, unknown[begin:end]
                 done = max(0, end - window)
                 ids, unknown, begin = ids[done:], unknown[done:], end - done

@@ -32,6 +32,7 @@ class Summary:
     tokens: int = 0
     dropped_tokens: int = 0
     """The tokens of words outside the vocabulary."""
+    words_without_context: int = 0
     looks_like_prose: bool = False
     workers: int = 1
     bytes_sent: int = 0
@@ -93,10 +94,13 @@ class Job(ExitStack):
         """Read with a model's own rules and vocabulary."""
         return self.read(Rules.of(model.settings, model.phrases), source).encode(model.vocabulary.words)
 
-    def train(self, start: Start) -> TrainedModel:
+    def train(self, start: Start, epochs: int) -> TrainedModel:
         team, corpus, summary = self.team, start.corpus, self.summary
         run = replace(
-            self.run, counts_digest=corpus.counts_digest, order_digests=team.gather(corpus.spool.checksum)
+            self.run,
+            epochs=epochs,
+            counts_digest=corpus.counts_digest,
+            order_digests=team.gather(corpus.spool.checksum),
         )
         for output in run.outputs:
             check_words(start.model.vocabulary.words, output.format)
@@ -112,6 +116,7 @@ class Job(ExitStack):
             # This also keeps the other ranks from dying of a signal while the leader writes.
             summary.workers = sum(team.gather(start.parameters.n_workers))
         summary.tokens, summary.dropped_tokens = corpus.tokens, corpus.tokens - int(corpus.counts.sum())
+        summary.words_without_context = int((~model.learnt).sum())
         summary.bytes_sent = sum(team.gather(team.bytes_sent))
         summary.seconds |= {**trainer.seconds, "total": time.perf_counter() - self._began}
         return model

@@ -30,6 +30,7 @@ class Parameters:
         self.n_words, self.shared, self.n_workers = n_words, n_words + n_nodes, n_workers
         self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
         self._merges = np.zeros(self.max_hot, np.int64)
+        self.paces = np.ones(self.shared + self.max_hot, np.float32)
         self._stride = 2 * self.max_hot
         self.matrix = aligned_zeros(self.shared + 1 + n_workers * self._stride, dim, n_workers)
         self.vectors = self.matrix[: self.shared, :dim]
@@ -60,4 +61,4 @@ class Parameters:
         clock = np.zeros(32, np.int64)[16:17]  # alone in its cache line
         hot = HotRows(self.matrix, *plan, private, snapshot, merges, merges.copy(), clock)
         records = self.matrix.view([("row", np.float32, self.matrix.shape[1:])]).ravel()
-        return Rows(records, self.shared, shift), hot
+        return Rows(records, self.shared, shift, self.paces), hot

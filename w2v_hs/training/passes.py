@@ -41,16 +41,21 @@ class Schedule(NamedTuple):
 class Pass:
     """`taken` chunks have been handed out, and `totals` covers the finished ones."""
 
-    def __init__(self, corpus: EncodedCorpus, margin: int, schedule: Schedule, start: Position) -> None:
+    def __init__(
+        self, corpus: EncodedCorpus, margin: int, settings: Settings, schedule: Schedule, start: Position
+    ) -> None:
         self.schedule, self.taken, self.totals = schedule, start.chunk, start.totals
-        self._corpus, self._margin, self._chunks = corpus, margin, start.chunks
         order = np.random.default_rng([schedule.seed, schedule.epoch]).permutation(start.chunks)
-        self._order = order[: math.ceil(schedule.share * start.chunks)].tolist()
+        self._corpus = corpus
+        self._bounds = corpus.chunk_bounds(
+            order[: math.ceil(schedule.share * start.chunks)], start.chunks, margin
+        )
+        self._most_at_once = max(1, int(_most_tokens(settings) * start.chunks / max(1, len(corpus.spool))))
         self._lock = threading.Lock()
         self._end = 0
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self._bounds)
 
     def advance(
         self, team: Team, workers: list[Worker], chunks: int, should_pause: Callable[[], bool]
@@ -60,20 +65,20 @@ class Pass:
         On return, every chunk that was taken is finished and every private row is published.
         """
         self._end = min(len(self), self.taken + chunks)
-        own, *others = (self._work(worker, team.examples_per_turn) for worker in workers)
+        own, *others = (self._work(worker, len(workers), team.examples_per_turn) for worker in workers)
         team.run([self._polling(own, should_pause), *others], self._stop)
 
-    def _work(self, worker: Worker, examples_per_turn: int) -> Iterator[None]:
+    def _work(self, worker: Worker, n_workers: int, examples_per_turn: int) -> Iterator[None]:
         schedule = self.schedule
         worker.merge()
-        while (number := self._take()) is not None:
-            chunk = self._corpus.chunk(self._order[number], self._chunks, self._margin)
-            chosen = worker.prepare(chunk, schedule.seed, schedule.epoch)
-            first_rate, last_rate = (schedule.rate((number + k) / len(self)) for k in (0, 1))
-            slope = (last_rate - first_rate) / max(1, len(chosen))
+        while taken := self._take(n_workers):
+            chunks = self._corpus.read(self._bounds[taken.start : taken.stop])
+            chosen = worker.prepare(chunks, schedule.seed, schedule.epoch)
+            rate = schedule.rate(taken.start / len(self))
+            slope = (schedule.rate(taken.stop / len(self)) - rate) / max(1, len(chosen))
             for start in range(0, len(chosen), examples_per_turn):
                 turn = chosen[start : start + examples_per_turn]
-                self._add(worker.learn(turn, first_rate - slope * chosen.start, slope))
+                self._add(worker.learn(turn, rate, slope))
                 yield
         worker.merge()
 
@@ -89,12 +94,13 @@ class Pass:
     def _stop(self) -> None:
         self._end = 0
 
-    def _take(self) -> int | None:
+    def _take(self, n_workers: int) -> range:
+        """Several chunks at once, so that Python's lock is seldom needed, but fewer towards the end."""
         with self._lock:
-            if self.taken >= self._end:
-                return None
-            self.taken += 1
-            return self.taken - 1
+            left = max(0, self._end - self.taken)
+            count = min(left, self._most_at_once, left // (4 * n_workers) + 1)
+            self.taken += count
+            return range(self.taken - count, self.taken)
 
     def _add(self, totals: Totals) -> None:
         with self._lock:
@@ -104,12 +110,16 @@ class Pass:
 
 
 def count_chunks(settings: Settings, tokens: int) -> int:
-    """Small enough to shuffle well and stop soon. The threads have no say, so any number can resume."""
-    nodes = settings.negative + 1 if settings.objective == "negative" else 16
-    work = settings.mean_contexts * max(settings.dim, 64) * nodes / 16
+    """Small enough to shuffle well. The threads have no say, so any number can resume."""
     small = min(_SMALL_CHUNK_TOKENS, max(256, tokens / _FEWEST_CHUNKS))
-    size = min(_CHUNK_TOKENS, _CHUNK_WORK / work, max(tokens / _CHUNKS, small))
+    size = min(_most_tokens(settings), max(tokens / _CHUNKS, small))
     return max(1, min(tokens, math.ceil(tokens / size)))
+
+
+def _most_tokens(settings: Settings) -> float:
+    """How many tokens a worker may take at once, and still stop soon."""
+    nodes = settings.negative + 1 if settings.objective == "negative" else 16
+    return min(_CHUNK_TOKENS, _CHUNK_WORK / (settings.mean_contexts * max(settings.dim, 64) * nodes / 16))
 
 
 def check_loss(totals: Totals, limit: float) -> None:

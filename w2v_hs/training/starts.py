@@ -1,6 +1,7 @@
 """What a fresh run and a resumed one begin with."""
 
 import logging
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from w2v_hs.corpus.tokens import Rules
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import Phrase, TrainedModel, vocabulary_arrays
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.settings import Settings
+from w2v_hs.training.defaults import suited
 from w2v_hs.training.job import Job
 from w2v_hs.training.parallel.merging import HOT_ROWS, count_workers
 from w2v_hs.training.parameters import Parameters
@@ -20,25 +22,33 @@ from w2v_hs.trees.huffman import huffman_tree
 from w2v_hs.trees.tree import Tree
 
 _log = logging.getLogger(__name__)
-_BLOCK_NUMBERS = 1 << 20
+_BLOCK_NUMBERS = 1 << 16
 
 
 def fresh_start(
-    job: Job, settings: Settings, vocabulary: Vocabulary | None, phrases: list[Phrase], given: Vectors | None
+    job: Job,
+    settings: Settings,
+    chosen: Collection[str],
+    vocabulary: Vocabulary | None,
+    phrases: list[Phrase],
+    given: Vectors | None,
 ) -> Start:
-    """Word vectors are small and random, unless `given`. Node vectors are zero."""
+    """Word vectors are small and random, unless `given`. Node vectors are zero.
+
+    `chosen` names the settings that are not to be fitted to the corpus.
+    """
     counted = job.read(Rules.of(settings, phrases))
     if vocabulary is None:
         vocabulary = counted.census.vocabulary(settings.min_count, settings.max_vocab)
     job.summary.looks_like_prose = settings.tokenizer == "whitespace" and counted.census.looks_like_prose()
     corpus = counted.encode(vocabulary.words)
     del counted
+    settings = suited(settings, corpus.counts, chosen)
     parameters = allocate(settings, job, corpus)
     arrays = vocabulary_arrays(vocabulary, phrases) | {"learnt": np.zeros(len(vocabulary), bool)}
     if settings.objective == "hs":
-        tree = (
-            Tree.balanced(len(vocabulary)) if settings.tree == "balanced" else huffman_tree(vocabulary.counts)
-        )
+        kept = subsampled(vocabulary.counts, settings.sample)
+        tree = Tree.balanced(len(vocabulary)) if settings.tree == "balanced" else huffman_tree(kept)
         arrays["tree"] = tree.children
     generator, rows = np.random.default_rng(settings.seed), max(1, _BLOCK_NUMBERS // settings.dim)
     for start in range(0, len(vocabulary), rows):
@@ -69,7 +79,10 @@ def allocate(settings: Settings, job: Job, corpus: EncodedCorpus) -> Parameters:
 
 
 def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    return (generator.random(shape, np.float32) - 0.5) * (2 / shape[1])
+    start = generator.random(shape, np.float32)
+    start -= 0.5
+    start *= 2 / shape[1]
+    return start
 
 
 def _copy_shared(vectors: Vectors, model: TrainedModel, parameters: Parameters) -> int:

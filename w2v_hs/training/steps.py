@@ -7,9 +7,10 @@ import numpy as np
 
 from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.model.trained import Event
-from w2v_hs.model.vocabulary import keep_probabilities
+from w2v_hs.model.vocabulary import subsampled
 from w2v_hs.progress import Progress
 from w2v_hs.training.examples.kinds import Examples
+from w2v_hs.training.examples.recipe import Recipe
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.passes import Schedule, check_loss
 from w2v_hs.training.run import Run
@@ -20,6 +21,7 @@ _log = logging.getLogger(__name__)
 _FINAL_RATE = 1e-4  # of the starting rate
 _RUINOUS_LOSS = 1.2  # times that of guessing
 _PILOT_RATE, _PILOT_SAMPLE, _PILOT_WINDOW = 0.1, 1e-4, 5
+_PILOT_RECIPE = Recipe(skips_levels=True)  # paces would make its vectors a worse guide
 _PILOT_TOKENS = 50_000_000
 _PILOT_TOKENS_PER_WORD = 250
 
@@ -27,7 +29,7 @@ _PILOT_TOKENS_PER_WORD = 250
 def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[Step]:
     settings, counts = start.model.settings, start.model.arrays["counts"]
     pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
-    examples = windows_of(settings, counts, start.corpus.word_numbers)
+    examples = windows_of(settings, counts, start.corpus, recipe=None)
 
     plan: list[Step] = []
     if run.pilot:
@@ -59,8 +61,7 @@ class Pilot(Step):
         fast = replace(
             settings, arch="cbow", context="mean", sample=sample, window=min(settings.window, _PILOT_WINDOW)
         )
-        examples = windows_of(fast, counts, trainer.corpus.word_numbers)
-        examples.decay = 0.0, 0.0
+        examples = windows_of(fast, counts, trainer.corpus, _PILOT_RECIPE)
         loss = trainer.learn("pilot", examples, self.schedule, self.schedule.first_rate).mean_loss
         trainer.history.append(
             {"phase": "pilot", "tokens": round(trainer.corpus.tokens * self.passes), "loss": loss}
@@ -84,7 +85,7 @@ class Regroup(Step):
             return trainer.stop_requested
 
         if team.is_leader:
-            kept = counts * keep_probabilities(counts, trainer.settings.sample)
+            kept = subsampled(counts, trainer.settings.sample)
             tree = regroup(
                 trainer.tree, parameters.word_vectors, kept, parameters.scratch, team.threads, should_stop
             )
@@ -138,7 +139,7 @@ class Validate(Step):
 
     def take(self, trainer: Trainer) -> None:
         if self.held_out is not None:
-            examples = windows_of(trainer.settings, trainer.arrays["counts"], self.held_out.word_numbers)
+            examples = windows_of(trainer.settings, trainer.arrays["counts"], self.held_out)
             trainer.history[-1]["validation_loss"] = trainer.measure(examples, self.held_out)
         _announce(self.name, trainer.history[-1])
 

@@ -16,7 +16,7 @@ from w2v_hs.progress import Callback, Progress
 from w2v_hs.training.checkpoints import Checkpoints
 from w2v_hs.training.examples.kinds import Examples
 from w2v_hs.training.examples.noise import NoiseTargets
-from w2v_hs.training.examples.targets import Targets, TreeTargets, thinned_levels
+from w2v_hs.training.examples.targets import Targets, TreeTargets
 from w2v_hs.training.parallel.merging import plan_for_threads
 from w2v_hs.training.parallel.team import Replica, Team
 from w2v_hs.training.parameters import Parameters
@@ -82,7 +82,7 @@ class Trainer:
         workers, replica = self._prepare(examples, top_rate)
         own_start = start if team.is_leader else replace(start, totals=Totals())
         work, began = (
-            Pass(self.corpus, examples.margin(self.corpus), schedule, own_start),
+            Pass(self.corpus, examples.margin(), self.settings, schedule, own_start),
             time.perf_counter(),
         )
 
@@ -109,7 +109,7 @@ class Trainer:
     def measure(self, examples: Examples, corpus: EncodedCorpus) -> float | None:
         """The loss on held-out examples, which are drawn as in training but are the same every time."""
         start = Position(chunks=count_chunks(self.settings, max(corpus.lengths)))
-        work = Pass(corpus, examples.margin(corpus), Schedule(self.settings.seed), start)
+        work = Pass(corpus, examples.margin(), self.settings, Schedule(self.settings.seed), start)
         workers = make_workers(self.parameters, examples, self._targets())
         work.advance(self.team, workers, len(work), lambda: self.stop_requested)
         if any(self.team.gather(work.taken < len(work))):
@@ -132,22 +132,26 @@ class Trainer:
         """Listing every path is slow for a large tree, so passes over the same examples share the result."""
         if self._prepared is None or self._prepared[0] is not examples:
             self._prepared, parameters, lengths = None, self.parameters, self.corpus.lengths
-            inputs, outcomes = examples.traffic(self.corpus)
-            targets, total = self._targets(thin_for=outcomes), outcomes.sum()
-            traffic = np.concatenate([inputs / total, targets.traffic(outcomes / total)])
-            step = rate * examples.predictions_per_example
-            plan = plan_for_threads(traffic, parameters.max_hot, parameters.n_workers, step)
+            recipe, (inputs, outcomes) = examples.recipe, examples.uses()
+            targets = self._targets(recipe.level_shares(self.tree, outcomes) if self.tree else ())
+            total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, self.tree)
+            traffic = np.concatenate(
+                [inputs * recipe.input_shares(inputs) / total, targets.traffic(outcomes / total)]
+            )
+            steps = paces * (rate * examples.predictions_per_example)
+            plan = plan_for_threads(traffic, parameters.max_hot, parameters.n_workers, steps)
+            parameters.paces[parameters.aliases(plan)] = paces
             traffic *= total * max(lengths) / sum(lengths)
             replica = self.team.replica(
-                parameters.vectors, traffic, parameters.n_workers, self._position.chunks, step
+                parameters.vectors, traffic, parameters.n_workers, self._position.chunks, steps
             )
             self._prepared = examples, make_workers(parameters, examples, targets, plan), replica
         return self._prepared[1:]
 
-    def _targets(self, thin_for: np.ndarray | None = None) -> Targets:
+    def _targets(self, level_shares: tuple[float, ...] = ()) -> Targets:
         if self.tree is None:
             return NoiseTargets(self.arrays["counts"], self.settings.negative)
-        return TreeTargets(self.tree, () if thin_for is None else thinned_levels(self.tree, thin_for))
+        return TreeTargets(self.tree, level_shares)
 
     def _check_finite(self) -> None:
         if not is_finite(self.parameters.vectors):

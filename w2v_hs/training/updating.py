@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from w2v_hs.corpus.encoded import Chunk, EncodedCorpus
+from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.matrices import unit
 from w2v_hs.model.trained import Event, TrainedModel, vocabulary_arrays
 from w2v_hs.model.vectors import Vectors, WordIndex
-from w2v_hs.model.vocabulary import Vocabulary, rank
+from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
 from w2v_hs.similarity.nearest import nearest
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.job import Job
@@ -48,7 +48,7 @@ def updated_start(job: Job, old: TrainedModel, min_count: int) -> Start:
     if added:
         candidates = job.team.from_leader(_similar_old_words(old, counts, corpus, job.team))
         parameters.word_vectors[numbers[n_old:]] = _start_among(candidates, old)
-        tree = tree and graft(tree, counts, candidates)
+        tree = tree and graft(tree, subsampled(counts, old.settings.sample), candidates)
 
     vocabulary = Vocabulary([words[word] for word in order.tolist()], counts[order])
     arrays = vocabulary_arrays(vocabulary, old.phrases)
@@ -57,7 +57,9 @@ def updated_start(job: Job, old: TrainedModel, min_count: int) -> Start:
     if tree is not None:
         tree = tree.renumbered(numbers)
         arrays["tree"] = tree.children
-        event["drift"] = _drift(tree, vocabulary.counts, advise=old.settings.tree != "balanced")
+        event["drift"] = _drift(
+            tree, subsampled(vocabulary.counts, old.settings.sample), advise=old.settings.tree != "balanced"
+        )
     corpus = counted.encode(vocabulary.words)
     arrays["news"] = _blend_weights(
         vocabulary.counts, corpus.counts, arrays["learnt"], tree, len(old.node_vectors)
@@ -74,12 +76,12 @@ def _similar_old_words(
     centre = np.average(old.word_vectors[known], axis=0, weights=(old.vocabulary.counts * old.keep)[known])
     directions = Parameters(len(counts), 0, old.settings.dim, 1)
     directions.vectors[known] = unit(old.word_vectors[known] - centre.astype(np.float32))
-    examples = windows_of(replace(old.settings, arch="cbow", context="sum"), counts, corpus.word_numbers)
+    examples = windows_of(replace(old.settings, arch="cbow", context="sum"), counts, corpus)
     (worker,) = make_workers(directions, examples, None)
     sums = np.zeros((len(counts) - len(old.learnt), old.settings.dim), np.float32)
     for block in corpus.spool:
         for ids in np.array_split(block, len(block) * old.settings.dim // _BLOCK_NUMBERS + 1):
-            framed = len(worker.prepare(Chunk(ids, 0, 0, len(ids))))
+            framed = len(worker.prepare(Chunks.one(ids)))
             new_words = worker.batch.columns.targets[:framed] - len(old.learnt)
             chosen = np.flatnonzero(new_words >= 0)
             np.add.at(sums, new_words[chosen], worker.pool(chosen)[:, : old.settings.dim])

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from w2v_hs.corpus.encoded import Chunk
+from w2v_hs.corpus.encoded import Chunks
 from w2v_hs.kernels.batch import LOOKAHEAD, Batch, Columns, Paths
-from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.merge import HotRows, merge_hot_rows
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.sgd import learn, pool_examples
@@ -30,7 +29,7 @@ def make_workers(
 
 
 class Worker:
-    """Owns the buffers of one thread. After `prepare`, `batch` holds the chunk's examples."""
+    """Owns the buffers of one thread. After `prepare`, `batch` holds the examples."""
 
     def __init__(
         self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Examples, targets: Targets | None
@@ -39,22 +38,20 @@ class Worker:
         self._examples, self._targets = examples, targets
         self._reserve(0)
 
-    def prepare(self, chunk: Chunk, seed: int = 0, epoch: int = 0) -> range:
-        """Frame the chunk's examples, and return which of them to learn."""
-        examples, slack = self._examples, self._examples.reach + LOOKAHEAD
-        if len(self._losses) < len(chunk.ids) + slack:
-            self._reserve(len(chunk.ids) + slack)
-        columns = Columns(*self._columns)
-        chosen, filled = examples.frame(chunk, seed, epoch, columns)
-        self._columns[:, filled : filled + slack] = 0  # for the prefetcher to read
-        _look_up(columns.inputs[:filled], self._input_rows)
-        noise_seed = (seed + 0x5851F42D4C957F2D * (chunk.origin + chunk.begin + 1 + (epoch << 44))) % 2**63
-        keys = columns.targets[: chosen.stop + LOOKAHEAD]
-        keys, paths = self._targets.paths(keys, noise_seed) if self._targets else (keys, _NO_PATHS)
+    def prepare(self, chunks: Chunks, seed: int = 0, epoch: int = 0) -> range:
+        """Frame the chunks, and return the numbers of their examples."""
+        examples = self._examples
+        if len(self._losses) < (size := len(chunks.ids) + examples.reach + LOOKAHEAD + 1):
+            self._reserve(size + size // 16)
+        count = examples.frame(chunks, seed, epoch, self._input_rows, self._columns)
+        keys, paths = self._columns.targets[: count + LOOKAHEAD], _NO_PATHS
+        if self._targets:
+            noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
+            keys, paths = self._targets.paths(keys, noise_seed % 2**63)
         self.batch = Batch(
-            columns, keys, paths, examples.pooling, examples.reach, examples.decay, self._losses
+            self._columns, keys, paths, examples.pooling, examples.reach, examples.recipe.decay, self._losses
         )
-        return chosen
+        return range(count)
 
     def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
         """Example i is learnt at rate + slope * i. At rate 0, no vector changes."""
@@ -71,11 +68,5 @@ class Worker:
         merge_hot_rows(self._hot, len(self._hot.homes))
 
     def _reserve(self, tokens: int) -> None:
-        self._columns = np.empty((len(Columns._fields), tokens), np.int32)
+        self._columns = Columns(*np.empty((len(Columns._fields), tokens), np.int32))
         self._losses = np.empty(tokens, np.float32)
-
-
-@kernel
-def _look_up(numbers: np.ndarray, table: np.ndarray) -> None:
-    for i in range(len(numbers)):
-        numbers[i] = table[np.uint32(numbers[i])]

@@ -49,22 +49,22 @@ def test_a_failing_worker_stops_the_rest():
     threads = threading.active_count()
     with mock.patch.object(Worker, "learn", fail_off_the_main_thread), pytest.raises(ZeroDivisionError):
         quick([SAMPLE] * 4, threads=2)
-    assert len(later) < 20  # of the pass's 140 chunks
+    assert len(later) < 8  # a lone worker would need over 20 turns
     assert threading.active_count() == threads
 
 
 def test_threads_copy_the_busiest_rows_and_merge_busier_ones_sooner():
-    plan = plan_for_threads(np.array([1e-9, 0.01, 1, 0, 0.001]), n_hot=4, workers=8, step=0.2)
+    plan = plan_for_threads(np.array([1e-9, 0.01, 1, 0, 0.001]), n_hot=4, workers=8, steps=np.full(5, 0.2))
     assert plan.rows.tolist() == [2, 1, 4, 0]
     assert plan.periods.tolist() == [2048, 4096, 32768, 65536]
     moved = 0.01 * 0.2 * np.array([1, 0.01, 0.001, 1e-9]) * plan.periods
     np.testing.assert_allclose(plan.saturation, moved / (1 + moved), rtol=1e-6)
-    assert not len(plan_for_threads(np.ones(5), n_hot=0, workers=1, step=0.2).rows)
+    assert not len(plan_for_threads(np.ones(5), n_hot=0, workers=1, steps=np.ones(5)).rows)
 
 
 @pytest.mark.parametrize("ranks, rounds_apart", [(2, 64), (8, 16), (1000, 1)])
 def test_busy_rows_merge_every_round_and_rare_ones_more_often_as_ranks_grow(ranks, rounds_apart):
-    plan = plan_for_ranks(np.array([1, 1e6]), ranks, rounds=64, step=0.1)
+    plan = plan_for_ranks(np.array([1, 1e6]), ranks, rounds=64, steps=np.ones(2))
     assert dict(zip(plan.rows, plan.periods, strict=True)) == {1: 1, 0: rounds_apart}
 
 

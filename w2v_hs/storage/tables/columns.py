@@ -66,6 +66,7 @@ def find_columns(file: str, header: Sequence[str], chosen: Sequence[str]) -> lis
         raise DataError(f"{file} is a table with the columns {listed}. Name the one to read with --column.")
     places = []
     for name in chosen:
+        name = next((own for own in header if name not in header and own.lower() == name.lower()), name)
         if header.count(name) > 1:
             raise DataError(f"{file} has {header.count(name)} columns called {name!r}. Rename all but one.")
         if name not in header and not (name.isdecimal() and int(name) <= len(header)):

@@ -62,12 +62,12 @@ def _find_layout(file: str, start: bytes, columns: Sequence[str]) -> _Layout:
 
     separators = sorted(samples, key=evenness, reverse=True)
     header, first_line = samples[separators[0]][0]
-    separator, names = separators[0], {name for name in columns if not name.isdecimal()}
+    separator, names = separators[0], {name.lower() for name in columns if not name.isdecimal()}
     headers = (
         (fields, line, separator)
         for separator in separators
         for fields, line in samples[separator]
-        if names <= set(fields)
+        if names <= set(map(str.lower, fields))
     )
     header, first_line, separator = next(headers, (header, first_line, separator))
     if columns and not names:  # positions alone mean that there is no header

@@ -6,33 +6,33 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from w2v_hs.kernels.batch import MEAN, SEPARATE, Columns
+from w2v_hs.training.examples.recipe import Recipe
 
 if TYPE_CHECKING:
-    from w2v_hs.corpus.encoded import Chunk, EncodedCorpus
+    from w2v_hs.corpus.encoded import Chunks
 
 
 class Examples(ABC):
     """A way to read a corpus as (inputs, target) pairs. Inputs and targets need not be one vocabulary."""
 
     pooling: int
-    decay: tuple[float, float]
-    """The weight decay of an input for each use, and of a node for each prediction."""
+    recipe: Recipe
     reach: int
-    """How far past its gap an example's inputs can lie."""
+    """How many examples later the inputs that one uses may have been brought."""
     predictions_per_example: float
     learnt: np.ndarray
     """For each input, whether it has been in an example. `frame` sets it."""
 
     @abstractmethod
-    def frame(self, chunk: "Chunk", seed: int, epoch: int, columns: Columns) -> tuple[range, int]:
-        """Fill the columns. Returns which examples to learn, and how many entries were filled."""
+    def frame(self, chunks: "Chunks", seed: int, epoch: int, input_rows: np.ndarray, columns: Columns) -> int:
+        """Fill the columns, and return how many examples there are."""
 
     @abstractmethod
-    def traffic(self, corpus: "EncodedCorpus") -> tuple[np.ndarray, np.ndarray]:
-        """How many examples of one pass will write each input, and how many will have each target."""
+    def uses(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many examples of one pass, before any thinning, will have each input and each target."""
 
     @abstractmethod
-    def margin(self, corpus: "EncodedCorpus") -> int:
+    def margin(self) -> int:
         """How many tokens a chunk needs on either side, so that its examples are whole."""
 
     def hidden(self, inputs: np.ndarray) -> np.ndarray:

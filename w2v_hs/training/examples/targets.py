@@ -9,9 +9,7 @@ from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.tile import STEP_PADDING
 from w2v_hs.trees.tree import Tree
 
-_CACHED_LEVELS = 7  # the top 127 nodes stay in the nearest caches by themselves
-_LEVELS_TO_HALVE = 5.0
-_FULL_LEVELS = 2.3
+_CACHED_LEVELS = 9  # the top 511 nodes stay in the nearest caches by themselves
 
 
 class Targets(Protocol):
@@ -50,16 +48,6 @@ class TreeTargets:
 
     def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
         return targets, self._paths
-
-
-def thinned_levels(tree: Tree, counts: np.ndarray) -> tuple[float, ...]:
-    """Level shares under which most examples enter their path below the root.
-
-    Every path passes through the top of the tree, which so gets far more examples than it needs. Each node
-    still sees a uniform sample of its own, which leaves the probabilities calibrated.
-    """
-    full_from = tree.mean_length(counts) - _FULL_LEVELS
-    return tuple((2.0 ** ((np.arange(max(0, full_from)) - full_from) / _LEVELS_TO_HALVE)).tolist())
 
 
 @kernel

@@ -5,7 +5,7 @@ Queries ask these classes how a context is pooled, so Numba is imported only to 
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -14,39 +14,45 @@ from w2v_hs.kernels.constants import NO_WORD, RESERVED_IDS
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.settings import Settings
 from w2v_hs.training.examples.kinds import Examples
+from w2v_hs.training.examples.recipe import PLAIN, Recipe
 
 if TYPE_CHECKING:
-    from w2v_hs.corpus.encoded import Chunk, EncodedCorpus
+    from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
     from w2v_hs.training.examples.framing import Sampler
 
 
 class Windows(Examples):
+    """`counts` are the model's. With no corpus, the token ids are the words, after the reserved ids."""
+
+    TREE_RECIPE: ClassVar[Recipe]
+    NOISE_RECIPE: ClassVar[Recipe]
     warm_start = 0.6
     """The share of the pilot's word vectors that the epochs start from."""
 
-    def __init__(self, settings: Settings, counts: np.ndarray, word_numbers: np.ndarray | None) -> None:
-        self._settings, self._counts, self._word_numbers = settings, counts, word_numbers
+    def __init__(
+        self, settings: Settings, counts: np.ndarray, corpus: "EncodedCorpus | None", recipe: Recipe | None
+    ) -> None:
+        self._settings, self._counts, self._corpus = settings, counts, corpus
+        self.recipe = recipe or (self.TREE_RECIPE if settings.objective == "hs" else self.NOISE_RECIPE)
         self.reach = settings.window
         self.learnt = np.zeros(len(counts), bool)
 
-    def frame(self, chunk: "Chunk", seed: int, epoch: int, columns: Columns) -> tuple[range, int]:
-        from w2v_hs.training.examples.framing import frame_windows, mark_contexts
+    def frame(self, chunks: "Chunks", seed: int, epoch: int, input_rows: np.ndarray, columns: Columns) -> int:
+        from w2v_hs.training.examples.framing import frame_windows
 
-        first, last, count = frame_windows(*chunk, self._sampler, seed, epoch, columns)
-        mark_contexts(columns, first, last, self.learnt)
-        return range(first, last), count
+        return frame_windows(*chunks, self._sampler, seed, epoch, input_rows, columns)
 
-    def traffic(self, corpus: "EncodedCorpus") -> tuple[np.ndarray, np.ndarray]:
-        kept = corpus.counts * self.keep
+    def uses(self) -> tuple[np.ndarray, np.ndarray]:
+        kept = (self._corpus.counts if self._corpus else self._counts) * self._keep
         return kept, kept
 
-    def margin(self, corpus: "EncodedCorpus") -> int:
+    def margin(self) -> int:
         """Windows count only the tokens that stay, so they reach further when few do."""
-        kept_share = (corpus.counts * self.keep).sum() / corpus.tokens
+        kept_share = self.uses()[0].sum() / (self._corpus.tokens if self._corpus else self._counts.sum())
         return min(1 << 20, math.ceil((4 * self.reach + 32) / max(kept_share, 1e-6)))
 
-    @property
-    def keep(self) -> np.ndarray:
+    @cached_property
+    def _keep(self) -> np.ndarray:
         return keep_probabilities(self._counts, self._settings.sample)
 
     @cached_property
@@ -54,39 +60,47 @@ class Windows(Examples):
         from w2v_hs.kernels.randomness import ALWAYS
         from w2v_hs.training.examples.framing import Sampler
 
-        words = self._word_numbers
-        if words is None:
-            words = np.maximum(np.arange(-RESERVED_IDS, len(self._counts), dtype=np.int32), NO_WORD)
-        thresholds = np.append(np.ceil(self.keep * ALWAYS), 0).astype(np.uint32)  # the last is NO_WORD's
-        tokens = np.stack([words.view(np.uint32), thresholds[words]], axis=1)
-        return Sampler(tokens, self.reach, not self._settings.fixed_window)
+        table = np.zeros((len(self._counts) + 1, 3), np.uint32)  # the last row is NO_WORD's
+        table[:-1, 0] = np.arange(len(self._counts))
+        table[:-1, 1] = np.ceil(self._keep * ALWAYS)
+        table[:-1, 2] = np.ceil(self._keep * self.recipe.input_shares(self.uses()[0]) * ALWAYS)
+        words = self._corpus.word_numbers if self._corpus else np.arange(-RESERVED_IDS, len(self._counts))
+        tokens = table.take(np.maximum(words, NO_WORD), axis=0)
+        return Sampler(tokens, self.reach, not self._settings.fixed_window, self.learnt)
 
 
 class SkipGram(Windows):
     """Each input predicts the target by itself."""
 
+    TREE_RECIPE = Recipe(skips_levels=True, decay=(0.0, 0.025), full_inputs=1000, pace_powers=(-0.3, -0.25))
+    NOISE_RECIPE = Recipe(decay=(0.0, 0.005))
     pooling = SEPARATE
-    decay = 0.0, 0.005
 
-    def __init__(self, settings: Settings, counts: np.ndarray, word_numbers: np.ndarray | None) -> None:
-        super().__init__(settings, counts, word_numbers)
+    def __init__(self, settings: Settings, *arguments: Any) -> None:
+        super().__init__(settings, *arguments)
         self.predictions_per_example = settings.mean_contexts
 
 
 class Cbow(Windows):
     """The inputs' mean or sum predicts the target."""
 
+    TREE_RECIPE = Recipe(skips_levels=True, decay=(0.004, 0.012), pace_powers=(-0.3, -0.25))
+    NOISE_RECIPE = Recipe(decay=(0.004, 0.004))
     pooling = MEAN
-    decay = 0.004, 0.004
     predictions_per_example = 1
 
-    def __init__(self, settings: Settings, counts: np.ndarray, word_numbers: np.ndarray | None) -> None:
-        super().__init__(settings, counts, word_numbers)
+    def __init__(self, settings: Settings, *arguments: Any) -> None:
+        super().__init__(settings, *arguments)
         if settings.context == "sum":
             self.pooling = SUM
             self.warm_start *= 2 / settings.mean_contexts  # a sum needs shorter vectors
 
 
-def windows_of(settings: Settings, counts: np.ndarray, word_numbers: np.ndarray | None = None) -> Windows:
-    """`word_numbers` gives each token id's word. By default, the words follow the reserved ids."""
-    return (SkipGram if settings.arch == "skipgram" else Cbow)(settings, counts, word_numbers)
+def windows_of(
+    settings: Settings,
+    counts: np.ndarray,
+    corpus: "EncodedCorpus | None" = None,
+    recipe: Recipe | None = PLAIN,
+) -> Windows:
+    """A recipe of None means the one for training with these settings."""
+    return (SkipGram if settings.arch == "skipgram" else Cbow)(settings, counts, corpus, recipe)

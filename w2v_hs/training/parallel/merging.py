@@ -25,13 +25,13 @@ def count_workers(threads: int, tokens: int) -> int:
     return max(1, min(threads, tokens // _TOKENS_PER_WORKER))
 
 
-def plan_for_threads(traffic: np.ndarray, n_hot: int, workers: int, step: float) -> MergePlan:
+def plan_for_threads(traffic: np.ndarray, n_hot: int, workers: int, steps: np.ndarray) -> MergePlan:
     if workers == 1:
         return NO_COPIES
     shortest, longest = _PERIODS
     rows = np.argpartition(-traffic, n_hot - 1)[:n_hot]
     periods = max(shortest, _UNMERGED_EXAMPLES // workers), longest
-    return _plan_merges(traffic, rows, periods, _UNMERGED_UPDATES / workers, step)
+    return _plan_merges(traffic, rows, periods, _UNMERGED_UPDATES / workers, steps)
 
 
 def round_length(ranks: int, workers: int) -> int:
@@ -39,7 +39,7 @@ def round_length(ranks: int, workers: int) -> int:
     return workers * max(_CHUNKS_PER_THREAD, _UNMERGED_CHUNKS // ranks)
 
 
-def plan_for_ranks(traffic: np.ndarray, ranks: int, rounds: float, step: float) -> MergePlan:
+def plan_for_ranks(traffic: np.ndarray, ranks: int, rounds: float, steps: np.ndarray) -> MergePlan:
     """`traffic` is each row's updates on one rank in an epoch, which has so many `rounds`.
 
     A rare word learns from few examples, of which each rank sees only a share. So the more ranks there
@@ -47,13 +47,13 @@ def plan_for_ranks(traffic: np.ndarray, ranks: int, rounds: float, step: float) 
     """
     periods = 1, max(1, int(2 * rounds / ranks))
     rows = np.arange(len(traffic))
-    return _plan_merges(traffic / rounds, rows, periods, _UNMERGED_RANK_UPDATES / ranks, step)
+    return _plan_merges(traffic / rounds, rows, periods, _UNMERGED_RANK_UPDATES / ranks, steps)
 
 
 def _plan_merges(
-    traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], updates: float, step: float
+    traffic: np.ndarray, rows: np.ndarray, periods: tuple[int, int], updates: float, steps: np.ndarray
 ) -> MergePlan:
-    """Merge each row after about so many `updates` of size `step`, but within `periods` ticks.
+    """Merge each row after about so many `updates` of its size in `steps`, but within `periods` ticks.
 
     `traffic` is in updates per tick.
     A worker moves a row about x / (1 + x) of the way to where it belongs between merges, where x grows
@@ -62,5 +62,5 @@ def _plan_merges(
     rows = rows[np.argsort(-traffic[rows], kind="stable")]
     busy = np.maximum(traffic[rows], 1e-12)
     ticks = 1 << np.log2(np.clip(updates / busy, *periods)).astype(np.int64)
-    x = _CURVATURE * step * busy * ticks
+    x = _CURVATURE * steps[rows] * busy * ticks
     return MergePlan(rows.astype(np.int32), ticks, (x / (1 + x)).astype(np.float32))

@@ -66,10 +66,10 @@ class MpiTeam(Team):
             self._world.Abort(1)
 
     def replica(
-        self, rows: np.ndarray, traffic: np.ndarray, workers: int, chunks: int, step: float
+        self, rows: np.ndarray, traffic: np.ndarray, workers: int, chunks: int, steps: np.ndarray
     ) -> Replica:
         length = round_length(self.share.of, max(self.gather(workers)))
-        plan = plan_for_ranks(traffic, self.share.of, chunks / length, step)
+        plan = plan_for_ranks(traffic, self.share.of, chunks / length, steps)
         return _Replica(self, rows, self.from_leader(plan), length)  # lest CPUs round the plan differently
 
     def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:

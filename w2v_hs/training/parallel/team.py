@@ -70,9 +70,9 @@ class Team:
         return next(self.each(value))
 
     def replica(
-        self, rows: np.ndarray, traffic: np.ndarray, workers: int, chunks: int, step: float
+        self, rows: np.ndarray, traffic: np.ndarray, workers: int, chunks: int, steps: np.ndarray
     ) -> Replica:
-        """`traffic` is each row's updates, of size `step`, by this process in a pass of so many `chunks`."""
+        """`traffic` is each row's updates, of size `steps`, by this process in a pass of so many `chunks`."""
         return Replica()
 
     @contextmanager
