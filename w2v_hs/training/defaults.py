@@ -22,7 +22,7 @@ def suited(settings: Settings, counts: np.ndarray, given: Collection[str]) -> Se
     tokens, fewest = int(counts.sum()), _FEWEST_EPOCHS[settings.arch]
     chosen: dict[str, Any] = {
         # A corpus of a quarter the size gets twice the epochs, up to where more would only overfit.
-        "epochs": int(np.clip(round(fewest * (_AMPLE_TOKENS / tokens) ** 0.5), fewest, _MOST_EPOCHS)),
+        "epochs": int(np.clip(fewest * (_AMPLE_TOKENS / tokens) ** 0.5, fewest, _MOST_EPOCHS)),
         # Never so low as to thin out a word of the mean frequency, or one with few tokens.
         "sample": float(f"{min(1, max(Settings.sample, 1 / len(counts), _SAFE_COUNT / tokens)):.2g}"),
     }
