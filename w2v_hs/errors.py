@@ -25,13 +25,13 @@ class DivergedError(Error):
 class UnknownWordError(Error, KeyError):
     """A word has no vector."""
 
-    def __init__(self, word: str, suggestions: Sequence[str] = ()) -> None:
-        super().__init__(word, suggestions)
-        self.word, self.suggestions = word, list(suggestions)
+    def __init__(self, word: str, suggestions: Sequence[str] = (), advice: str = "") -> None:
+        super().__init__(word, suggestions, advice)
+        self.word, self.suggestions, self._advice = word, list(suggestions), advice
 
     def __str__(self) -> str:
         hint = f" Did you mean {', '.join(map(repr, self.suggestions))}?" if self.suggestions else ""
-        return f"{self.word!r} is not in the vocabulary.{hint}"
+        return f"{self.word!r} is not in the vocabulary.{hint} {self._advice}".rstrip()
 
 
 class Interrupted(KeyboardInterrupt):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Progress:
-    """The state of a phase: "reading", "pilot", "regrouping", or "epoch 2/5" and the like."""
+    """The state of a phase: "reading", "pilot", "regrouping", "subwords", or "epoch 2/5" and the like."""
 
     phase: str
     done: int
-    """Tokens so far in this phase, or words while regrouping."""
+    """Tokens so far in this phase, or words while regrouping or fitting subwords."""
     total: int | None = None
     """What `done` will reach, if known."""
     words_per_second: float | None = None

@@ -26,7 +26,7 @@ TOP_K = 10
 BEAM_WIDTH = 32
 ANALOGY_WORDS = 300_000
 PHRASE_THRESHOLD = 0.5
-FORMATS = ("model", "text", "binary", "glove", "npy", "projector")
+FORMATS = ("model", "text", "binary", "glove", "npy", "projector", "fasttext")
 SEARCHES = ("exact", "beam", "greedy")
 _CBOW_RATE = 0.09
 
@@ -78,6 +78,7 @@ class Settings:
         "whitespace", "words drops punctuation, for raw prose.", ("whitespace", "words")
     )
     collapse_repeats: bool = _setting(False, "Read a token repeated in a row as one.")
+    subwords: bool = _setting(False, "Fit character n-gram vectors too, which give a vector to any spelling.")
     spelling_rules: int = _setting(2, "", high=2)
     """This is no option. A model of format 1 has 1, and goes on reading text as it was trained to."""
 
@@ -140,6 +141,7 @@ class Options(TypedDict, total=False):
     lowercase: bool
     tokenizer: Literal["whitespace", "words"]
     collapse_repeats: bool
+    subwords: bool
 
 
 def flag(name: str) -> str:

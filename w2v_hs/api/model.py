@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,14 +54,14 @@ if TYPE_CHECKING:
 def load(
     path: StrPath, *, encoding: str = ENCODING, encoding_errors: str = STRICT, mmap: bool = False
 ) -> "Model":
-    """Open a model, a checkpoint, or any tool's word2vec text, word2vec binary or GloVe file.
+    """Open a model, a checkpoint, or any tool's word2vec, GloVe or fastText file.
 
     `encoding` is that of the words in another tool's file. With `mmap`, a model's arrays are mapped rather
     than read, so that processes share one copy. Nothing may then write into the file while it is in use.
     """
     if is_model_file(Path(path)):
-        trained, origin = load_model(Path(path), mmap)
-        return Model(trained, str(path), origin=origin)
+        content, origin = load_model(Path(path), mmap)
+        return Model(content, str(path), origin=origin)
     from w2v_hs.storage.vector_reader import read_vectors
 
     return Model(read_vectors(Path(path), Encoding(encoding, encoding_errors)), str(path))
@@ -70,7 +71,8 @@ class Model:
     """Word vectors and, if they came from w2v-hs, the model behind them. Get one from `train` or `load`.
 
     A query is tried in its exact spelling, and then as the model's tokenizer would have read it. An unknown
-    word raises `UnknownWordError`. The methods that give probabilities raise `DataError` if there is no tree.
+    word raises `UnknownWordError`, unless the model has subwords and its spelling gives it a vector.
+    The methods that give probabilities raise `DataError` if there is no tree.
     """
 
     def __init__(
@@ -117,7 +119,7 @@ class Model:
 
     def __getitem__(self, word: str) -> np.ndarray:
         """A copy of the word's vector."""
-        return self._vectors.matrix[self._vectors.index.require(word)].copy()
+        return neighbours.vector_of(self._vectors, neighbours.resolve(self._vectors, word)).copy()
 
     def neighbours(
         self,
@@ -152,13 +154,13 @@ class Model:
 
     def check_query(self, query: str) -> None:
         """Raise `UnknownWordError` if `neighbours` would."""
-        self._terms(query)
+        neighbours.parse(self._vectors, query, quiet=True)
 
     def analogy(
         self, a: str, b: str, c: str, k: int = TOP_K, *, restrict: int | None = None
     ) -> list[Neighbour]:
         """`a` is to `b` as `c` is to which words? The three themselves are left out."""
-        terms = [(sign, self._vectors.index.require(word)) for sign, word in ((-1, a), (1, b), (1, c))]
+        terms = [(sign, neighbours.resolve(self._vectors, word)) for sign, word in ((-1, a), (1, b), (1, c))]
         return next(
             neighbours.neighbours(self._vectors, [terms], check_number("k", k), self._among(None, restrict))
         )
@@ -269,6 +271,24 @@ class Model:
         """A dictionary for each phase so far, with the loss of each epoch."""
         return [dict(event) for event in self._trained.history] if self._trained else []
 
+    def with_subwords(self, *, threads: int | None = None) -> "Model":
+        """A model whose vectors lean on their spelling, and that has one for almost any unknown word."""
+        from w2v_hs.training.subwords import fit_subwords, subword_arrays
+
+        if self._vectors.subwords is not None:
+            return self
+        if self._trained is None:
+            return Model(
+                fit_subwords(self._vectors, None, thread_count(threads)), self._name, origin=self._origin
+            )
+        model = self._trained.finished()
+        arrays = {**model.arrays, **subword_arrays(model, thread_count(threads))}
+        return Model(
+            replace(model, arrays=arrays, settings=replace(model.settings, subwords=True)),
+            self._name,
+            origin=self._origin,
+        )
+
     def save(
         self,
         path: StrPath,
@@ -276,22 +296,31 @@ class Model:
         format: str | None = None,
         top: int | None = None,
         replace_spaces: bool = False,
+        subwords: bool = False,
     ) -> None:
         """Write the model, or export its `top` most frequent vectors. Any old file is replaced atomically.
 
-        The suffix picks the format, unless `format` does: model, text, binary, glove, npy or projector.
-        Most cannot hold a word with a space in it, unless `replace_spaces` writes an underscore there.
+        The suffix picks the format, unless `format` does: model, text, binary, glove, npy, projector or
+        fasttext. Most cannot hold a word with a space in it, unless `replace_spaces` writes an underscore
+        there. `subwords` saves `with_subwords()` instead.
         """
         output = Output.of(path, format)
         output.check()
-        if output.format != "model":
-            rows = slice(None if top is None else check_number("top", top))
-            words = without_spaces(self._vectors.words[rows]) if replace_spaces else self._vectors.words[rows]
-            output.write(Vectors(WordIndex(words), self._vectors.matrix[rows]))
-        elif top is not None or replace_spaces:
+        is_cut = top is not None or replace_spaces
+        if is_cut and self._trained and output.format == "model":
             raise SettingsError("--top and --replace-spaces need a vector format: a model keeps every word.")
+        model = self.with_subwords() if subwords else self
+        if is_cut:
+            vectors, rows = model._vectors, slice(None if top is None else check_number("top", top))
+            words = without_spaces(vectors.words[rows]) if replace_spaces else vectors.words[rows]
+            output.write(
+                Vectors(WordIndex(words), vectors.matrix[rows], vectors.subwords), origin=self._origin
+            )
         else:
-            output.write(self._whole("saved as a .w2v model").finished(), origin=self._origin)
+            whole = (
+                model._trained.finished() if model._trained and output.format == "model" else model._content
+            )
+            output.write(whole, origin=self._origin)
 
     def info(
         self,
@@ -330,13 +359,17 @@ class Model:
 
         words = list(words_of(words))
         pairs = list(pairs)
-        index = self._vectors.index
+        named = [*words, *chain.from_iterable(pairs)]
+        for word in named:
+            neighbours.resolve(self._vectors, word)
+        vectors = self._vectors.including(named)
+        index = vectors.index
         if bool(words) == bool(pairs):
             raise SettingsError("Give either words or --pair to draw.")
         if pairs:
-            return plot_pairs(self._vectors, [index.require_all(pair) for pair in pairs], output, coordinates)
+            return plot_pairs(vectors, [index.require_all(pair) for pair in pairs], output, coordinates)
         return plot_neighbourhoods(
-            self._vectors, index.require_all(words), check_number("k", k, 0), output, coordinates
+            vectors, index.require_all(words), check_number("k", k, 0), output, coordinates
         )
 
     def plot_tree(
@@ -371,7 +404,7 @@ class Model:
         return self._trained
 
     def _terms(self, query: str) -> Terms:
-        return neighbours.parse(self._vectors.index, query)
+        return neighbours.parse(self._vectors, query)
 
     def _among(self, candidates: Iterable[str] | None, restrict: int | None) -> np.ndarray | int | None:
         if restrict is not None:
@@ -390,7 +423,8 @@ class Model:
         return Predictor(self._trained, self._trained.tree)
 
     def _context(self, words: Iterable[str]) -> np.ndarray:
-        rows = self._vectors.index.require_all(words_of(words))
+        vectors = self._predictor.model.plain_vectors
+        rows = vectors.index.require_all(words_of(words))
         if not len(rows):
             raise SettingsError("Give at least one context word.")
-        return self._vectors.matrix[rows]
+        return vectors.matrix[rows]

@@ -12,7 +12,7 @@ import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.messages import say
 from w2v_hs.cli.tables import Table, table
-from w2v_hs.settings import ANALOGY_WORDS, FORMATS, Settings
+from w2v_hs.settings import ANALOGY_WORDS, FORMATS, STRICT, Settings
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 if TYPE_CHECKING:
@@ -26,11 +26,12 @@ _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 @options.output
 @click.option("--format", type=click.Choice(FORMATS), help="[default: by suffix, or text]")
 @click.option("--top", type=options.COUNT, metavar="N", help="Only the N most frequent words.")
+@click.option(
+    "--subwords", is_flag=True, help="Fit character n-gram vectors first, as train --subwords does."
+)
 @click.option("--replace-spaces", is_flag=True, help="Write _ for a space in a word.")
 @options.encoding
-def export(
-    model: Path, output: Path, format: str | None, top: int | None, replace_spaces: bool, **reading: Any
-) -> None:
+def export(model: Path, output: Path, encoding: str, encoding_errors: str | None, **chosen: Any) -> None:
     """Write the vectors for other tools, or convert theirs.
 
     \b
@@ -40,10 +41,8 @@ def export(
     """
     from w2v_hs.storage.exports import Output
 
-    Output.of(output, format).check([model])
-    w2v_hs.load(model, **options.given(reading)).save(
-        output, format=format, top=top, replace_spaces=replace_spaces
-    )
+    Output.of(output, chosen["format"]).check([model])
+    w2v_hs.load(model, encoding=encoding, encoding_errors=encoding_errors or STRICT).save(output, **chosen)
 
 
 @click.command()

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from w2v_hs.model.spelling import PHRASE_JOINER, Spelling
+from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
 from w2v_hs.settings import Settings
@@ -74,10 +75,20 @@ class TrainedModel:
     @cached_property
     def vectors(self) -> Vectors:
         """The learnt words and their vectors."""
+        if "blended_vectors" in self.arrays:
+            return self._learnt_rows("blended_vectors", Subwords(Ngrams(), self.arrays))
+        return self.plain_vectors
+
+    @cached_property
+    def plain_vectors(self) -> Vectors:
+        """As the tree knows them, with nothing of their spelling blended in."""
+        return self._learnt_rows("word_vectors", None)
+
+    def _learnt_rows(self, name: str, subwords: Subwords | None) -> Vectors:
         if self.learnt.all():
-            return Vectors(self.index, self.word_vectors)
+            return Vectors(self.index, self.arrays[name], subwords)
         words = list(compress(self.vocabulary.words, self.learnt))
-        return Vectors(WordIndex(words, self.spelling), self.word_vectors[self.learnt])
+        return Vectors(WordIndex(words, self.spelling), self.arrays[name][self.learnt], subwords)
 
     def finished(self) -> Self:
         """Fit to share: without the run's paths, or the unused phrases that may hold rare tokens."""

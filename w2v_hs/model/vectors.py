@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +13,8 @@ import numpy as np
 from w2v_hs.errors import DataError, UnknownWordError
 from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.subwords import Subwords
+from w2v_hs.settings import MAX_TOKEN_BYTES
 
 _log = logging.getLogger(__name__)
 
@@ -50,8 +52,11 @@ class WordIndex:
     def require(self, query: str) -> int:
         number = self.find(query)
         if number is None:
-            raise UnknownWordError(query, self._near_spellings(query))
+            raise self.unknown(query)
         return number
+
+    def unknown(self, query: str, advice: str = "") -> UnknownWordError:
+        return UnknownWordError(query, self._near_spellings(query), advice)
 
     def require_all(self, queries: Iterable[str]) -> np.ndarray:
         return np.array([self.require(query) for query in queries], np.int64)
@@ -102,10 +107,37 @@ class Vectors:
 
     index: WordIndex
     matrix: np.ndarray
+    subwords: Subwords | None = None
 
     @property
     def words(self) -> list[str]:
         return self.index.words
+
+    def resolve(self, query: str) -> int | np.ndarray:
+        """A word's row or, for an unknown word, the vector that its spelling gives."""
+        if (row := self.index.find(query)) is not None:
+            return row
+        if self.subwords is None:
+            raise self.index.unknown(query, "A model trained with --subwords has vectors for unknown words.")
+        if not (vector := self.spell([query])[0]).any():
+            raise self.index.unknown(query, "It shares no n-gram with the known words.")
+        return vector
+
+    def spell(self, queries: Sequence[str]) -> np.ndarray:
+        """Vectors from spelling alone, which are zero where it tells nothing."""
+        if self.subwords is None:
+            return np.zeros((len(queries), self.matrix.shape[1]), np.float32)
+        words = ([*self.index.spelling.variants(query)][-1] for query in queries)
+        return self.subwords.spell(word if len(word) <= MAX_TOKEN_BYTES else "" for word in words)
+
+    def including(self, queries: Iterable[str]) -> "Vectors":
+        """These vectors, and after them those that spelling gives to any unknown ones among the queries."""
+        unknown = [query for query in dict.fromkeys(queries) if self.index.find(query) is None]
+        spelled = self.spell(unknown)
+        if not (kept := np.flatnonzero(spelled.any(axis=1))).size:
+            return self
+        index = WordIndex([*self.words, *(unknown[n] for n in kept)], self.index.spelling)
+        return Vectors(index, np.concatenate([self.matrix, spelled[kept]]))
 
     @cached_property
     def inverse_norms(self) -> np.ndarray:

@@ -9,10 +9,11 @@ from w2v_hs.errors import SettingsError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.settings import StrPath
+from w2v_hs.storage.fasttext import write_fasttext
 from w2v_hs.storage.model_file import Origin, save_model
 from w2v_hs.storage.outputs import ANYONE, check_writable
 from w2v_hs.storage.streams import is_stream, real_path
-from w2v_hs.storage.vector_writer import choose_format, files_of, write_vectors
+from w2v_hs.storage.vector_writer import check_words, choose_format, files_of, write_vectors
 
 Outputs = StrPath | Iterable[StrPath] | None
 
@@ -46,11 +47,15 @@ class Output(NamedTuple):
     def write(
         self, content: TrainedModel | Vectors, mode: int = ANYONE, origin: Origin | None = None
     ) -> None:
-        if isinstance(content, TrainedModel) and self.format == "model":
-            save_model(content, Path(self.path), mode, origin)
-        else:
-            vectors = content.vectors if isinstance(content, TrainedModel) else content
-            write_vectors(vectors.words, vectors.matrix, Path(self.path), self.format, mode)
+        path = Path(self.path)
+        if self.format == "model":
+            return save_model(content, path, mode, origin)
+        vectors = content.vectors if isinstance(content, TrainedModel) else content
+        check_words(vectors.words, self.format)
+        if self.format == "fasttext":
+            counts = content.vocabulary.counts[content.learnt] if isinstance(content, TrainedModel) else None
+            return write_fasttext(vectors, counts, path, mode)
+        write_vectors(vectors.words, vectors.matrix, path, self.format, mode)
 
 
 def parse_outputs(paths: Outputs, format: str | None) -> list[Output]:

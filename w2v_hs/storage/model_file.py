@@ -12,7 +12,10 @@ import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.matrices import is_finite
+from w2v_hs.model.subwords import SUBWORD_ARRAYS, Ngrams, Subwords
 from w2v_hs.model.trained import Event, TrainedModel
+from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.vocabulary import pack, unpack
 from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
 from w2v_hs.storage.archive import Archive, digest_of, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
@@ -22,6 +25,7 @@ from w2v_hs.trees.tree import Tree
 
 FORMAT, VERSION = "w2v-hs", 2
 _MANIFEST = "manifest"
+_Shapes = dict[str, tuple[str, tuple[int, ...]]]
 
 
 @dataclass
@@ -49,15 +53,18 @@ class Origin:
         )
 
 
-def save_model(model: TrainedModel, path: Path, mode: int = ANYONE, origin: Origin | None = None) -> None:
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "settings": asdict(model.settings),
-        "history": model.history,
-        "run": model.run,
-    }
-    arrays = {_MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **model.arrays}
+def save_model(
+    content: TrainedModel | Vectors, path: Path, mode: int = ANYONE, origin: Origin | None = None
+) -> None:
+    manifest: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    if isinstance(content, TrainedModel):
+        manifest |= {"settings": asdict(content.settings), "history": content.history, "run": content.run}
+        arrays = dict(content.arrays)
+    else:
+        arrays, subwords = {"words": pack(content.words), "word_vectors": content.matrix}, content.subwords
+        arrays |= {name: subwords.arrays[name] for name in SUBWORD_ARRAYS} if subwords else {}
+        manifest |= {"settings": None, "ngrams": subwords and subwords.ngrams._asdict()}
+    arrays = {_MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays}
     with create(path, mode, lambda: origin.check_unchanged(path) if origin else None) as file:
         digest = write_archive(file, arrays)
     if origin and origin.is_at(path):
@@ -76,7 +83,7 @@ def is_model_file(path: Path) -> bool:
     return start.startswith(b"PK") and f"{_MANIFEST}.npy".encode() in start
 
 
-def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel, Origin]:
+def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel | Vectors, Origin]:
     if plain_name(path) != path:
         raise DataError(f"{path} is compressed, and a model is read in parts. Unpack it first.")
     with reading(path):
@@ -91,8 +98,10 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel, Origin]:
                 f"{path} has model format {manifest['version']}, and this w2v-hs reads up to {VERSION}. "
                 "Upgrade w2v-hs."
             )
+        if manifest["settings"] is None:
+            return _vectors_only(arrays, manifest["ngrams"]), origin
         settings = Settings(**{"spelling_rules": manifest["version"]} | manifest["settings"])
-        arrays.check_shapes(settings)
+        arrays.check_shapes(_model_shapes(arrays, settings))
         history = [dict(event) for event in manifest["history"]]
         run = manifest["run"]
         if run is not None and manifest["version"] == 1:
@@ -102,6 +111,44 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel, Origin]:
         raise
     except Exception as error:  # the zip, npy and JSON parsers each raise many kinds on damaged bytes
         raise DataError(f"{path} is damaged, cut short, or not a w2v-hs model.") from error
+
+
+def _vectors_only(arrays: "_CheckedArrays", stored_ngrams: dict[str, Any] | None) -> Vectors:
+    n_words, dim = arrays.members["word_vectors"].shape
+    ngrams = Ngrams(**stored_ngrams).checked() if stored_ngrams else None
+    arrays.check_shapes(
+        {"word_vectors": ("<f4", (n_words, dim))} | (_subword_shapes(arrays, dim, ngrams) if ngrams else {})
+    )
+    return Vectors(
+        WordIndex(unpack(arrays["words"])),
+        arrays["word_vectors"],
+        Subwords(ngrams, arrays) if ngrams else None,
+    )
+
+
+def _model_shapes(arrays: "_CheckedArrays", settings: Settings) -> _Shapes:
+    n_words, has_tree, dim = arrays.members["counts"].shape[0], settings.objective == "hs", settings.dim
+    shapes: _Shapes = {
+        "phrases": ("|u1", arrays.members["phrases"].shape[:1]),
+        "counts": ("<i8", (max(n_words, 2),)),
+        "learnt": ("|b1", (n_words,)),
+        "word_vectors": ("<f4", (n_words, dim)),
+        "node_vectors": ("<f4", (n_words - has_tree, dim)),
+    }
+    if has_tree:
+        shapes["tree"] = "<i4", (n_words - 1, 2)
+    if "anchors" in arrays:
+        n_rows = 2 * n_words - has_tree
+        shapes |= {"anchors": ("<f4", (n_rows, dim)), "news": ("<f4", (n_rows,))}
+    if "blended_vectors" in arrays:
+        shapes |= {"blended_vectors": ("<f4", (n_words, dim))} | _subword_shapes(arrays, dim, Ngrams())
+    return shapes
+
+
+def _subword_shapes(arrays: "_CheckedArrays", dim: int, ngrams: Ngrams) -> _Shapes:
+    n_keys = 0 if ngrams.buckets else arrays.members["subword_keys"].shape[0]
+    matrix = ("<f4", (ngrams.buckets, dim)) if ngrams.buckets else ("<f2", (n_keys, dim))
+    return {"subword_keys": ("<i8", (n_keys,)), "subword_vectors": matrix}
 
 
 def _upgrade_run(run: dict[str, Any], history: list[Event], has_anchors: bool) -> dict[str, Any]:
@@ -115,17 +162,17 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
 
     def __init__(self, path: Path, archive: Archive) -> None:
         self._path, self._archive = path, archive
-        self._members = {name: member for name, member in archive.members.items() if name != _MANIFEST}
+        self.members = {name: member for name, member in archive.members.items() if name != _MANIFEST}
         self._arrays: dict[str, np.ndarray] = {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
+        return iter(self.members)
 
     def __len__(self) -> int:
-        return len(self._members)
+        return len(self.members)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._members
+        return name in self.members
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._arrays:
@@ -140,34 +187,20 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
         """A pickle holds the arrays themselves, and needs no file."""
         return dict, (dict(self),)
 
-    def check_shapes(self, settings: Settings) -> None:
-        n_words, has_tree = self._n_words, settings.objective == "hs"
-        expected = {
-            "words": ("|u1", self._members["words"].shape[:1]),
-            "phrases": ("|u1", self._members["phrases"].shape[:1]),
-            "counts": ("<i8", (max(n_words, 2),)),
-            "learnt": ("|b1", (n_words,)),
-            "word_vectors": ("<f4", (n_words, settings.dim)),
-            "node_vectors": ("<f4", (n_words - has_tree, settings.dim)),
-        } | ({"tree": ("<i4", (n_words - 1, 2))} if has_tree else {})
-        if "anchors" in self._members:
-            n_rows = 2 * n_words - has_tree
-            expected |= {"anchors": ("<f4", (n_rows, settings.dim)), "news": ("<f4", (n_rows,))}
-        for name in expected.keys() | self._members.keys():
-            if (self._members[name].dtype.str, self._members[name].shape) != expected[name]:
+    def check_shapes(self, expected: _Shapes) -> None:
+        expected = expected | {"words": ("|u1", self.members["words"].shape[:1])}
+        for name in expected.keys() | self.members.keys():
+            if (self.members[name].dtype.str, self.members[name].shape) != expected[name]:
                 raise self._fault(name)
-
-    @property
-    def _n_words(self) -> int:
-        return self._members["counts"].shape[0]
 
     def _makes_sense(self, name: str, array: np.ndarray) -> bool:
         checks: dict[str, Callable[[], object]] = {
-            "words": lambda: _count_words(array) == self._n_words,
+            "words": lambda: _count_words(array) == self.members["word_vectors"].shape[0],
             "phrases": lambda: _count_words(array) >= 0,
             "counts": lambda: array.min() > 0 and array.sum(dtype=float) <= MAX_TOTAL_COUNT,
             "tree": lambda: Tree(array).is_valid(),
             "word_vectors": lambda: is_finite(array),
+            "blended_vectors": lambda: is_finite(array),
             "node_vectors": lambda: is_finite(array),
         }
         return name not in checks or bool(checks[name]())

@@ -1,9 +1,10 @@
-"""Reading any tool's word2vec text, word2vec binary and GloVe files."""
+"""Reading any tool's word2vec text, word2vec binary, GloVe and fastText files."""
 
 import codecs
 import logging
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, STRICT
 from w2v_hs.storage.binary_vectors import binary_rows
 from w2v_hs.storage.decoding import Encoding, utf8_pieces
+from w2v_hs.storage.fasttext import is_fasttext, read_fasttext
 from w2v_hs.storage.inputs import Member, is_compressed, read_one
 from w2v_hs.storage.text_vectors import BLOCK_BYTES, Rows, TextRows, count_numbers
 
@@ -30,6 +32,11 @@ def read_vectors(path: Path, encoding: Encoding) -> Vectors:
 
 def _read(member: Member, encoding: Encoding, size: int | None) -> Vectors:
     name, blocks = member.name, member.pieces(BLOCK_BYTES)
+    if is_fasttext(member.start):
+        raw_words, matrix, subwords = read_fasttext(name, blocks, size, encoding.name)
+        return replace(
+            _without_repeats(name, _decode_words(name, raw_words, encoding), matrix), subwords=subwords
+        )
     if not "0 \n".encode(encoding.name).endswith(b"0 \n"):  # such as UTF-16, whose numbers need decoding too
         blocks, encoding = utf8_pieces(name, blocks, encoding), Encoding()
     start = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
@@ -57,7 +64,7 @@ def _read(member: Member, encoding: Encoding, size: int | None) -> Vectors:
 
 def _check_size(name: str, expected: int | None, dim: int, size: int | None) -> None:
     if dim == 0:
-        raise DataError(f"{name} is not a w2v-hs model, nor a word2vec or GloVe file of vectors.")
+        raise DataError(f"{name} is not a w2v-hs model, nor a word2vec, GloVe or fastText file of vectors.")
     if dim > MAX_DIM:
         raise DataError(f"{name} has {dim:,} dimensions, and the limit is {MAX_DIM:,}.")
     room = MAX_VOCABULARY if size is None else min(MAX_VOCABULARY, size // (2 * dim))

@@ -73,7 +73,6 @@ def without_spaces(words: list[str]) -> list[str]:
 
 
 def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str, mode: int = ANYONE) -> None:
-    check_words(words, format)
     with create(path, mode) as file:
         if format in ("text", "binary"):
             file.write(b"%d %d\n" % matrix.shape)

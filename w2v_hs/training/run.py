@@ -87,7 +87,7 @@ def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
         rest["origin"] = rest.get("origin") and Origin(**rest["origin"])
         rest["outputs"] = [Output(*output) for output in rest["outputs"]]
         run = replace(Run(**rest), resumed_from=checkpoint)
-        check_number("step", position.step, 0, 2 * (run.pilot + run.epochs) + run.settle)
+        check_number("step", position.step, 0, 2 * (run.pilot + run.epochs) + run.settle + 1)
         check_number("chunk", position.chunk, 0, position.chunks)
         return run, replace(position, totals=Totals(*position.totals))
     except (KeyError, TypeError, ValueError) as error:

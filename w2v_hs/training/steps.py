@@ -1,6 +1,7 @@
 """The steps of a run, and the fixed plan that puts them in order."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from w2v_hs.training.examples.recipe import Recipe
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.passes import Schedule, check_loss
 from w2v_hs.training.run import Run
+from w2v_hs.training.subwords import subword_arrays
 from w2v_hs.training.trainer import Start, Step, Trainer
 from w2v_hs.trees.regrouping import regroup
 
@@ -43,7 +45,7 @@ def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[S
         plan.append(Epoch(name, examples, Schedule(seed, n, rates[n - 1], rates[n]), run.learning_rate))
         plan += [Settle()] if run.settle and n == run.epochs else []
         plan.append(Validate(name, held_out))
-    return plan
+    return [*plan, FitSubwords()] if settings.subwords else plan
 
 
 @dataclass
@@ -142,6 +144,25 @@ class Validate(Step):
             examples = windows_of(trainer.settings, trainer.arrays["counts"], self.held_out)
             trainer.history[-1]["validation_loss"] = trainer.measure(examples, self.held_out)
         _announce(self.name, trainer.history[-1])
+
+
+class FitSubwords(Step):
+    phase = "subwords"
+
+    def take(self, trainer: Trainer) -> None:
+        model, arrays = trainer.checkpoint(), None
+
+        def report(share: float) -> None:
+            trainer.progress(Progress("subwords", round(share * len(model.learnt)), len(model.learnt)))
+            if trainer.stop_requested:
+                raise InterruptedError
+
+        if trainer.team.is_leader:
+            with suppress(InterruptedError):
+                arrays = subword_arrays(model, trainer.team.threads, report) if model.learnt.any() else {}
+        if (arrays := trainer.team.from_leader(arrays)) is None:
+            trainer.pause()
+        trainer.arrays |= arrays or {}
 
 
 def _announce(name: str, event: Event) -> None:

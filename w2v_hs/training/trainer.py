@@ -24,6 +24,8 @@ from w2v_hs.training.passes import Pass, Schedule, count_chunks
 from w2v_hs.training.run import Position, Run, Totals, to_json
 from w2v_hs.training.worker import Worker, make_workers
 
+_IN_PARAMETERS = "word_vectors", "node_vectors"
+
 
 class Start(NamedTuple):
     """What training begins with. The model supplies all but the vectors, which are in the parameters."""
@@ -51,7 +53,7 @@ class Trainer:
     ) -> None:
         model, self.parameters, self.corpus, position = start
         self.settings, self.tree, self.history = model.settings, model.tree, list(model.history)
-        self.arrays = {name: model.arrays[name] for name in model.arrays if not name.endswith("_vectors")}
+        self.arrays = {name: model.arrays[name] for name in model.arrays if name not in _IN_PARAMETERS}
         self.team, self.progress, self.seconds = team, progress, defaultdict[str, float](float)
         self._run, self._checkpoints = run, checkpoints
         # A checkpoint's chunks differ from these only if it had another number of ranks.

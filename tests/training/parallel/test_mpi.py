@@ -68,13 +68,22 @@ def test_ranks_end_with_one_good_model(ranks, model):
 
 def test_uneven_shares_then_an_update(model):
     output = run(
-        3, "train", *uneven_files(), "--encoding=utf-16", "--mpi", "-o", "a.w2v", "--validation=part2.txt"
+        3,
+        "train",
+        *uneven_files(),
+        "--encoding=utf-16",
+        "--mpi",
+        "-o",
+        "a.w2v",
+        "--validation=part2.txt",
+        "--subwords",
     )
     assert output.count("Wrote a.w2v") == 1
     assert w2v_hs.load("a.w2v").words == model.words
     assert accuracy(w2v_hs.load("a.w2v")) > 0.85
     run(2, "update", "a.w2v", write("new.txt", "the zebra likes oats\n" * 50), "--mpi", "-o", "b.w2v")
     assert "zebra" in w2v_hs.load("b.w2v")
+    assert w2v_hs.load("b.w2v")["kingly"].any()
 
 
 def test_bad_input_on_one_rank_ends_the_job_with_one_message():
