@@ -13,11 +13,12 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, quality, report, scaling, training, trees
+from benchmarks import commands, contest, quality, report, scaling, training, trees
 from benchmarks.harness import Bench
 
 SECTIONS = {
-    "whole-run": training.whole_run,
+    "whole-run": contest.whole_run,
+    "subwords": contest.subwords,
     "training": training.training_speed,
     "shapes": training.other_shapes,
     "commands": commands.beside_peers,
@@ -47,6 +48,9 @@ def main():
         help=", ".join(SECTIONS),
     )
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--peer-repeats", type=int, default=1, help="in the whole run, where they take longest"
+    )
     parser.add_argument("--rows", default="", metavar="TEXT", help="only the rows whose name holds this")
     parser.add_argument("--sets", type=Path, help="the folder of evaluation sets; default: gensim's copies")
     parser.add_argument("--scratch", type=Path, help="keep the derived inputs (8 GB) here for the next run")
@@ -63,6 +67,7 @@ def main():
             options.corpus.resolve(),
             scratch,
             options.repeats,
+            options.peer_repeats,
             options.rows,
             options.sets and options.sets.resolve(),
         )

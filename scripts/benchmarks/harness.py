@@ -73,6 +73,7 @@ class Bench:
     corpus: Path
     scratch: Path
     repeats: int
+    peer_repeats: int
     rows: str
     given_sets: Path | None
 

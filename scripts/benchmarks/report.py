@@ -30,16 +30,28 @@ def publish(name, rows, write):
 def draw_chart(rows):
     from matplotlib import rc_context
     from matplotlib.figure import Figure
+    from matplotlib.ticker import ScalarFormatter
 
-    tools, colours = [row[0] for row in rows], ["#0072b2", *["#b0b0b0"] * (len(rows) - 1)]
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "w2v-hs", "font.size": 10}):
-        figure = Figure((8, 1.9), layout="constrained")
-        titles = "Time to train (shorter is better)", "Google analogies (longer is better)"
-        for axes, title, column in zip(figure.subplots(1, 2, sharey=True), titles, (1, 4), strict=True):
-            labels = [row[column] for row in rows]
-            bars = axes.barh(tools, [float(label.rstrip(" s%")) for label in labels], 0.65, color=colours)
-            axes.bar_label(bars, labels, padding=3)
-            axes.set(xticks=[], xmargin=0.2, frame_on=False, ylim=(len(rows) - 0.5, -0.5))
-            axes.set_title(title, loc="left", size=10)
-            axes.tick_params(left=False)
+    colours = {"w2v-hs": "#0072b2", "gensim": "#d55e00", "C tool": "#666666", "fastText": "#009e73"}
+    points = [
+        (tool, label.strip("`"), float(time.rstrip(" s")), float(score.rstrip("%")))
+        for tool, label, time, _, _, score, *_ in rows
+    ]
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "w2v-hs", "font.size": 9}):
+        figure = Figure((8, 3.8), layout="constrained")
+        axes = figure.add_subplot(
+            xscale="log",
+            xlabel="Seconds for the whole run",
+            ylabel="Google analogies, %",
+            xmargin=0.12,
+            ymargin=0.12,
+        )
+        curve = [point[2:] for point in points if point[0] == "w2v-hs" and "subwords" not in point[1]]
+        axes.plot(*zip(*curve, strict=True), color=colours["w2v-hs"], linewidth=1)
+        for tool, label, *place in points:
+            axes.scatter(*place, color=colours[tool], zorder=3)
+            shift = (6, -10) if tool != "C tool" else (6, 4)
+            axes.annotate(f"{tool}, {label}", place, shift, textcoords="offset points", color=colours[tool])
+        axes.xaxis.set_major_formatter(ScalarFormatter())
+        axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(ROOT / "docs" / "benchmark.svg", metadata={"Date": None})

@@ -38,10 +38,12 @@ def _train(bench, launcher, **options):
     for seed in range(bench.repeats):
         measure(
             launcher
-            + python(_RUN.format(corpus=bench.input("full.txt"), options=options | {"seed": seed + 1}))
+            + python(
+                _RUN.format(corpus=bench.input("full.txt"), options=options | {"seed": seed + 1, "epochs": 4})
+            )
         )
         summary = json.loads(Path("out.json").read_text())
-        words, seconds = 5 * summary["tokens"], summary["seconds"]
+        words, seconds = 4 * summary["tokens"], summary["seconds"]
         runs.append(
             (
                 words / seconds["epochs"],

@@ -1,10 +1,10 @@
-"""The same training job as a command for each tool that is installed. Each uses its own default rate."""
+"""The same training job as a command for each installed tool. Each uses its own rate and subsampling."""
 
 import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from benchmarks.harness import OURS, python
+from benchmarks.harness import python
 
 
 @dataclass
@@ -19,24 +19,18 @@ class Job:
     min_count: int = 5
     source: str = "file"
     """Or "gzip" or "iterable", which only gensim shares."""
-    output: bool = False
 
-    def commands(self, with_fasttext):
+    def commands(self):
         found = {"w2v-hs": self.ours()}
         if find_spec("gensim"):
             found["gensim"] = self.gensim()
         if shutil.which("word2vec") and self.source == "file":
             found["C tool"] = self.c_tool()
-        if find_spec("fasttext") and self.source == "file" and with_fasttext:
-            found["fastText"] = self.fasttext()
         return found
 
     def ours(self):
         names = "arch", "objective", "dim", "window", "epochs", "threads", "min_count"
         options = {name: getattr(self, name) for name in names}
-        if self.output:
-            flags = " ".join(f"--{name.replace('_', '-')}={value}" for name, value in options.items())
-            return f"{OURS} train {self.corpus} {flags} -o w2v-hs.bin"
         setup = f"import w2v_hs; train = w2v_hs.train; corpus = {self._corpus}"
         return python(setup, f"model = train(corpus, **{options})", "t = model.summary.seconds['epochs']")
 
@@ -55,7 +49,6 @@ class Job:
             f"from gensim.models.word2vec import *; source = {source}\n"
             f"model = Word2Vec(**{options}); model.build_vocab(**source)",
             f"model.train(**source, epochs={self.epochs}, total_words=model.corpus_total_words)",
-            "model.wv.save_word2vec_format('gensim.bin', binary=True)" if self.output else "pass",
         )
 
     def c_tool(self):
@@ -63,30 +56,8 @@ class Job:
         return (
             f"word2vec -train {self.corpus} -cbow {int(self.arch == 'cbow')} {objective} -size {self.dim} "
             f"-window {self.window} -iter {self.epochs} -threads {self.threads} -min-count {self.min_count} "
-            f"-sample 1e-3 -binary 1 -output {'C-tool.bin' if self.output else '/dev/null'}"
+            "-binary 1 -output /dev/null"
         )
-
-    def fasttext(self):
-        options = {
-            "model": self.arch,
-            "loss": "hs" if self.objective == "hs" else "ns",
-            "dim": self.dim,
-            "ws": self.window,
-        }
-        options |= {
-            "epoch": self.epochs,
-            "thread": self.threads,
-            "minCount": self.min_count,
-            "maxn": 0,
-            "bucket": 0,
-            "t": 1e-3,
-        }
-        save = (
-            f"open('fastText.bin', 'wb').writelines([b'%d {self.dim}\\n' % len(model.words)] + "
-            "[w.encode() + b' ' + row.tobytes() for w, row in zip(model.words, model.get_input_matrix())])"
-        )
-        train = f"import fasttext; model = fasttext.train_unsupervised({self.corpus!r}, **{options})"
-        return python(train, then=f"t = 0; {save if self.output else ''}")
 
     @property
     def _corpus(self):

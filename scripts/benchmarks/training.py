@@ -3,32 +3,18 @@
 from dataclasses import replace
 from statistics import median
 
-from benchmarks.harness import CORES, in_child, measure, ratio
-from benchmarks.quality import SCORES, format_scores, score_file
+from benchmarks.harness import measure, ratio
 from benchmarks.tools import Job
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
 
 
-def _compare(bench, job, with_fasttext=False, environment=None):
-    commands = job.commands(with_fasttext)
+def _compare(bench, job, environment=None):
+    commands = job.commands()
     measure(replace(job, corpus=bench.input("100kb.txt"), source="file").ours(), environment)  # compile
     return bench.alternate(commands, environment), bench.tokens(
         job.corpus.removesuffix(".gz")
     ) * job.epochs / 1e6
-
-
-def whole_run(bench):
-    yield "Tool", "Whole process", "Against w2v-hs", "Peak memory", *SCORES
-    runs, _ = _compare(
-        bench, Job(bench.input("full.txt"), epochs=5, threads=CORES, output=True), with_fasttext=True
-    )
-    for tool, measured in runs.items():
-        seconds = [one.seconds for one in measured]
-        slower = ratio(seconds, [one.seconds for one in runs["w2v-hs"]])
-        scores = in_child(score_file, f"{tool.replace(' ', '-')}.bin", bench.sets)
-        memory = max(one.megabytes for one in measured)
-        yield tool, f"{median(seconds):.1f} s", f"{slower:.1f}x", f"{memory:.0f} MB", *format_scores([scores])
 
 
 def _row(name, runs, millions, with_whole):
