@@ -8,6 +8,7 @@ from statistics import mean, median
 from benchmarks.harness import CORES, OURS, in_child, measure, python
 from benchmarks.quality import SCORES, format_scores, score_file
 
+_GENSIM = [("defaults", ""), ("`sg=1`", "sg=1"), ("`sg=1, hs=1`", "sg=1, hs=1, negative=0")]
 _TRIED = 5000  # words hidden from the fit, and words given a typo
 
 
@@ -22,9 +23,7 @@ def _entries(corpus, seed):
     ):
         output = f"ours{options}-{seed}.w2v"
         yield "w2v-hs", label, output, f"{OURS} train {corpus} {options} --seed={seed} -o {output}"
-    for label, options in [("defaults", ""), ("`sg=1, hs=1`", "sg=1, hs=1, negative=0")] * bool(
-        find_spec("gensim")
-    ):
+    for label, options in _GENSIM * bool(find_spec("gensim")):
         train = f"Word2Vec(corpus_file={corpus!r}, workers={CORES}, seed={seed}, {options})"
         yield (
             "gensim",
@@ -42,7 +41,7 @@ def _entries(corpus, seed):
             f"word2vec -train {corpus} {options} -threads {CORES} -binary 1 -output peer.bin",
         )
     if find_spec("fasttext"):
-        train = f"fasttext.train_unsupervised({corpus!r}, thread={CORES}, seed={seed})"
+        train = f"fasttext.train_unsupervised({corpus!r}, thread={CORES})"
         # Without this variable, fastText leaves part of its matrix uninitialised on few threads.
         yield (
             "fastText",
