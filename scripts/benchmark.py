@@ -13,7 +13,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, contest, quality, report, scaling, training, trees
+from benchmarks import commands, contest, items, quality, report, scaling, training, trees
 from benchmarks.harness import Bench
 
 SECTIONS = {
@@ -30,10 +30,16 @@ SECTIONS = {
     "small-corpus": quality.small_corpus,
     "calibration": quality.calibration,
     "updates": quality.updates,
+    "recommendations": items.recommendations,
+    "graphs": items.graphs,
     "workers": scaling.workers,
     "threads": scaling.threads,
     "ranks": scaling.ranks,
 }
+
+
+def absolute(name):
+    return Path(name).resolve()
 
 
 def main():
@@ -53,6 +59,10 @@ def main():
     )
     parser.add_argument("--rows", default="", metavar="TEXT", help="only the rows whose name holds this")
     parser.add_argument("--sets", type=Path, help="the folder of evaluation sets; default: gensim's copies")
+    parser.add_argument("--sequences", type=absolute, nargs="*", default=[], help="files of click sequences")
+    parser.add_argument(
+        "--graph", type=absolute, nargs=2, action="append", default=[], metavar=("EDGES", "LABELS")
+    )
     parser.add_argument("--scratch", type=Path, help="keep the derived inputs (8 GB) here for the next run")
     parser.add_argument("--write", action="store_true", help="put the tables into README.md and docs/")
     options = parser.parse_args()
@@ -70,6 +80,8 @@ def main():
             options.peer_repeats,
             options.rows,
             options.sets and options.sets.resolve(),
+            options.sequences,
+            options.graph,
         )
         scratch.mkdir(exist_ok=True)
         os.chdir(scratch)

@@ -24,7 +24,9 @@ def main():
     zipf = 1 / np.arange(1, WORDS + 1)
     counts = (TOKENS * zipf / zipf.sum()).astype(np.int64)
     kept, tree = counts * keep_probabilities(counts, settings.sample), huffman_tree(counts)
-    traffic = np.append(kept, TreeTargets(tree, SkipGram.TREE_RECIPE.level_shares(tree, kept)).traffic(kept))
+    traffic = np.append(
+        kept, TreeTargets(tree, SkipGram.RECIPES["text"].level_shares(tree, kept)).traffic(kept)
+    )
     print("| Machines | Gbit/s | Computing | Network, by the schedule | Network, at the measured rate |")
     print("| ---: " * 5 + "|")
     for machines in (8, 32):

@@ -22,6 +22,7 @@ Progress and notes go to standard error.
 | `similarity` | `similarity` |
 | `evaluate` | `file`, `section`, `metric`, `value`, `answered`, `total` |
 | `predict` | `rank`, `word`, `probability`, `log_probability`, `search` |
+| `recommend` | `query`, `rank`, `word`, `probability` |
 | `explain` | `node`, `bit`, `logit`, `probability`, `log_probability`, `taken`, `other` |
 | `sample` | `word` |
 | `score` | `line`, `log_probability`, `predictions`, `unknown` |

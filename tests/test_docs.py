@@ -64,15 +64,28 @@ def test_recipes(model):
     write("articles/a.txt.gz", gzip.compress(prose.encode()))
     write("questions-words.txt", QUESTIONS.read_bytes())
     write("chinese.txt", ("中国 的 首都 是 北京 。\n法国 的 首都 是 巴黎 。\n" * 500).encode("gb18030"))
-    for name, items in ("clicks.txt", 100), ("today.txt", 120):
-        write(name, "".join(" ".join(session) + "\n" for session in clicks.sessions(items, 1000, 10)))
+    for name, items in ("events.csv", 100), ("today.csv", 120):
+        sessions = enumerate(clicks.sessions(items, 1000, 10))
+        write(
+            name,
+            "user,sku,when\n" + "".join(f"{n},{item},{10**9 + n}\n" for n, own in sessions for item in own),
+        )
+    write("edges.txt", "".join(f"node-{n} node-{n * 7 % 50}\n" for n in range(50)))
     write("in-stock.txt", "SKU-17\nSKU-18\n")
     model.save("glove.txt", format="glove")
     output = shell("".join(blocks("docs/recipes.md", "sh")))
     assert all(
-        part in output for part in ("New York\t1\t", "中国\t1\t", "SKU-7\t1\tSKU-17", "woman\t1\tqueen")
+        part in output
+        for part in (
+            "New York\t1\t",
+            "中国\t1\t",
+            "SKU-7\t1\tSKU-17",
+            "node-1\t1\t",
+            "co-occurrence",
+            "woman\t1\tqueen",
+        )
     )
-    assert len(Path("similar.tsv").read_text().splitlines()) == 20 * 100
+    assert len(Path("next.csv").read_text(encoding="utf-8").splitlines()) == 1 + 20 * 100
     assert "SKU-119" in w2v_hs.load("shop.w2v")
     assert all(Path(name).exists() for name in ("words.png", "glove.bin", "projector.metadata.tsv"))
 

@@ -14,6 +14,7 @@ from w2v_hs.progress import Progress
 if TYPE_CHECKING:
     from w2v_hs.api.corpora import phrases, vocab
     from w2v_hs.api.model import Model, load
+    from w2v_hs.api.sequences import sessions, walks
     from w2v_hs.api.training import resume, train, update
 
 __version__ = "0.2.0.dev0"
@@ -29,15 +30,18 @@ __all__ = [
     "load",
     "phrases",
     "resume",
+    "sessions",
     "train",
     "update",
     "vocab",
+    "walks",
 ]
 
 # Imported on first use, so that --help loads no NumPy and a query loads no Numba.
 _HOMES = {
     "corpora": ("phrases", "vocab"),
     "model": ("Model", "load"),
+    "sequences": ("sessions", "walks"),
     "training": ("resume", "train", "update"),
 }
 

@@ -16,6 +16,7 @@ MAX_WINDOW = 1_000
 MAX_VOCABULARY = 100_000_000
 MAX_DISTINCT_TOKENS = 2_000_000_000
 MAX_TOTAL_COUNT = 2**62
+MAX_WALK_LENGTH = 1_000_000
 MAX_THREADS = 1_024
 
 ENCODING = "utf-8"
@@ -25,6 +26,8 @@ CHECKPOINT_SECONDS = 600.0
 TOP_K = 10
 BEAM_WIDTH = 32
 ANALOGY_WORDS = 300_000
+SESSION_GAP = "30m"
+WALKS, WALK_LENGTH = 80, 40
 PHRASE_THRESHOLD = 0.5
 FORMATS = ("model", "text", "binary", "glove", "npy", "projector", "fasttext")
 SEARCHES = ("exact", "beam", "greedy")
@@ -33,7 +36,7 @@ _CBOW_RATE = 0.09
 FITTED = "epochs", "sample"  # to the corpus, unless they are given
 PRESETS: dict[str, dict[str, Any]] = {
     "text": {},
-    "items": {"min_count": 1, "sample": 0.0, "window": 10, "collapse_repeats": True},
+    "items": {"min_count": 1, "sample": 0.0, "dim": 128, "collapse_repeats": True},
 }
 
 StrPath = str | os.PathLike[str]
@@ -79,6 +82,7 @@ class Settings:
     )
     collapse_repeats: bool = _setting(False, "Read a token repeated in a row as one.")
     subwords: bool = _setting(False, "Fit character n-gram vectors too, which give a vector to any spelling.")
+    preset: str = _setting("text", "items suits sessions, playlists and graph walks.", tuple(PRESETS))
     spelling_rules: int = _setting(2, "", high=2)
     """This is no option. A model of format 1 has 1, and goes on reading text as it was trained to."""
 
@@ -99,7 +103,7 @@ class Settings:
         """Settings from the options that a user gave, with defaults that suit them."""
         check_choice("preset", preset, tuple(PRESETS))
         given = {name: value for name, value in given.items() if value is not None}
-        chosen = cls(**PRESETS[preset] | given)
+        chosen = cls(preset=preset, **PRESETS[preset] | given)
         for name, other, needed in ("context", "arch", "cbow"), ("negative", "objective", "negative"):
             if getattr(chosen, name) != getattr(cls, name) and getattr(chosen, other) != needed:
                 raise SettingsError(f"--{name} has no effect without --{other} {needed}.")

@@ -76,6 +76,8 @@ class Bench:
     peer_repeats: int
     rows: str
     given_sets: Path | None
+    sequences: list[Path]
+    graphs: list[list[Path]]
 
     @property
     def sets(self):

@@ -51,7 +51,7 @@ def test_scores_match_the_formula_across_batches():
         if n >= 2
     }
     with (
-        mock.patch("w2v_hs.corpus.collocations._BATCH_PAIRS", 300),
+        mock.patch("w2v_hs.corpus.pairs._BATCH_PAIRS", 300),
         mock.patch("w2v_hs.corpus.spool._BLOCK_IDS", 100),
     ):
         found = w2v_hs.phrases(lines, min_count=2, threshold=-1)

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from w2v_hs.api.arguments import FrozenList, words_of
 from w2v_hs.api.description import describe, drift
+from w2v_hs.api.frozen_list import FrozenList
 from w2v_hs.corpus.sources import Corpus, open_source
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.machine import thread_count
 from w2v_hs.model.trained import Event, TrainedModel
-from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.vectors import Vectors, WordIndex, words_of
 from w2v_hs.probability import explanation, score_reports
 from w2v_hs.probability.distribution import Predictor
 from w2v_hs.probability.explanation import Step
 from w2v_hs.probability.score_reports import Band, LineScore
-from w2v_hs.probability.search import Prediction, likeliest
+from w2v_hs.probability.search import Prediction, Recommendation, likeliest
 from w2v_hs.settings import (
     ANALOGY_WORDS,
     BEAM_WIDTH,
@@ -48,6 +48,7 @@ from w2v_hs.storage.vector_writer import without_spaces
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from w2v_hs.recommendation.recommender import Recommender
     from w2v_hs.training.job import Summary
 
 
@@ -174,13 +175,31 @@ class Model:
         *files: StrPath,
         restrict: int = ANALOGY_WORDS,
         columns: Columns = None,
+        next_item: bool = False,
+        baseline: Corpus | None = None,
+        column: Columns = None,
         encoding: str = ENCODING,
         encoding_errors: str = STRICT,
     ) -> list[Result]:
         """Score analogy sets and word-pair sets, with only the `restrict` most frequent words known.
 
         `columns` names or numbers those that hold two words and a rating, or the four words of an analogy.
+
+        With `next_item`, the files are held-out sequences, whose last items `recommend` is to find. Give the
+        training corpus as `baseline` to score popularity and co-occurrence too.
         """
+        if next_item:
+            from w2v_hs.recommendation.evaluation import evaluate_next_item
+
+            read = partial(open_source, encoding=Encoding(encoding, encoding_errors), column=column)
+            counted = None if baseline is None else read(baseline)
+            return [
+                row
+                for file in files
+                for row in evaluate_next_item(self._predictor, read(file), counted, thread_count())
+            ]
+        if baseline is not None or column is not None:
+            raise SettingsError("--baseline and --column need --next-item.")
         evaluator = Evaluator(self._vectors, check_number("restrict", restrict))
         names = column_names(columns.split(",") if isinstance(columns, str) else columns)
         sets = (read_evaluation_set(Path(file), Encoding(encoding, encoding_errors), names) for file in files)
@@ -213,6 +232,43 @@ class Model:
         words, scores = likeliest(distribution, k, search, check_number("width", width), among)
         rows = zip(words.tolist(), np.exp(scores).tolist(), scores.tolist(), strict=True)
         return [Prediction(index.words[word], chance, score, search) for word, chance, score in rows]
+
+    def recommend(
+        self,
+        items: Iterable[str],
+        k: int = TOP_K,
+        *,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+    ) -> list[Recommendation]:
+        """The `k` items likeliest to follow these, which are oldest first and are never among the answers.
+
+        Unknown items are skipped. If none is known, the answers are the most popular items.
+        """
+        return next(self.recommender(k, candidates=candidates, exclude=exclude)([items]))[1]
+
+    def recommender(
+        self,
+        k: int = TOP_K,
+        *,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+        threads: int | None = None,
+    ) -> "Recommender":
+        """`recommend` for many queries, with the filters prepared once.
+
+        Call the result with any iterable of sequences, or with nothing for every item. It yields each
+        sequence with its recommendations.
+        """
+        from w2v_hs.recommendation.recommender import Recommender
+
+        index, allowed = self._predictor.model.index, None
+        excluded = [number for number in map(index.find, words_of(exclude)) if number is not None]
+        if candidates is not None or excluded:
+            allowed = np.full(len(index), candidates is None)
+            allowed[[] if candidates is None else index.find_candidates(words_of(candidates))] = True
+            allowed[excluded] = False
+        return Recommender(self._predictor, allowed, check_number("k", k), thread_count(threads))
 
     def explain(self, target: str, given: Iterable[str], *, raw: bool = False) -> list[Step]:
         """The decisions on the path to `target`, and then, unless `raw`, the correction for subsampling."""

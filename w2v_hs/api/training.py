@@ -28,6 +28,7 @@ from w2v_hs.storage.lists import read_vocabulary
 from w2v_hs.storage.outputs import shared_mode
 from w2v_hs.storage.streams import real_path
 from w2v_hs.storage.tables.columns import column_names
+from w2v_hs.training.defaults import update_epochs
 from w2v_hs.training.job import Job
 from w2v_hs.training.parallel.launch import form_team
 from w2v_hs.training.run import Run, from_json
@@ -108,8 +109,8 @@ def update(
 ) -> Model:
     """A new model: the old one trained further on new text, with that text's new words grafted in.
 
-    `epochs`, `learning_rate` and `min_count` default to the model's own.
-    With `epochs=0` the words are only grafted.
+    `epochs`, `learning_rate` and `min_count` default to the model's own, though a little new item data
+    gets fewer epochs.    With `epochs=0` the words are only grafted.
     """
     outputs = parse_outputs(output, format)
     # An update may replace its model, but only with another whole model.
@@ -118,13 +119,13 @@ def update(
     with team.together():
         loaded = model if isinstance(model, Model) else load(model)
         old, origin = loaded._whole("updated (try train --init-from)"), loaded._origin
-        epochs = check_number("epochs", old.settings.epochs if epochs is None else epochs, 0, 100_000)
+        epochs = None if epochs is None else check_number("epochs", epochs, 0, 100_000)
         rate = old.settings.learning_rate if learning_rate is None else learning_rate
         chosen = Settings(
             learning_rate=rate, min_count=old.settings.min_count if min_count is None else min_count
         )
         run = Run(
-            epochs,
+            epochs or 0,
             chosen.learning_rate,
             outputs,
             checkpoint_every,
@@ -134,12 +135,15 @@ def update(
             threads,
             origin,
             mode=shared_mode([Path(origin.path)] if origin else []),
-            settle=epochs > 0,
+            settle=epochs != 0,
             salt=len(old.history) + 1,
         )
         with Job(run, corpus, validation, protected, team, progress) as job:
+            start = updated_start(job, old, chosen.min_count)
+            if epochs is None:
+                epochs = update_epochs(old.settings, start.corpus.counts, start.model.arrays["counts"])
             return Model(
-                job.train(updated_start(job, old, chosen.min_count), epochs),
+                job.train(start, epochs),
                 summary=job.summary,
                 origin=origin,
             )

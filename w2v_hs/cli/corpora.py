@@ -15,8 +15,7 @@ from w2v_hs.settings import PHRASE_THRESHOLD
 @options.corpus
 @options.output
 @click.option("--codes", is_flag=True, help="Add each word's Huffman code.")
-@options.preset
-@options.settings("min_count", "max_vocab", "lowercase", "tokenizer", "collapse_repeats")
+@options.settings("preset", "min_count", "max_vocab", "lowercase", "tokenizer", "collapse_repeats")
 @options.phrases
 @options.reading
 @options.threads

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import click
 
 from w2v_hs.cli.messages import silence
 from w2v_hs.settings import ENCODING, ENCODING_ERRORS, FITTED, PRESETS, STRICT, TOP_K, Options, Settings, flag
+from w2v_hs.storage.streams import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from w2v_hs.storage.decoding import Encoding
@@ -82,6 +83,13 @@ def read_words(path: Path | None, encoding: "Encoding") -> list[str] | None:
     return None if path is None else lists.read_words(path, encoding)
 
 
+def piped_lines(encoding: "Encoding") -> Iterator[Iterable[str]]:
+    """The lines of standard input that are not blank, in batches as they arrive."""
+    from w2v_hs.storage.inputs import read_line_batches
+
+    return (filter(None, map(str.strip, lines)) for lines in read_line_batches(STANDARD_STREAM, encoding))
+
+
 def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
     """Windows shells leave * to the program. Click would expand it in queries too, so we do it for files."""
     if os.name != "nt":
@@ -126,15 +134,6 @@ restrict = click.option(
 )
 raw = click.option("--raw", is_flag=True, help="The plain path product, not corrected for subsampling.")
 phrases = click.option("--phrases", type=PATH, help="Join the phrases in this UTF-8 file while reading.")
-preset = click.option(
-    "--preset",
-    type=click.Choice(list(PRESETS)),
-    help="items suits sessions, playlists and walks: "
-    + " ".join(
-        flag(name) if value is True else f"{flag(name)} {value:g}" for name, value in PRESETS["items"].items()
-    )
-    + ".  [default: text]",
-)
 quiet = click.option(
     "-q",
     "--quiet",

@@ -62,7 +62,6 @@ _running = options.several(
 @_output(
     ".w2v is the whole model; .txt, .vec, .bin and .npy are vectors. Repeatable.  [default: ./<corpus>.w2v]"
 )
-@options.preset
 @options.settings()
 @click.option("--vocab", type=options.PATH, help='Use the words of this UTF-8 "word count" file.')
 @options.phrases

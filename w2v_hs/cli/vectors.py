@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,10 +13,6 @@ from w2v_hs.cli import options
 from w2v_hs.cli.messages import say
 from w2v_hs.cli.tables import Table, table
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, STRICT, Settings
-from w2v_hs.storage.streams import STANDARD_STREAM
-
-if TYPE_CHECKING:
-    from w2v_hs.storage.decoding import Encoding
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
@@ -79,7 +75,9 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
         return True
 
     prompting = not (queries or every_word) and sys.stdin.isatty()
-    batches = [queries] if queries or every_word else _prompts() if prompting else _piped(encoding)
+    batches = (
+        [queries] if queries or every_word else _prompts() if prompting else options.piped_lines(encoding)
+    )
     with table.open(_NEIGHBOUR_FIELDS) as write:
         for batch in batches:
             answers = loaded.neighbours_of(None if every_word else filter(is_known, batch), **chosen)
@@ -97,12 +95,6 @@ def _prompts() -> Iterator[Iterable[str]]:
     with contextlib.suppress(EOFError):
         while query := input("> " if sys.stdout.isatty() else "").strip():
             yield [query]
-
-
-def _piped(encoding: "Encoding") -> Iterator[Iterable[str]]:
-    from w2v_hs.storage.inputs import read_line_batches
-
-    return (filter(None, map(str.strip, lines)) for lines in read_line_batches(STANDARD_STREAM, encoding))
 
 
 @click.command()
@@ -157,14 +149,27 @@ def similarity(model: Path, a: str, b: str, table: Table) -> None:
     metavar="A,B,C",
     help="The columns of the two words and the rating, or of an analogy's four words, by name or position.",
 )
-@options.encoding
+@click.option(
+    "--next-item",
+    is_flag=True,
+    help="The files are held-out sequences, whose last items recommend is to find.",
+)
+@click.option(
+    "--baseline",
+    type=options.PATH,
+    multiple=True,
+    metavar="CORPUS",
+    help="With --next-item, also score counting in this training corpus.",
+)
+@options.reading
 @table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
-    """Score the vectors on analogy sets and word-pair sets.
+    """Score a model on analogies, word pairs or next items.
 
     \b
     Example:
       w2v-hs evaluate corpus.w2v questions-words.txt wordsim353.tsv --restrict 30000
+      w2v-hs evaluate shop.w2v held-out.txt --next-item --baseline sessions.txt
     """
     results = w2v_hs.load(model).evaluate(*files, **options.given(chosen))
     table.write(results[0]._fields, results)

@@ -7,6 +7,7 @@ import numpy as np
 
 from w2v_hs.corpus.counting import Census
 from w2v_hs.corpus.joining import join_phrases_in
+from w2v_hs.corpus.pairs import PairCounts
 from w2v_hs.corpus.scan import count_ids
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.kernels.constants import LINE_END, NO_WORD, RESERVED_IDS
@@ -15,8 +16,6 @@ from w2v_hs.model.spelling import PHRASE_JOINER
 from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, Progress
 from w2v_hs.settings import MAX_TOKEN_BYTES
-
-_BATCH_PAIRS = 1 << 24
 
 
 class Collocation(NamedTuple):
@@ -61,46 +60,17 @@ def learn_phrases(
 def _count_pairs(
     stream: Iterable[np.ndarray], eligible: np.ndarray, progress: Callback, report: Progress
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct pairs in order, their counts, and each token's count.
-
-    Pairs are sorted in batches, which is several times faster than hashing them. A batch is at least
-    as large as the table that it is merged into, so the time stays linear.
-    """
-    pairs = np.empty(0, np.int64)
-    together = np.empty(0, np.int64)
-    counts = np.zeros(len(eligible), np.int64)
-    batch = np.empty(_BATCH_PAIRS, np.int64)
-    filled = 0
-    done = 0
-    last = np.array([LINE_END], np.int32)
-    for ids in stream:
-        if filled + len(ids) >= len(batch):
-            pairs, together = _merged(pairs, together, batch[:filled])
-            batch = np.empty(max(_BATCH_PAIRS, len(pairs) + len(ids) + 1), np.int64)
-            filled = 0
-        count_ids(ids, counts)
-        ids = np.concatenate([last, ids])
-        filled += _list_pairs(ids, eligible, batch[filled:])
-        last, done = ids[-1:], done + len(ids) - 1
+    """The distinct pairs in order, their counts, and each token's count."""
+    pairs, counts = PairCounts(), np.zeros(len(eligible), np.int64)
+    last, done = np.array([LINE_END], np.int32), 0
+    for block in stream:
+        count_ids(block, counts)
+        ids, found = np.concatenate([last, block]), np.empty(len(block) + 1, np.int64)
+        pairs.add(found[: _list_pairs(ids, eligible, found)])
+        last, done = ids[-1:], done + len(block)
         progress(Progress(report.phase, done, report.total))
     counts[:RESERVED_IDS] = 0
-    return *_merged(pairs, together, batch[:filled]), counts
-
-
-def _merged(pairs: np.ndarray, together: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if not len(batch):
-        return pairs, together
-    batch.sort()
-    starts = np.flatnonzero(np.concatenate([[True], batch[1:] != batch[:-1]]))
-    new_pairs = batch[starts]
-    new_counts = np.diff(starts, append=len(batch))
-    if not len(pairs):
-        return new_pairs, new_counts
-    places = np.searchsorted(pairs, new_pairs)
-    known = pairs[np.minimum(places, len(pairs) - 1)] == new_pairs
-    together[places[known]] += new_counts[known]
-    new, at = ~known, places[~known]
-    return np.insert(pairs, at, new_pairs[new]), np.insert(together, at, new_counts[new])
+    return *pairs.totals(), counts
 
 
 @kernel

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from w2v_hs.corpus.blocks import Block
+from w2v_hs.corpus.lexicon import PADDING
 from w2v_hs.errors import DataError
 
 
@@ -13,7 +14,7 @@ def rows_as_block(file: str, columns: list[pa.Array]) -> Block:
     presplit = any(map(_holds_lists, columns))
     gap = "\0" if presplit else " "
     try:
-        cells = [_joined(column) if presplit else as_text(column) for column in columns]
+        cells = [_joined(column) if presplit else _as_text(column) for column in columns]
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         kinds = ", ".join(str(column.type) for column in columns)
         raise DataError(f"{file}: expected a column of text, or of lists of tokens; found {kinds}.") from None
@@ -30,7 +31,18 @@ def rows_as_block(file: str, columns: list[pa.Array]) -> Block:
     return Block(bytes(text).replace("\ufeff".encode(), b"") if 0xEF in text else bytes(text), 0, presplit)
 
 
-def as_text(column: pa.Array) -> pa.Array:
+def cell_spans(file: str, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell as one token, less any spaces around it: padded text and bounds for `Lexicon.find`."""
+    if pa.types.is_nested(column.type):
+        raise DataError(f"{file}: expected a column of ids; found {column.type}.")
+    cells = pc.ascii_trim(_as_text(column), " ")
+    _, offsets, data = cells.buffers()
+    edges = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1].astype(np.int64)
+    text = bytes(memoryview(data or b"")[: edges[-1]]).replace(b"\0", b" ")
+    return np.frombuffer(text + PADDING, np.uint8), np.stack([edges[:-1], edges[1:]], axis=1)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
     return column.cast(pa.string()).fill_null("")
 
 
@@ -43,7 +55,7 @@ def _joined(column: pa.Array) -> pa.Array:
     lists = (
         column.cast(pa.list_(pa.string()))
         if _holds_lists(column)
-        else pc.utf8_split_whitespace(as_text(column))
+        else pc.utf8_split_whitespace(_as_text(column))
     )
     lists = lists.fill_null([])
     return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null("")), "\0")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from w2v_hs.corpus.blocks import Block, Share
 from w2v_hs.corpus.files import Files
@@ -18,6 +18,7 @@ from w2v_hs.storage.tables.columns import column_names, find_columns
 Corpus = StrPath | Iterable[StrPath] | Iterable[Sequence[str]]
 
 
+@runtime_checkable
 class Source(Protocol):
     name: str
     files: list[Path]
@@ -33,6 +34,8 @@ def open_source(
     corpus: Corpus, encoding: Encoding, column: Columns = None, left_out: Iterable[Path] = ()
 ) -> Source:
     columns = column_names(column)
+    if isinstance(corpus, Source):
+        return corpus
     if hasattr(corpus, "columns"):  # a data frame, which would iterate over its column names
         names = list(corpus.columns)
         places = find_columns("The data frame", list(map(str, names)), columns)

@@ -45,8 +45,10 @@ class TokenStream:
     The ids do not depend on the number of threads.
     """
 
-    def __init__(self, source: Source, rules: Rules, threads: int, share: Share = WHOLE) -> None:
-        self.lexicon = Lexicon()
+    def __init__(
+        self, source: Source, rules: Rules, threads: int, share: Share = WHOLE, lexicon: Lexicon | None = None
+    ) -> None:
+        self.lexicon = lexicon or Lexicon()
         self.source, self.rules, self._share = source, rules, share
         self._threads = min(threads, _MAX_SCANNERS)
         self._scratch = threading.local()

@@ -11,7 +11,16 @@ from w2v_hs.settings import Settings
 
 PHRASE_JOINER = "_"
 _JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
+_PARTING = re.compile(r"[\s␣␛\ufeff]")
 _INVISIBLES = "\u2060\u200e\u200f"  # the word joiner, and the marks of writing direction
+
+
+def as_one_token(name: str) -> str:
+    """An id that no whitespace parts: a space becomes ␣, and other blanks ␛ and four hexadecimal digits.
+
+    So do those two signs themselves, which makes the spelling reversible.
+    """
+    return _PARTING.sub(lambda found: "␣" if found[0] == " " else f"␛{ord(found[0]):04x}", name)
 
 
 @dataclass(frozen=True)
@@ -70,4 +79,5 @@ class Spelling:
         """Vocabulary entries that a query may mean, the exact spelling first."""
         yield query
         yield self.fold(query)
+        yield self.fold(as_one_token(query))
         yield PHRASE_JOINER.join(self.split(query))

@@ -76,19 +76,21 @@ class TrainedModel:
     def vectors(self) -> Vectors:
         """The learnt words and their vectors."""
         if "blended_vectors" in self.arrays:
-            return self._learnt_rows("blended_vectors", Subwords(Ngrams(), self.arrays))
+            return self._learnt_rows(
+                "blended_vectors", Subwords(Ngrams(), self.arrays) if "subword_keys" in self.arrays else None
+            )
         return self.plain_vectors
 
     @cached_property
     def plain_vectors(self) -> Vectors:
-        """As the tree knows them, with nothing of their spelling blended in."""
+        """As the tree knows them, with nothing of their spelling or their contexts blended in."""
         return self._learnt_rows("word_vectors", None)
 
     def _learnt_rows(self, name: str, subwords: Subwords | None) -> Vectors:
         if self.learnt.all():
             return Vectors(self.index, self.arrays[name], subwords)
         words = list(compress(self.vocabulary.words, self.learnt))
-        return Vectors(WordIndex(words, self.spelling), self.arrays[name][self.learnt], subwords)
+        return Vectors(WordIndex(words, self.spelling, self.index), self.arrays[name][self.learnt], subwords)
 
     def finished(self) -> Self:
         """Fit to share: without the run's paths, or the unused phrases that may hold rare tokens."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 
@@ -19,12 +20,20 @@ from w2v_hs.settings import MAX_TOKEN_BYTES
 _log = logging.getLogger(__name__)
 
 
+def words_of(words: Iterable[str]) -> Iterable[str]:
+    """A lone string means one word, never its letters. An integer id means its digits, as in a corpus."""
+    given = [words] if isinstance(words, str | Integral) else words
+    return (str(word) if type(word) is not str and isinstance(word, Integral) else word for word in given)
+
+
 @dataclass
 class WordIndex:
     """Finds a word's number from the way a user writes it."""
 
     words: list[str]
     spelling: Spelling = field(default_factory=Spelling)
+    whole: "WordIndex | None" = None
+    """If these words are only those with a vector, all the words of their model."""
     _scans_left = 8
 
     def __len__(self) -> int:
@@ -56,6 +65,10 @@ class WordIndex:
         return number
 
     def unknown(self, query: str, advice: str = "") -> UnknownWordError:
+        if self.whole is not None and self.whole.find(query) is not None:
+            return UnknownWordError(
+                query, advice="It only ever stood alone, so it had no context to learn from."
+            )
         return UnknownWordError(query, self._near_spellings(query), advice)
 
     def require_all(self, queries: Iterable[str]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from w2v_hs.model.trained import TrainedModel
 from w2v_hs.probability.correction import Correction
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.trees.tree import Tree
+
+if TYPE_CHECKING:
+    from w2v_hs.probability.pruning import PrunedSearch
 
 _DRAWS_AT_ONCE = 1 << 16
 
@@ -18,11 +22,24 @@ class Predictor:
 
     def __init__(self, model: TrainedModel, tree: Tree) -> None:
         self.model, self.tree = model, tree
+        self.leaves_computed = 0
+        self._searches: dict[bool, PrunedSearch] = {}
         self._examples = windows_of(model.settings, model.arrays["counts"])
 
     @cached_property
     def correction(self) -> Correction:
         return Correction(self.tree, self.model.node_vectors, self.model.keep)
+
+    def pruned_search(self, raw: bool, allowed: np.ndarray | None = None) -> "PrunedSearch":
+        """A search among the `allowed` words, which are a mask."""
+        from w2v_hs.probability.pruning import PrunedSearch
+
+        if allowed is None and raw in self._searches:
+            return self._searches[raw]
+        factors = np.ones(self.tree.n_words) if raw else 1 / self.model.keep
+        if allowed is not None:
+            return PrunedSearch(self.tree, self.model.node_vectors, factors * allowed)
+        return self._searches.setdefault(raw, PrunedSearch(self.tree, self.model.node_vectors, factors))
 
     def given(self, context: np.ndarray, raw: bool) -> "Distribution":
         """CBOW pools the context's vectors. Skip-gram averages the distribution that each gives."""
@@ -34,13 +51,19 @@ class Distribution:
 
     def __init__(self, predictor: Predictor, hidden: np.ndarray, raw: bool) -> None:
         self.tree, self.n_components = predictor.tree, len(hidden)
-        self._nodes, self._hidden = predictor.model.node_vectors, hidden
+        self.predictor, self.hidden, self.raw = predictor, hidden, raw
+        self._nodes = predictor.model.node_vectors
         self._correction = None if raw else predictor.correction
         self._masses = np.empty(0) if raw else predictor.correction.masses(hidden)
 
+    @property
+    def weights(self) -> np.ndarray:
+        """What each component's path products are multiplied by, once they are divided by `keep`."""
+        return np.ones(self.n_components) / self.n_components / (1 if self.raw else self._masses[0])
+
     def _logits(self, nodes: np.ndarray | slice, components: np.ndarray) -> np.ndarray:
         """For nodes and components that broadcast against each other."""
-        logits = np.vecdot(self._nodes[nodes], self._hidden[components]).astype(np.float64)
+        logits = np.vecdot(self._nodes[nodes], self.hidden[components]).astype(np.float64)
         if self._correction is not None:
             logits += self._correction.shifts(self._masses, self.tree.children[nodes], components)
         return logits

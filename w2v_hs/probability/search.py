@@ -7,9 +7,8 @@ import numpy as np
 from w2v_hs.errors import SettingsError
 from w2v_hs.probability.distribution import Distribution, mix
 
-_PRUNING_PAYS_FROM = 20_000  # words; see "The tree" in docs/performance.md
-_PRUNING_BUDGET = 1 / 8  # of the nodes: past this, one pass over all of them is faster
-_FIRST_BATCH = 64
+_LEAVES_WORTH_A_LOAD = 4_000_000
+_PRUNING_BUDGET = 1 / 2  # of the nodes: past this, one pass over all of them is faster
 
 Ranking = tuple[np.ndarray, np.ndarray]  # words and their log-probabilities, best first
 
@@ -19,6 +18,11 @@ class Prediction(NamedTuple):
     probability: float
     log_probability: float
     search: str
+
+
+class Recommendation(NamedTuple):
+    word: str
+    probability: float
 
 
 def likeliest(
@@ -43,31 +47,38 @@ def best(words: np.ndarray, scores: np.ndarray, k: int | None) -> Ranking:
 
 
 def exact(distribution: Distribution, k: int | None) -> Ranking:
-    n_words = distribution.tree.n_words
-    worth_pruning = k is not None and n_words >= max(_PRUNING_PAYS_FROM, 200 * k)
-    pruned = best_first(distribution, k, n_words * _PRUNING_BUDGET) if k and worth_pruning else None
-    return pruned or best(np.arange(n_words), distribution.every_word(), k)
+    """One pass over every leaf takes less time than loading Numba, so only a run of queries is pruned."""
+    predictor, n_words = distribution.predictor, distribution.tree.n_words
+    predictor.leaves_computed += n_words
+    if k is not None and n_words >= 200 * k and predictor.leaves_computed > _LEAVES_WORTH_A_LOAD:
+        words = best_first(distribution, k, int(n_words * _PRUNING_BUDGET))
+        if words.min() >= 0:
+            return best(words, distribution.of_words(words), k)
+    return best(np.arange(n_words), distribution.every_word(), k)
 
 
-def best_first(distribution: Distribution, k: int, budget: float = np.inf) -> Ranking | None:
-    """Open the likeliest subtrees, a batch at a time, until none can beat the k-th word found.
+def best_first(distribution: Distribution, k: int, budget: int | None = None) -> np.ndarray:
+    from w2v_hs.probability.pruning import Queries
 
-    Returns None after opening `budget` nodes.
-    """
-    search, opened = _Search(distribution, k), 0
-    while len(search.nodes):
-        if opened > budget:
-            return None
-        opened += search.open(max(_FIRST_BATCH, opened // 4), keep_rest=True)
-    return search.found
+    queries = Queries(
+        distribution.hidden[None], distribution.weights[None], np.zeros(2, np.int64), np.empty(0, np.int32)
+    )
+    return distribution.predictor.pruned_search(distribution.raw).run(queries, k, budget)[0][0]
 
 
 def beam(distribution: Distribution, k: int, width: int) -> Ranking:
     """Open only the `width` likeliest subtrees at each depth."""
-    search = _Search(distribution, k)
-    while len(search.nodes):
-        search.open(width, keep_rest=False)
-    return search.found
+    nodes, reached = np.zeros(1, np.int32), np.zeros((1, distribution.n_components))
+    found: Ranking = np.empty(0, np.int32), np.empty(0)
+    while len(nodes):
+        chosen = np.argsort(-mix(reached), kind="stable")[:width]
+        reached = (reached[chosen, None] + distribution.branches(nodes[chosen])).reshape(2 * len(chosen), -1)
+        nodes = distribution.tree.children[nodes[chosen]].ravel()
+        scores, leaves = mix(reached), nodes < 0
+        found = best(np.append(found[0], ~nodes[leaves]), np.append(found[1], scores[leaves]), k)
+        alive = ~leaves & (scores >= (found[1][-1] if len(found[1]) == k else -np.inf))
+        nodes, reached = nodes[alive], reached[alive]
+    return found
 
 
 def greedy(distribution: Distribution) -> Ranking:
@@ -78,28 +89,3 @@ def greedy(distribution: Distribution) -> Ranking:
         side = mix(branches).argmax()
         node, reached = distribution.tree.children[node, side], branches[side]
     return np.array([~node]), mix(reached[None])
-
-
-class _Search:
-    """Unopened subtrees, with the log-probability of reaching each, and the best words so far."""
-
-    def __init__(self, distribution: Distribution, k: int) -> None:
-        self._distribution, self._k = distribution, k
-        self.nodes = np.zeros(1, np.int32)
-        self._reached = np.zeros((1, distribution.n_components))
-        self.found: Ranking = np.empty(0, np.int32), np.empty(0)
-
-    def open(self, count: int, keep_rest: bool) -> int:
-        order = np.argsort(-mix(self._reached), kind="stable")
-        chosen, rest = order[:count], order[count : None if keep_rest else 0]
-        nodes = self._distribution.tree.children[self.nodes[chosen]].ravel()
-        reached = self._reached[chosen, None] + self._distribution.branches(self.nodes[chosen])
-        nodes = np.append(nodes, self.nodes[rest])
-        reached = np.concatenate([reached.reshape(2 * len(chosen), -1), self._reached[rest]])
-        scores, leaves = mix(reached), nodes < 0
-        words, word_scores = self.found
-        self.found = best(np.append(words, ~nodes[leaves]), np.append(word_scores, scores[leaves]), self._k)
-        bar = self.found[1][-1] if len(self.found[1]) == self._k else -np.inf
-        alive = ~leaves & (scores >= bar)
-        self.nodes, self._reached = nodes[alive], reached[alive]
-        return len(chosen)

@@ -44,7 +44,7 @@ def utf8_pieces(name: str, pieces: Iterable[bytes], encoding: Encoding | None) -
             text = text.removeprefix(b"\n" * after_return)
             text, after_return = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), text.endswith(b"\r")
         good = text.partition(b"\0")[0]
-        line += int(np.count_nonzero(np.frombuffer(good, np.uint8) == ord("\n")))
+        line += count_lines(good)
         if (start := good.rfind(b"\n") + 1) or len(good) < len(text):
             column, characters = 0 if start else column, len(good[start:].decode())
         column += characters
@@ -53,6 +53,11 @@ def utf8_pieces(name: str, pieces: Iterable[bytes], encoding: Encoding | None) -
             raise DataError(f"{name}, line {line:,}, column {column + 1:,}: {fault}")
         # Files that were joined have a mark in the middle.
         yield text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text
+
+
+def count_lines(text: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def _transcoded(name: str, pieces: Iterable[bytes], encoding: Encoding) -> Iterator[tuple[bytes, int]]:

@@ -5,15 +5,16 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from w2v_hs.errors import DataError
+from w2v_hs.settings import MAX_ROW_BYTES
 from w2v_hs.storage.compression import COMPRESSORS, decompressed
-from w2v_hs.storage.decoding import Encoding, utf8_pieces
+from w2v_hs.storage.decoding import Encoding, count_lines, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 Content = TypeVar("Content")
@@ -135,6 +136,19 @@ def read_one(path: Path, read: Callable[[Member], Content]) -> Content:
     names = ", ".join(sorted(entry.filename for entry in entries)[:20]) or "nothing"
     advice = "Unpack the one that you want." if accepted else "".join(refusals[-1:])
     raise DataError(f"{path} holds {names}. {advice}")
+
+
+def whole_lines(name: str, pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
+    """The pieces cut at line ends instead, each with the number of its first line."""
+    rest, line = b"", 1
+    for piece in chain(pieces, [None]):
+        text = rest + (b"\n" * bool(rest) if piece is None else piece)
+        end = text.rfind(b"\n") + 1
+        if end:
+            yield text[:end], line
+        rest, line = text[end:], line + count_lines(text)
+        if len(rest) > MAX_ROW_BYTES:
+            raise DataError(f"{name}, line {line:,}: over {MAX_ROW_BYTES:,} bytes, which is the limit.")
 
 
 def line_batches(member: Member, encoding: Encoding | None) -> Iterator[list[str]]:

@@ -141,7 +141,8 @@ def _model_shapes(arrays: "_CheckedArrays", settings: Settings) -> _Shapes:
         n_rows = 2 * n_words - has_tree
         shapes |= {"anchors": ("<f4", (n_rows, dim)), "news": ("<f4", (n_rows,))}
     if "blended_vectors" in arrays:
-        shapes |= {"blended_vectors": ("<f4", (n_words, dim))} | _subword_shapes(arrays, dim, Ngrams())
+        shapes["blended_vectors"] = "<f4", (n_words, dim)
+        shapes |= _subword_shapes(arrays, dim, Ngrams()) if settings.subwords else {}
     return shapes
 
 

@@ -15,20 +15,50 @@ _MOST_EPOCHS = 16
 _AMPLE_TOKENS = 16_000_000
 _SAFE_COUNT = 20  # subsampling leaves a word alone up to 2.6 times this count
 _FEW_TOKENS = 100_000
+_MOST_ITEM_EPOCHS, _FEW_CLICKS = 35, 2_000_000
+_AMPLE_VISITS = 3000  # to an average item, over all the epochs
 
 
 def suited(settings: Settings, counts: np.ndarray, given: Collection[str]) -> Settings:
     """The settings for a corpus with these word counts. Those that were `given` stay."""
-    tokens, fewest = int(counts.sum()), _FEWEST_EPOCHS[settings.arch]
+    tokens = int(counts.sum())
     chosen: dict[str, Any] = {
-        # A corpus of a quarter the size gets twice the epochs, up to where more would only overfit.
-        "epochs": int(np.clip(fewest * (_AMPLE_TOKENS / tokens) ** 0.5, fewest, _MOST_EPOCHS)),
+        "epochs": _item_epochs(tokens, len(counts))
+        if settings.preset == "items"
+        else _text_epochs(tokens, settings.arch),
         # Never so low as to thin out a word of the mean frequency, or one with few tokens.
         "sample": float(f"{min(1, max(Settings.sample, 1 / len(counts), _SAFE_COUNT / tokens)):.2g}"),
     }
-    if chosen := {name: value for name, value in chosen.items() if name not in given}:
-        options = " ".join(f"{flag(name)} {value:g}" for name, value in chosen.items())
-        _log.info("Chose %s for %s tokens.", options, f"{tokens:,}")
-    if tokens < _FEW_TOKENS:
+    settings = _with_chosen(settings, chosen, given, f"{tokens:,} tokens")
+    if tokens < _FEW_TOKENS and settings.preset == "text":
         _log.info("This text is too small for good vectors, which take a million tokens or more.")
+    return settings
+
+
+def update_epochs(settings: Settings, new_counts: np.ndarray, counts: np.ndarray) -> int:
+    """The model's own, but fewer for a little new item data, which so many would overfit."""
+    share = new_counts.sum() / counts.sum() if settings.preset == "items" else 1
+    return min(settings.epochs, max(_FEWEST_EPOCHS["skipgram"], round(share * settings.epochs)))
+
+
+def _text_epochs(tokens: int, arch: str) -> int:
+    """A corpus of a quarter the size gets twice the epochs, up to where more would only overfit."""
+    return int(
+        np.clip(_FEWEST_EPOCHS[arch] * (_AMPLE_TOKENS / tokens) ** 0.5, _FEWEST_EPOCHS[arch], _MOST_EPOCHS)
+    )
+
+
+def _item_epochs(tokens: int, items: int) -> int:
+    """Sparse clicks need many. Walks, which already visit each node thousands of times, need one."""
+    affordable = np.clip(
+        _MOST_ITEM_EPOCHS * (_FEW_CLICKS / tokens) ** 0.5, _FEWEST_EPOCHS["skipgram"], _MOST_ITEM_EPOCHS
+    )
+    return int(np.clip(_AMPLE_VISITS * items / tokens, 1, affordable))
+
+
+def _with_chosen(settings: Settings, chosen: dict[str, Any], given: Collection[str], reason: str) -> Settings:
+    if chosen := {name: value for name, value in chosen.items() if name not in given}:
+        _log.info(
+            "Chose %s for %s.", " ".join(f"{flag(name)} {value:g}" for name, value in chosen.items()), reason
+        )
     return replace(settings, **chosen)

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from w2v_hs.corpus.encoded import EncodedCorpus
+from w2v_hs.matrices import unit
 from w2v_hs.model.trained import Event
 from w2v_hs.model.vocabulary import subsampled
 from w2v_hs.progress import Progress
+from w2v_hs.training.contexts import context_sums
 from w2v_hs.training.examples.kinds import Examples
 from w2v_hs.training.examples.recipe import Recipe
 from w2v_hs.training.examples.windows import windows_of
@@ -22,6 +24,7 @@ from w2v_hs.trees.regrouping import regroup
 _log = logging.getLogger(__name__)
 _FINAL_RATE = 1e-4  # of the starting rate
 _RUINOUS_LOSS = 1.2  # times that of guessing
+_CONTEXT_WEIGHT = 2.0
 _PILOT_RATE, _PILOT_SAMPLE, _PILOT_WINDOW = 0.1, 1e-4, 5
 _PILOT_RECIPE = Recipe(skips_levels=True)  # paces would make its vectors a worse guide
 _PILOT_TOKENS = 50_000_000
@@ -45,7 +48,9 @@ def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[S
         plan.append(Epoch(name, examples, Schedule(seed, n, rates[n - 1], rates[n]), run.learning_rate))
         plan += [Settle()] if run.settle and n == run.epochs else []
         plan.append(Validate(name, held_out))
-    return [*plan, FitSubwords()] if settings.subwords else plan
+    if settings.subwords:
+        return [*plan, FitSubwords()]
+    return [*plan, BlendContexts()] if settings.preset == "items" and run.epochs else plan
 
 
 @dataclass
@@ -144,6 +149,24 @@ class Validate(Step):
             examples = windows_of(trainer.settings, trainer.arrays["counts"], self.held_out)
             trainer.history[-1]["validation_loss"] = trainer.measure(examples, self.held_out)
         _announce(self.name, trainer.history[-1])
+
+
+class BlendContexts(Step):
+    """Make the vectors that users query lean on those around them. The tree keeps the plain ones.
+
+    Training brings together the items that have the same company. This adds those that keep each other's.
+    """
+
+    phase = "blending"
+
+    def take(self, trainer: Trainer) -> None:
+        plain, counts = trainer.parameters.word_vectors, trainer.arrays["counts"]
+        directions = unit(plain)
+        around = unit(context_sums(directions, trainer.settings, counts, trainer.corpus, trainer.team))
+        blended = unit(directions + _CONTEXT_WEIGHT * around) * np.linalg.norm(plain, axis=1, keepdims=True)
+        if (old := trainer.arrays.get("blended_vectors")) is not None:  # an update sees only the new contexts
+            blended = old + (blended - old) * (trainer.corpus.counts / counts).astype(np.float32)[:, None]
+        trainer.arrays["blended_vectors"] = blended
 
 
 class FitSubwords(Step):

@@ -1,24 +1,21 @@
 """The model that an update begins with: the old one, with new words and a memory of its vectors."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
-from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
+from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.matrices import unit
 from w2v_hs.model.trained import Event, TrainedModel, vocabulary_arrays
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
 from w2v_hs.similarity.nearest import nearest
-from w2v_hs.training.examples.windows import windows_of
+from w2v_hs.training.contexts import context_sums
 from w2v_hs.training.job import Job
 from w2v_hs.training.parallel.team import Team
-from w2v_hs.training.parameters import Parameters
 from w2v_hs.training.starts import allocate, random_start
 from w2v_hs.training.trainer import Start
-from w2v_hs.training.worker import make_workers
 from w2v_hs.trees.grafting import graft
 from w2v_hs.trees.huffman import huffman_tree
 from w2v_hs.trees.tree import Tree
@@ -27,7 +24,6 @@ _log = logging.getLogger(__name__)
 _ADVISE_AT_DRIFT = 0.10
 _CANDIDATES = 16
 _NEIGHBOURS_IN_START = 4
-_BLOCK_NUMBERS = 1 << 24
 _MAX_COMPARISONS = 1e10  # past this, new words are compared with an even sample of the old
 _BLEND_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
 _LEAST_BLEND = 0.1  # so that an old model still follows change
@@ -64,6 +60,9 @@ def updated_start(job: Job, old: TrainedModel, min_count: int) -> Start:
     arrays["news"] = _blend_weights(
         vocabulary.counts, corpus.counts, arrays["learnt"], tree, len(old.node_vectors)
     )
+    if "blended_vectors" in old.arrays and not old.settings.subwords:
+        arrays["blended_vectors"] = parameters.word_vectors.copy()
+        arrays["blended_vectors"][numbers[:n_old]] = old.arrays["blended_vectors"]
     arrays["anchors"] = parameters.vectors.copy()
     return Start(TrainedModel(arrays, old.settings, [*old.history, event]), parameters, corpus)
 
@@ -74,24 +73,12 @@ def _similar_old_words(
     """For each new word, the old ones most like its contexts, best first. Old words lead `counts`."""
     known = np.flatnonzero(old.learnt)
     centre = np.average(old.word_vectors[known], axis=0, weights=(old.vocabulary.counts * old.keep)[known])
-    directions = Parameters(len(counts), 0, old.settings.dim, 1)
-    directions.vectors[known] = unit(old.word_vectors[known] - centre.astype(np.float32))
-    examples = windows_of(replace(old.settings, arch="cbow", context="sum"), counts, corpus)
-    (worker,) = make_workers(directions, examples, None)
-    sums = np.zeros((len(counts) - len(old.learnt), old.settings.dim), np.float32)
-    for block in corpus.spool:
-        for ids in np.array_split(block, len(block) * old.settings.dim // _BLOCK_NUMBERS + 1):
-            framed = len(worker.prepare(Chunks.one(ids)))
-            new_words = worker.batch.columns.targets[:framed] - len(old.learnt)
-            chosen = np.flatnonzero(new_words >= 0)
-            np.add.at(sums, new_words[chosen], worker.pool(chosen)[:, : old.settings.dim])
-    sums = sum(team.each(sums), np.zeros_like(sums))
+    directions = unit(old.word_vectors - centre.astype(np.float32)) * old.learnt[:, None]
+    sums = context_sums(directions, old.settings, counts, corpus, team, first=len(directions))
     unplaced = ~sums.any(axis=1)  # seen only among other new words: spread these out
     sums[unplaced] = np.random.default_rng(old.settings.seed).normal(size=sums[unplaced].shape)
     known = known[:: int(len(known) * len(sums) / _MAX_COMPARISONS) + 1]
-    found = nearest(
-        Vectors(WordIndex([]), directions.vectors), unit(sums), min(_CANDIDATES, len(known)), known
-    )
+    found = nearest(Vectors(WordIndex([]), directions), unit(sums), min(_CANDIDATES, len(known)), known)
     return np.array([rows for rows, _ in found])
 
 

@@ -73,9 +73,12 @@ class Tree:
 
     def sum_up(self, word_values: np.ndarray) -> np.ndarray:
         """For each node, the sum of the values of the words under it."""
+        return self.reduce_up(np.add, word_values)
+
+    def reduce_up(self, combine: np.ufunc, word_values: np.ndarray) -> np.ndarray:
         totals = np.concatenate([np.zeros(len(self.children), word_values.dtype), word_values[::-1]])
         for nodes in reversed(self.levels):
-            totals[nodes] = totals[self.children[nodes, 0]] + totals[self.children[nodes, 1]]
+            totals[nodes] = combine(*totals[self.children.take(nodes, axis=0).T])
         return totals[: len(self.children)]
 
     @cached_property

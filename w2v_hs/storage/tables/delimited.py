@@ -17,7 +17,7 @@ import pyarrow.csv
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.settings import MAX_ROW_BYTES
-from w2v_hs.storage.decoding import Encoding, utf8_pieces
+from w2v_hs.storage.decoding import Encoding, count_lines, utf8_pieces
 from w2v_hs.storage.inputs import Member
 from w2v_hs.storage.tables.columns import Part, find_columns
 
@@ -108,7 +108,7 @@ def _whole_rows(file: str, pieces: Iterable[bytes], layout: _Layout) -> Iterator
                 raise DataError(f"{file}, line {where:,}: a quote opens a field here, and none closes it.")
         if end:
             yield text[:end], line, quoted
-        rest, line = text[end:], line + int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == _NEWLINE))
+        rest, line = text[end:], line + count_lines(text) - count_lines(text[end:])
         if len(rest) > MAX_ROW_BYTES:
             raise DataError(
                 f"{file}, line {line:,}: a row of over {MAX_ROW_BYTES:,} bytes, which is the limit."

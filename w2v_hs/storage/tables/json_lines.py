@@ -7,33 +7,23 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from w2v_hs.errors import DataError
-from w2v_hs.settings import MAX_ROW_BYTES
 from w2v_hs.storage.decoding import Encoding, utf8_pieces
-from w2v_hs.storage.inputs import Member
+from w2v_hs.storage.inputs import Member, whole_lines
 from w2v_hs.storage.tables.columns import Part, find_columns
 
 _SAMPLE_ROWS = 100
 
 
 def read_parts(member: Member, columns: Sequence[str], encoding: Encoding) -> Iterator[Part]:
-    rest, line, fields = b"", 1, dict[str, pa.DataType]()
-    for piece in chain(utf8_pieces(member.name, member.pieces(), encoding), [b"\n"]):
-        text = rest + piece
-        end = text.rfind(b"\n") + 1
-        lines, rest = text[:end], text[end:]
-        if lines and not lines.isspace():
+    fields: dict[str, pa.DataType] = {}
+    for lines, line in whole_lines(member.name, utf8_pieces(member.name, member.pieces(), encoding)):
+        if not lines.isspace():
             fields = fields or _find_fields(member.name, lines, line, columns)
             yield partial(_parse, member.name, lines, line, fields, encoding.errors)
-        line += int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
-        if len(rest) > MAX_ROW_BYTES:
-            raise DataError(
-                f"{member.name}, line {line:,}: over {MAX_ROW_BYTES:,} bytes, which is the limit."
-            )
 
 
 def _find_fields(file: str, lines: bytes, line: int, columns: Sequence[str]) -> dict[str, pa.DataType]:

@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
     from w2v_hs.training.examples.framing import Sampler
 
+_AMPLE_ITEM_COUNT = 1000  # with as many examples as walks give, skipping levels costs nothing
+
 
 class Windows(Examples):
     """`counts` are the model's. With no corpus, the token ids are the words, after the reserved ids."""
 
-    TREE_RECIPE: ClassVar[Recipe]
-    NOISE_RECIPE: ClassVar[Recipe]
+    RECIPES: ClassVar[dict[str, Recipe]]
+    """For each preset, and for negative sampling."""
     warm_start = 0.6
     """The share of the pilot's word vectors that the epochs start from."""
 
@@ -33,7 +35,9 @@ class Windows(Examples):
         self, settings: Settings, counts: np.ndarray, corpus: "EncodedCorpus | None", recipe: Recipe | None
     ) -> None:
         self._settings, self._counts, self._corpus = settings, counts, corpus
-        self.recipe = recipe or (self.TREE_RECIPE if settings.objective == "hs" else self.NOISE_RECIPE)
+        self.recipe = recipe or self.RECIPES[settings.preset if settings.objective == "hs" else "negative"]
+        if recipe is None and settings.preset == "items" and counts.mean() >= _AMPLE_ITEM_COUNT:
+            self.recipe = self.recipe._replace(skips_levels=True)
         self.reach = settings.window
         self.learnt = np.zeros(len(counts), bool)
 
@@ -72,8 +76,11 @@ class Windows(Examples):
 class SkipGram(Windows):
     """Each input predicts the target by itself."""
 
-    TREE_RECIPE = Recipe(skips_levels=True, decay=(0.0, 0.025), full_inputs=1000, pace_powers=(-0.3, -0.25))
-    NOISE_RECIPE = Recipe(decay=(0.0, 0.005))
+    RECIPES: ClassVar = {
+        "text": Recipe(skips_levels=True, decay=(0.0, 0.025), full_inputs=1000, pace_powers=(-0.3, -0.25)),
+        "items": Recipe(decay=(0.02, 0.0), full_inputs=1000, pace_powers=(-0.2, -0.2)),
+        "negative": Recipe(decay=(0.0, 0.005)),
+    }
     pooling = SEPARATE
 
     def __init__(self, settings: Settings, *arguments: Any) -> None:
@@ -84,8 +91,11 @@ class SkipGram(Windows):
 class Cbow(Windows):
     """The inputs' mean or sum predicts the target."""
 
-    TREE_RECIPE = Recipe(skips_levels=True, decay=(0.004, 0.012), pace_powers=(-0.3, -0.25))
-    NOISE_RECIPE = Recipe(decay=(0.004, 0.004))
+    RECIPES: ClassVar = {
+        "text": Recipe(skips_levels=True, decay=(0.004, 0.012), pace_powers=(-0.3, -0.25)),
+        "items": Recipe(decay=(0.004, 0.004)),
+        "negative": Recipe(decay=(0.004, 0.004)),
+    }
     pooling = MEAN
     predictions_per_example = 1
 

@@ -1,12 +1,6 @@
-"""Lists of words, as users pass them in and get them back."""
+"""The list that `Model.words` returns."""
 
-from collections.abc import Iterable
 from typing import Any, NoReturn
-
-
-def words_of(words: Iterable[str]) -> Iterable[str]:
-    """A lone string means one word, never its letters."""
-    return [words] if isinstance(words, str) else words
 
 
 class FrozenList(list[str]):

@@ -1,0 +1,56 @@
+"""Walks against their stated probabilities."""
+
+from collections import Counter
+
+import pytest
+from helpers import write
+
+import w2v_hs
+
+EDGES = {("a", "b"): 1, ("b", "c"): 2, ("a", "c"): 0.5, ("b", "d"): 3, ("d", "e"): 1}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("p, q", [(1, 1), (0.1, 2), (4, 0.25)])
+def test_steps_follow_the_weights_and_the_biases(weighted, p, q):
+    path = write(
+        "a.txt", "".join(f"{a} {b} {weight if weighted else ''}\n" for (a, b), weight in EDGES.items())
+    )
+    walks = w2v_hs.walks(path, walks=1000, length=60, p=p, q=q)
+    after = Counter(walk[at + 2] for walk in walks for at in range(58) if walk[at : at + 2] == ["a", "b"])
+    chances = {"a": 1 / p, "c": 2 if weighted else 1, "d": (3 if weighted else 1) / q}
+    expected = {node: after.total() * chance / sum(chances.values()) for node, chance in chances.items()}
+    assert after.keys() == expected.keys()
+    assert sum((after[node] - count) ** 2 / count for node, count in expected.items()) < 13.8  # p = 0.001
+
+
+def test_a_seed_gives_the_same_walks_on_any_threads(cli):
+    path = write("a.txt", "".join(f"{n} {n * 7 % 500}\n" for n in range(500)))
+    walks = list(w2v_hs.walks(path, walks=3, length=400, threads=1))
+    assert [
+        line.split() for line in cli("walks", path, "--walks=3", "--length=400").out.splitlines()
+    ] == walks
+    assert set(Counter(walk[0] for walk in walks).values()) == {3}
+    assert list(w2v_hs.walks(path, walks=3, length=400, seed=2)) != walks
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# a comment\n007 7\n\n7 x\n007 7",
+        '\ufeffsource,target\r\n"007","7"\r\n7, x\r\n',
+        "FromNodeId\tToNodeId\n007\t7\n7\tx\n",
+        "007;7;0,5\n7;x;2\n7;y;0\n",
+    ],
+)
+def test_edge_lists_as_people_save_them(text):
+    assert sorted(w2v_hs.walks(write("a.txt", text), walks=1, directed=True)) == [
+        ["007", "7", "x"],
+        ["7", "x"],
+    ]
+
+
+@pytest.mark.parametrize("text", ["a b\nb c\nc\n", "a b 1\n\nb c\n", "a b 1\n# x\nb c -2\n", "\n\na b c d\n"])
+def test_bad_edges_are_refused_by_line(text):
+    with pytest.raises(w2v_hs.DataError, match="line 3"):
+        w2v_hs.walks(write("a.txt", text))

@@ -1,0 +1,1 @@
+"""Sequences of items: making them from event logs and graphs, recommending what follows, scoring it."""

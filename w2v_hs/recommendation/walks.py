@@ -1,0 +1,124 @@
+"""Random walks on a graph: uniform, weighted, or biased as node2vec's are (Grover and Leskovec 2016).
+
+A biased step is drawn by rejection, so no table for each pair of edges is needed.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.kernels.constants import LINE_END
+from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.kernels.randomness import bit_field, random_bits
+from w2v_hs.parallel import map_ahead
+from w2v_hs.recommendation.graphs import Graph
+
+_STEPS_AT_ONCE = 1 << 17
+
+
+class Walks(NamedTuple):
+    per_node: int
+    length: int
+    p: float
+    """A step back to the last node weighs 1 / p."""
+    q: float
+    """A step to a node that is no neighbour of the last one weighs 1 / q."""
+
+
+def walk(graph: Graph, walks: Walks, seed: int, threads: int) -> Iterator[np.ndarray]:
+    """Lines of token ids. In each round every node with an edge starts a walk, in random order."""
+    nodes, generator = np.flatnonzero(np.diff(graph.starts)).astype(np.int32), np.random.default_rng(seed)
+    size = max(1, _STEPS_AT_ONCE // walks.length)
+
+    def batches() -> Iterator[tuple[np.ndarray, int]]:
+        for _ in range(walks.per_node):
+            order = generator.permutation(nodes)
+            yield from (
+                (order[at : at + size], int(generator.integers(2**63))) for at in range(0, len(order), size)
+            )
+
+    def take(batch: tuple[np.ndarray, int]) -> np.ndarray:
+        ids = np.empty(len(batch[0]) * (walks.length + 1), np.int32)
+        return ids[: _walk(graph, walks, *batch, ids)]
+
+    return map_ahead(take, batches(), threads)
+
+
+@kernel
+def _walk(graph: Graph, walks: Walks, firsts: np.ndarray, seed: int, ids: np.ndarray) -> int:
+    """A walk ends early at a node with no edge out. Returns how many ids were written."""
+    end, draws, biased = 0, 0, walks.p != 1 or walks.q != 1
+    for node in firsts:
+        last = -1
+        for step in range(walks.length):
+            ids[np.uint64(end)] = node
+            end += 1
+            if step + 1 == walks.length or graph.starts[node] == graph.starts[node + 1]:
+                break
+            if biased and step:
+                following, draws = _biased_step(graph, walks, last, node, seed, draws)
+            else:
+                following, draws = _step(graph, node, _uniform(seed, draws)), draws + 1
+            last, node = node, following
+        ids[np.uint64(end)] = LINE_END
+        end += 1
+    return end
+
+
+@helper
+def _uniform(seed: int, position: int) -> float:
+    return bit_field(random_bits(seed, position), 11, 53) * 2.0**-53
+
+
+@helper
+def _step(graph: Graph, node: int, chance: float) -> int:
+    first, stop = graph.starts[node], graph.starts[node + 1]
+    if not len(graph.weights):
+        return graph.ends[first + int(chance * (stop - first))]
+    return graph.ends[_last_up_to(graph.weights, first, stop, graph.weights[first] + chance)]
+
+
+@helper
+def _biased_step(graph: Graph, walks: Walks, last: int, node: int, seed: int, draws: int) -> tuple[int, int]:
+    """Propose plain steps, and accept each by its bias. Any excess of the way back is drawn apart."""
+    ceiling, back = max(1.0, 1 / walks.q), _edge(graph, node, last)
+    extra = 0.0
+    if back >= 0:
+        degree = graph.starts[node + 1] - graph.starts[node]
+        share = graph.weights[back + 1] - graph.weights[back] if len(graph.weights) else 1 / degree
+        extra = share * max(0.0, 1 / walks.p - ceiling)
+    while True:
+        height, proposed = (
+            _uniform(seed, draws) * (ceiling + extra),
+            _step(graph, node, _uniform(seed, draws + 1)),
+        )
+        draws += 2
+        if height >= ceiling:
+            return last, draws
+        if proposed == last:
+            accepted = height < 1 / walks.p
+        else:
+            accepted = height < min(1.0, 1 / walks.q) or height < (
+                1 if _edge(graph, last, proposed) >= 0 else 1 / walks.q
+            )
+        if accepted:
+            return proposed, draws
+
+
+@helper
+def _edge(graph: Graph, tail: int, head: int) -> int:
+    """The edge's number, or -1. The tail has at least one edge."""
+    edge = _last_up_to(graph.ends, graph.starts[tail], graph.starts[tail + 1], head)
+    return edge if graph.ends[edge] == head else -1
+
+
+@helper
+def _last_up_to(values: np.ndarray, first: int, stop: int, limit: float) -> int:
+    """The last place in a sorted range whose value is at most the limit, or else the first."""
+    size = stop - first
+    while size > 1:
+        half = size >> 1
+        first += half * (values[np.uint64(first + half)] <= limit)
+        size -= half
+    return first
