@@ -13,7 +13,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, contest, items, quality, report, scaling, training, trees
+from benchmarks import classifiers, commands, contest, items, quality, report, scaling, training, trees
 from benchmarks.harness import Bench
 
 SECTIONS = {
@@ -32,6 +32,7 @@ SECTIONS = {
     "updates": quality.updates,
     "recommendations": items.recommendations,
     "graphs": items.graphs,
+    "classifiers": classifiers.classifiers,
     "workers": scaling.workers,
     "threads": scaling.threads,
     "ranks": scaling.ranks,
@@ -63,6 +64,9 @@ def main():
     parser.add_argument(
         "--graph", type=absolute, nargs=2, action="append", default=[], metavar=("EDGES", "LABELS")
     )
+    parser.add_argument(
+        "--labels", type=absolute, nargs="*", default=[], metavar="STEM", help="of STEM.train and STEM.test"
+    )
     parser.add_argument("--scratch", type=Path, help="keep the derived inputs (8 GB) here for the next run")
     parser.add_argument("--write", action="store_true", help="put the tables into README.md and docs/")
     options = parser.parse_args()
@@ -82,6 +86,7 @@ def main():
             options.sets and options.sets.resolve(),
             options.sequences,
             options.graph,
+            options.labels,
         )
         scratch.mkdir(exist_ok=True)
         os.chdir(scratch)

@@ -50,7 +50,7 @@ def test_readme_session():
     assert "queen" in shell("\n".join(commands))
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/classifiers.md"])
 def test_python_examples(name, capsys):
     write("data/sample.txt", SAMPLE.read_bytes())
     for code in blocks(name, "python"):
@@ -90,6 +90,13 @@ def test_recipes(model):
     assert all(Path(name).exists() for name in ("words.png", "glove.bin", "projector.metadata.tsv"))
 
 
+@needs_bash
+def test_classifier_guide():
+    for name in "train.txt", "test.txt", "new.txt":
+        write(name, "__label__baking bread is flat\n__label__eggs boil them\n" * 20)
+    assert shell(blocks("docs/classifiers.md", "sh")[0]).splitlines()[-1].startswith("1\tbaking")
+
+
 def test_command_reference_is_current_and_every_command_has_an_example():
     reference = page("docs/commands.md")
     assert reference == write_reference.reference(), "run scripts/write_reference.py"
@@ -97,7 +104,7 @@ def test_command_reference_is_current_and_every_command_has_an_example():
 
 
 def test_python_page_names_the_whole_api():
-    names = [*w2v_hs.__all__, *(name for name in dir(w2v_hs.Model) if name[0] != "_" and name != "neighbors")]
+    names = [*w2v_hs.__all__, *(name for name in dir(w2v_hs.Classifier) if name[0] != "_" and name != "neighbors")]
     assert [name for name in names if f"`{name}" not in page("docs/python.md")] == []
 
 

@@ -12,13 +12,15 @@ from w2v_hs.errors import DataError, DivergedError, Error, Interrupted, Settings
 from w2v_hs.progress import Progress
 
 if TYPE_CHECKING:
+    from w2v_hs.api.classifier import Classifier
     from w2v_hs.api.corpora import phrases, vocab
     from w2v_hs.api.model import Model, load
     from w2v_hs.api.sequences import sessions, walks
-    from w2v_hs.api.training import resume, train, update
+    from w2v_hs.api.training import resume, train, train_classifier, update
 
 __version__ = "0.2.0.dev0"
 __all__ = [
+    "Classifier",
     "DataError",
     "DivergedError",
     "Error",
@@ -32,6 +34,7 @@ __all__ = [
     "resume",
     "sessions",
     "train",
+    "train_classifier",
     "update",
     "vocab",
     "walks",
@@ -39,10 +42,11 @@ __all__ = [
 
 # Imported on first use, so that --help loads no NumPy and a query loads no Numba.
 _HOMES = {
+    "classifier": ("Classifier",),
     "corpora": ("phrases", "vocab"),
     "model": ("Model", "load"),
     "sequences": ("sessions", "walks"),
-    "training": ("resume", "train", "update"),
+    "training": ("resume", "train", "train_classifier", "update"),
 }
 
 

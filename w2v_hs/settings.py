@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypedDict
 from w2v_hs.errors import SettingsError
 
 MAX_TOKEN_BYTES = 1_000
+MAX_LABEL_BYTES = 480
 MAX_ROW_BYTES = 1 << 28
 MAX_DIM = 10_000
 MAX_WINDOW = 1_000
@@ -83,6 +84,8 @@ class Settings:
     collapse_repeats: bool = _setting(False, "Read a token repeated in a row as one.")
     subwords: bool = _setting(False, "Fit character n-gram vectors too, which give a vector to any spelling.")
     preset: str = _setting("text", "items suits sessions, playlists and graph walks.", tuple(PRESETS))
+    labels: str = _setting("none", "", ("none", "one", "several"))
+    """This is no option. A classifier's is how many labels a line of its training data had."""
     spelling_rules: int = _setting(2, "", high=2)
     """This is no option. A model of format 1 has 1, and goes on reading text as it was trained to."""
 
@@ -146,6 +149,19 @@ class Options(TypedDict, total=False):
     tokenizer: Literal["whitespace", "words"]
     collapse_repeats: bool
     subwords: bool
+
+
+class ClassifierOptions(TypedDict, total=False):
+    """Those of `train_classifier`."""
+
+    dim: int
+    epochs: int
+    learning_rate: float
+    min_count: int
+    max_vocab: int | None
+    seed: int
+    lowercase: bool
+    tokenizer: Literal["whitespace", "words"]
 
 
 def flag(name: str) -> str:

@@ -78,6 +78,7 @@ class Bench:
     given_sets: Path | None
     sequences: list[Path]
     graphs: list[list[Path]]
+    labels: list[Path]
 
     @property
     def sets(self):

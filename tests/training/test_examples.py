@@ -68,7 +68,7 @@ def test_frequent_words_are_thinned_as_inputs_but_not_as_targets():
 def test_rows_with_fewer_examples_learn_faster_at_any_size_of_corpus():
     counts, recipe = np.array([9_999_299, 700, 1]), Recipe(pace_powers=(-0.5, 0))
     for scale in 1, 1000:
-        paces = recipe.paces(scale * counts, scale * counts, huffman_tree(counts))
+        paces = recipe.paces(scale * counts, scale * counts, huffman_tree(counts).sum_up(scale * counts))
         np.testing.assert_allclose(paces, [(700 / 9_999_299) ** 0.5, 1, 3, 1, 1], rtol=1e-5)
 
 

@@ -10,32 +10,50 @@ from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.vocabulary import entropy, subsampled
 from w2v_hs.progress import ignore
+from w2v_hs.settings import ClassifierOptions
 from w2v_hs.trees.tree import Tree
 
 
 def describe(model: TrainedModel) -> dict[str, Any]:
-    counts, learnt = model.arrays["counts"], int(model.learnt.sum())
-    facts: dict[str, Any] = {
-        "vocabulary": {
-            "words": learnt,
-            "words_without_context": len(counts) - learnt,
-            "tokens": int(counts.sum()),
-            "lowest_count": int(counts.min()),
-            "phrases": len(model.phrases),
-        },
-        "settings": asdict(model.settings),
-    }
+    facts: dict[str, Any] = {"settings": asdict(model.settings)}
     if model.tree is not None:
-        counts = subsampled(counts, model.settings.sample)
+        counts = subsampled(model.arrays["counts"], model.settings.sample)
         facts["tree"] = {
             "depth": len(model.tree.levels),
             "mean_path_length": model.tree.mean_length(counts),
             "entropy_bits": entropy(counts),
             "balanced_path_length": Tree.balanced(len(counts)).mean_length(counts),
         }
+    return _with_common_facts(model, facts)
+
+
+def describe_classifier(model: TrainedModel) -> dict[str, Any]:
+    counts, tree = model.arrays["label_counts"], model.label_tree
+    facts = {
+        "labels": {
+            "labels": len(counts),
+            "on_a_line": model.settings.labels,
+            "lowest_count": int(counts.min()),
+            "highest_count": int(counts.max()),
+        },
+        "settings": {name: getattr(model.settings, name) for name in ClassifierOptions.__annotations__},
+        "tree": {"depth": len(tree.path(0)), "widest_node": int(np.diff(tree.starts).max())},
+    }
+    return _with_common_facts(model, facts)
+
+
+def _with_common_facts(model: TrainedModel, facts: dict[str, Any]) -> dict[str, Any]:
+    counts, learnt = model.arrays["counts"], int(model.learnt.sum())
+    vocabulary = {
+        "words": learnt,
+        "words_without_context": len(counts) - learnt,
+        "tokens": int(counts.sum()),
+        "lowest_count": int(counts.min()),
+        "phrases": len(model.phrases),
+    }
     if model.run is not None:
         facts["checkpoint"] = {name: model.run.get(name) for name in ("step", "chunk", "chunks")}
-    return facts | {"history": [dict(event) for event in model.history]}
+    return {"vocabulary": vocabulary} | facts | {"history": [dict(event) for event in model.history]}
 
 
 def drift(model: TrainedModel, source: Source, threads: int) -> dict[str, Any]:

@@ -55,17 +55,26 @@ if TYPE_CHECKING:
 def load(
     path: StrPath, *, encoding: str = ENCODING, encoding_errors: str = STRICT, mmap: bool = False
 ) -> "Model":
-    """Open a model, a checkpoint, or any tool's word2vec, GloVe or fastText file.
+    """Open a model, a `Classifier`, a checkpoint, or any tool's word2vec, GloVe or fastText file.
 
     `encoding` is that of the words in another tool's file. With `mmap`, a model's arrays are mapped rather
     than read, so that processes share one copy. Nothing may then write into the file while it is in use.
     """
     if is_model_file(Path(path)):
         content, origin = load_model(Path(path), mmap)
-        return Model(content, str(path), origin=origin)
+        return model_of(content, str(path), origin=origin)
     from w2v_hs.storage.vector_reader import read_vectors
 
     return Model(read_vectors(Path(path), Encoding(encoding, encoding_errors)), str(path))
+
+
+def model_of(content: TrainedModel | Vectors, *arguments: Any, **keywords: Any) -> "Model":
+    """A `Model`, or the `Classifier` that the content is."""
+    if isinstance(content, TrainedModel) and content.is_classifier:
+        from w2v_hs.api.classifier import Classifier
+
+        return Classifier(content, *arguments, **keywords)
+    return Model(content, *arguments, **keywords)
 
 
 class Model:
@@ -90,7 +99,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle leaves out whatever was cached."""
-        return Model, (replace(self._content), self._name, self.summary, self._origin)
+        return type(self), (replace(self._content), self._name, self.summary, self._origin)
 
     def __repr__(self) -> str:
         return f"<w2v_hs.Model: {len(self):,} words, {self.vectors.shape[1]} dimensions>"

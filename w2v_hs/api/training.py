@@ -1,13 +1,16 @@
 """Training: a new model, an update of an old one, or the rest of an interrupted run."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
+from w2v_hs.api.classifier import Classifier, check_holds_classifier, labelling_of
 from w2v_hs.api.corpora import Phrases, paths_among, phrase_list
-from w2v_hs.api.model import Model, load
+from w2v_hs.api.model import Model, load, model_of
+from w2v_hs.corpus.labels import with_labels
 from w2v_hs.corpus.sources import Corpus
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary
@@ -17,6 +20,7 @@ from w2v_hs.settings import (
     ENCODING,
     PRESETS,
     STRICT,
+    ClassifierOptions,
     Columns,
     Options,
     Settings,
@@ -30,6 +34,7 @@ from w2v_hs.storage.streams import real_path
 from w2v_hs.storage.tables.columns import column_names
 from w2v_hs.training.defaults import update_epochs
 from w2v_hs.training.job import Job
+from w2v_hs.training.labelled import classifier_start
 from w2v_hs.training.parallel.launch import form_team
 from w2v_hs.training.run import Run, from_json
 from w2v_hs.training.starts import fresh_start, resumed_start
@@ -86,7 +91,62 @@ def train(
             *(name for name, value in options.items() if value is not None),
         }
         start = fresh_start(job, settings, chosen, vocabulary, phrase_list(phrases, spelling), given)
-        return Model(job.train(start, start.model.settings.epochs), summary=job.summary)
+        return Model(job.train(start, epochs=start.model.settings.epochs), summary=job.summary)
+
+
+def train_classifier(
+    data: Any,
+    *,
+    labels: Iterable[Any] | None = None,
+    output: Outputs = None,
+    column: Columns = None,
+    label_column: str | int | None = None,
+    label_separator: str | None = None,
+    phrases: Phrases | None = None,
+    init_from: StrPath | Model | None = None,
+    validation: Any = None,
+    validation_labels: Iterable[Any] | None = None,
+    encoding: str = ENCODING,
+    encoding_errors: str = STRICT,
+    threads: int | None = None,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
+    progress: Callback = ignore,
+    **options: Unpack[ClassifierOptions],
+) -> Classifier:
+    """Train on files of __label__ lines, on a table's `column` and `label_column`, or on texts and `labels`.
+
+    An entry of `labels` is a label or a list of them. The other keywords are the options of
+    `w2v-hs train-classifier`, and work as in `train`.
+    """
+    if unknown := options.keys() - ClassifierOptions.__annotations__.keys():
+        raise SettingsError(f"{unknown.pop()} does not apply to a classifier.")
+    chosen: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    given = None if init_from is None else _starting_vectors(init_from, chosen.get("dim"))
+    chosen |= {"dim": given.matrix.shape[1]} if given else {}
+    settings = replace(Settings(min_count=1), **chosen)
+    run = Run(
+        settings.epochs,
+        settings.learning_rate,
+        parse_outputs(output, None),
+        checkpoint_every,
+        encoding,
+        encoding_errors,
+        column_names(column),
+        threads,
+        labelling=labelling_of(label_column, label_separator),
+    )
+    _check_classifier_run(run, mpi=False)
+    data, validation = (
+        with_labels(*pair, label_separator) for pair in ((data, labels), (validation, validation_labels))
+    )
+    team = form_team(threads, False, bool(run.outputs))
+    with Job(run, data, validation, paths_among(phrases, init_from), team, progress) as job:
+        start = classifier_start(job, settings, chosen, phrase_list(phrases, Spelling.of(settings)), given)
+        settings = start.model.settings
+        return Classifier(
+            job.train(start, epochs=settings.epochs, learning_rate=settings.learning_rate),
+            summary=job.summary,
+        )
 
 
 def update(
@@ -119,6 +179,10 @@ def update(
     with team.together():
         loaded = model if isinstance(model, Model) else load(model)
         old, origin = loaded._whole("updated (try train --init-from)"), loaded._origin
+        if old.is_classifier:
+            raise DataError(
+                f"{loaded._name} is a classifier, which cannot be updated. Train it on all the data."
+            )
         epochs = None if epochs is None else check_number("epochs", epochs, 0, 100_000)
         rate = old.settings.learning_rate if learning_rate is None else learning_rate
         chosen = Settings(
@@ -143,7 +207,7 @@ def update(
             if epochs is None:
                 epochs = update_epochs(old.settings, start.corpus.counts, start.model.arrays["counts"])
             return Model(
-                job.train(start, epochs),
+                job.train(start, epochs=epochs),
                 summary=job.summary,
                 origin=origin,
             )
@@ -153,6 +217,7 @@ def resume(
     checkpoint: StrPath,
     corpus: Corpus | None = None,
     *,
+    labels: Iterable[Any] | None = None,
     output: Outputs = None,
     format: str | None = None,
     validation: Corpus | None = None,
@@ -166,7 +231,8 @@ def resume(
 ) -> Model:
     """Finish an interrupted run, write its outputs and remove the checkpoint.
 
-    Give `corpus` if it has moved, or came from a pipe or an iterable. Other keywords default to the run's.
+    Give `corpus` if it has moved, or came from a pipe or an iterable, and a classifier's `labels` with it.
+    Other keywords default to the run's.
     """
     path = Path(checkpoint)
     with form_team(threads, mpi, True).together():
@@ -187,15 +253,28 @@ def resume(
     run = replace(run, **{name: value for name, value in changes.items() if value is not None})  # type: ignore[arg-type]
     team = form_team(run.threads, mpi, True)
     with team.together():
-        corpus = _found_again(run.corpus, "the corpus after the checkpoint") if corpus is None else corpus
+        if model.is_classifier:
+            _check_classifier_run(run, mpi)
+        corpus = (
+            _found_again(run.corpus, "the corpus after the checkpoint")
+            if corpus is None
+            else with_labels(corpus, labels)
+        )
         if validation is None and run.validation is not None:
             validation = _found_again(run.validation, "it with --validation")
         with Job(run, corpus, validation, [path], team, progress) as job:
-            return Model(
-                job.train(resumed_start(job, model, position), run.epochs),
+            return model_of(
+                job.train(resumed_start(job, model, position)),
                 summary=job.summary,
                 origin=run.origin,
             )
+
+
+def _check_classifier_run(run: Run, mpi: bool) -> None:
+    if mpi:
+        raise SettingsError("A classifier trains on one machine. Leave out --mpi.")
+    for output in run.outputs:
+        check_holds_classifier(output)
 
 
 def _is_replaced_by_model(path: Path, outputs: list[Output]) -> bool:
@@ -219,8 +298,8 @@ def _given_vocabulary(path: Path, spelling: Spelling, settings: Settings) -> Voc
     return Vocabulary(listed.words[kept], listed.counts[kept])
 
 
-def _starting_vectors(source: StrPath | Model, dim: int) -> Vectors:
+def _starting_vectors(source: StrPath | Model, dim: int | None) -> Vectors:
     model = source if isinstance(source, Model) else load(source)
-    if (found := model.vectors.shape[1]) != dim:
+    if dim not in (None, found := model.vectors.shape[1]):
         raise DataError(f"{model._name} has {found} dimensions, and this run has {dim}. Use --dim {found}.")
     return model._vectors

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import w2v_hs
-from w2v_hs.cli import corpora, plots, probabilities, sequences, training, vectors
+from w2v_hs.cli import corpora, plots, probabilities, sequences, texts, training, vectors
 from w2v_hs.cli.messages import say, show_notes
 from w2v_hs.cli.streams import finish_streams, prepare_streams
 from w2v_hs.signals import handle_endings, interrupt
@@ -65,7 +65,7 @@ def completion(shell: str) -> None:
     shell_complete(commands, {}, "w2v-hs", "_W2V_HS_COMPLETE", f"{shell}_source")
 
 
-for _module in (training, corpora, vectors, probabilities, sequences, plots):
+for _module in (training, corpora, vectors, probabilities, sequences, texts, plots):
     for _command in _module.COMMANDS:
         commands.add_command(_command)
 commands.add_command(completion)

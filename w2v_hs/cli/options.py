@@ -63,6 +63,24 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
+def refuse(chosen: dict[str, Any], names: Iterable[str], reason: str) -> None:
+    """Remove these options from those chosen. It is an error if the user gave one."""
+    context = click.get_current_context()
+    for name in names:
+        if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{flag(name)} {reason}.")
+        del chosen[name]
+
+
+def fit_to(model: Any, chosen: dict[str, Any], not_for_classifiers: Iterable[str] = ()) -> dict[str, Any]:
+    """The options that were given, for a command that takes either word vectors or a classifier."""
+    if hasattr(model, "classify"):
+        refuse(chosen, not_for_classifiers, "does not apply to a classifier")
+    else:
+        refuse(chosen, chosen.keys() & {"label_column", "label_separator"}, "needs a classifier")
+    return given(chosen)
+
+
 def refuse_inputs_as_outputs(outputs: list[Path | None], *inputs: Path) -> None:
     from w2v_hs.storage.outputs import check_writable
 
@@ -124,6 +142,10 @@ column = click.option(
     "give its position, from 1. Repeatable.",
 )
 reading = several(column, encoding)
+labelling = several(
+    click.option("--label-column", metavar="NAME", help="The column of a classifier's labels."),
+    click.option("--label-separator", metavar="TEXT", help="What parts several labels in a cell, or none."),
+)
 threads = click.option("--threads", type=int, help="[default: all available]")
 top_k = click.option(
     "-k", type=COUNT, default=TOP_K, show_default=True, metavar="N", help="How many answers."

@@ -51,20 +51,27 @@ def predict(model: Path, k: int | None, candidates: Path | None, table: Table, *
 @click.command()
 @options.model
 @click.argument("target")
-@click.option("--given", multiple=True, required=True, metavar="WORD", help="A context word. Repeatable.")
+@click.option(
+    "--given",
+    multiple=True,
+    required=True,
+    metavar="WORD",
+    help="A context word, or a classifier's text. Repeatable.",
+)
 @options.raw
 @table
-def explain(model: Path, target: str, given: tuple[str, ...], raw: bool, table: Table) -> None:
-    """Show the path to a word, decision by decision.
+def explain(model: Path, target: str, given: tuple[str, ...], table: Table, **chosen: Any) -> None:
+    """Show the path to a word or a label, decision by decision.
 
-    The last row corrects for subsampling.
+    A word's last row corrects for subsampling. A label's rows show the words that weighed most.
 
     \b
     Example:
       w2v-hs explain corpus.w2v queen --given king
     """
-    steps = w2v_hs.load(model).explain(target, given, raw=raw)
-    rows = [step if table.as_json or step.node is not None else ("correction", *step[1:]) for step in steps]
+    loaded = w2v_hs.load(model)
+    steps = loaded.explain(target, given, **options.fit_to(loaded, chosen, ["raw"]))
+    rows = [step if table.as_json or step[0] is not None else ("correction", *step[1:]) for step in steps]
     table.write(steps[0]._fields, rows)
 
 

@@ -44,14 +44,16 @@ def _output(help: str, required: bool = False) -> options.Decorator:
 _validation = click.option(
     "--validation", type=options.PATH, help="Report the loss on this text after each epoch."
 )
+_checkpoint_every = click.option(
+    "--checkpoint-every",
+    type=float,
+    metavar="SECONDS",
+    help=f"Save the run to <first output>.checkpoint.  [default: {CHECKPOINT_SECONDS:g}]",
+)
+_init_from = click.option("--init-from", type=options.PATH, help="Start from the vectors in this file.")
 _running = options.several(
     options.threads,
-    click.option(
-        "--checkpoint-every",
-        type=float,
-        metavar="SECONDS",
-        help=f"Save the run to <first output>.checkpoint.  [default: {CHECKPOINT_SECONDS:g}]",
-    ),
+    _checkpoint_every,
     click.option("--mpi", is_flag=True, help="Train across the ranks of mpiexec."),
     options.quiet,
 )
@@ -65,7 +67,7 @@ _running = options.several(
 @options.settings()
 @click.option("--vocab", type=options.PATH, help='Use the words of this UTF-8 "word count" file.')
 @options.phrases
-@click.option("--init-from", type=options.PATH, help="Start from the vectors in this file.")
+@_init_from
 @_validation
 @options.reading
 @_running
@@ -86,6 +88,54 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
     _summarise(
         model, "--vocab" if chosen["vocab"] else "--max-vocab" if chosen["max_vocab"] else "--min-count"
     )
+
+
+class _ClassifierCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if any(error.option_name in option.opts for option in train.params):
+                raise click.UsageError(f"{error.option_name} does not apply to a classifier.", ctx) from None
+            raise
+
+
+@click.command(cls=_ClassifierCommand)
+@click.argument("data", type=options.PATH, nargs=-1, required=True, callback=options.expand_patterns)
+@click.option("-o", "--output", type=options.PATH, help="[default: ./<data>.w2v]")
+@options.column
+@options.labelling
+@click.option("--dim", type=int, help="Numbers in a vector.  [default: to suit the data]")
+@click.option("--epochs", type=int, help="Passes over the data.  [default: to suit the data]")
+@click.option("--learning-rate", type=float, help="The starting rate.  [default: to suit the data]")
+@click.option("--min-count", type=int, help="Drop rarer words.  [default: 1]")
+@options.settings("max_vocab", "seed")
+@click.option(
+    "--tokenizer", type=click.Choice(["whitespace", "words"]), help="[default: words for raw prose]"
+)
+@click.option("--lowercase/--no-lowercase", default=None, help="[default: on for raw prose]")
+@options.phrases
+@_init_from
+@_validation
+@options.encoding
+@options.threads
+@_checkpoint_every
+@options.quiet
+def train_classifier(data: tuple[Path, ...], output: Path | None, **chosen: Any) -> None:
+    """Train a text classifier.
+
+    A line of DATA is a text with one or more labels, each written as __label__NAME. Or DATA is a table,
+    with --column and --label-column.
+
+    \b
+    Example:
+      w2v-hs train-classifier train.txt -o tags.w2v
+      w2v-hs train-classifier tickets.csv --column text --label-column team
+    """
+    output = output or _default_output(data[0], None)
+    with progress_bar() as progress:
+        model = w2v_hs.train_classifier(data, output=output, progress=progress, **options.given(chosen))
+    _summarise(model, "--max-vocab" if chosen["max_vocab"] else "--min-count")
 
 
 @click.command(cls=_RunCommand)
@@ -168,6 +218,10 @@ def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
     threads = f"{summary.workers} thread{'s' * (summary.workers > 1)}"
     written = ", ".join(path for path, _ in summary.outputs)
     note(f"Wrote {written} in {summary.seconds['total']:.1f} s, on {threads}.")
+    if isinstance(model, w2v_hs.Classifier):
+        return note(
+            f"It knows {len(model.labels):,} labels. Try: {command_line('w2v-hs', 'classify', written)} FILE"
+        )
     examples = [word for word in model.words[min(len(model) // 10, 150) :][:100] if word.isalnum()]
     files = [
         path
@@ -178,4 +232,4 @@ def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
         note(f"Try: {command_line('w2v-hs', 'neighbours', files[0], *examples[:1])}")
 
 
-COMMANDS = train, resume, update
+COMMANDS = train, train_classifier, resume, update

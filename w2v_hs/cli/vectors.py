@@ -162,16 +162,20 @@ def similarity(model: Path, a: str, b: str, table: Table) -> None:
     help="With --next-item, also score counting in this training corpus.",
 )
 @options.reading
+@options.labelling
 @table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
-    """Score a model on analogies, word pairs or next items.
+    """Score a model on analogies, word pairs, next items or labels.
 
     \b
     Example:
       w2v-hs evaluate corpus.w2v questions-words.txt wordsim353.tsv --restrict 30000
       w2v-hs evaluate shop.w2v held-out.txt --next-item --baseline sessions.txt
     """
-    results = w2v_hs.load(model).evaluate(*files, **options.given(chosen))
+    loaded = w2v_hs.load(model)
+    results = loaded.evaluate(
+        *files, **options.fit_to(loaded, chosen, ("restrict", "columns", "next_item", "baseline"))
+    )
     table.write(results[0]._fields, results)
 
 
@@ -200,6 +204,7 @@ def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     "--corpus", type=options.PATH, multiple=True, help="Also show how far this text drifts from the model."
 )
 @options.reading
+@options.labelling
 @table
 def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) -> None:
     """Show a model's vocabulary, settings, tree and history.
@@ -208,7 +213,8 @@ def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) ->
     Example:
       w2v-hs info corpus.w2v --corpus today.txt
     """
-    facts = w2v_hs.load(model).info(corpus or None, **options.given(reading))
+    loaded = w2v_hs.load(model)
+    facts = loaded.info(corpus or None, **options.fit_to(loaded, reading))
     if table.as_json:
         return table.write(list(facts), [list(facts.values())])
     history = facts.pop("history", [])

@@ -4,9 +4,10 @@ import io
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from w2v_hs.corpus.blocks import BLOCK_BYTES, WHOLE, Block, Share, cut
 from w2v_hs.errors import DataError
@@ -35,8 +36,14 @@ class Files:
     """A `Source` of the files and folders that the user named. Folders lose the files that are `left_out`."""
 
     def __init__(
-        self, given: list[Path], encoding: Encoding, columns: Sequence[str], left_out: Iterable[Path]
+        self,
+        given: list[Path],
+        encoding: Encoding,
+        columns: Sequence[str],
+        left_out: Iterable[Path],
+        first_cell: Callable[[Any], str] | None = None,
     ) -> None:
+        self._first_cell = first_cell
         self._encoding, self._columns, self._markup = encoding, columns, dict(_MARKUP)
         skipped = set(map(real_path, left_out))
         self.files = [file for path in given for file in _files_at(path, skipped)]
@@ -66,7 +73,9 @@ class Files:
 
         own = islice(parts, share.number, None, share.of)
         return map_ahead(
-            lambda part: rows_as_block(member.name, part()), own, min(thread_count(), _MAX_PARSERS)
+            lambda part: rows_as_block(member.name, part(), self._first_cell),
+            own,
+            min(thread_count(), _MAX_PARSERS),
         )
 
     def _text_blocks(

@@ -1,7 +1,7 @@
 """Corpora that a Python program holds. Each is a `Source` that is read once."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from w2v_hs.corpus.blocks import BLOCK_BYTES, Block, Share
 from w2v_hs.errors import DataError
 from w2v_hs.model.spelling import Spelling
 
+_ROWS_AT_ONCE = 128
 _LINE_BREAKS = str.maketrans("\n\r\0", "   ", "\ufeff")
 
 
@@ -19,34 +20,36 @@ class Sentences:
     """Lists of tokens."""
 
     def __init__(self, items: Iterable[Any]) -> None:
-        self._items, self.name = items, "the corpus"
+        self.items, self.name = items, "the corpus"
         self.files: list[Path] = []
         self.location: list[str] | None = None
 
     def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
-        return _token_blocks(self._items)
+        return _token_blocks(self.items)
 
 
 class Texts(Sentences):
     """The rows of a data frame. As in a file, a cell is text, a list of tokens, or missing."""
 
     def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
-        for presplit, rows in groupby(self._items, lambda row: any(map(_is_list, row))):
+        for presplit, rows in groupby(self.items, lambda row: any(map(is_list, row))):
             if presplit:
                 yield from _token_blocks([token for cell in row for token in _tokens(cell)] for row in rows)
             else:
-                yield from (Block(_encoded(" ".join(map(_text, row)) + "\n")) for row in rows)
+                lines = (" ".join(map(cell_text, row)) for row in rows)
+                while batch := list(islice(lines, _ROWS_AT_ONCE)):
+                    yield Block(_encoded("\n".join([*batch, ""])))
 
 
-def _is_list(cell: Any) -> bool:
-    return isinstance(cell, Iterable) and not isinstance(cell, str | bytes)
+def is_list(cell: Any) -> bool:
+    return not isinstance(cell, (str, bytes)) and isinstance(cell, Iterable)
 
 
 def _tokens(cell: Any) -> Iterable[Any]:
-    return cell if _is_list(cell) else _text(cell).split()
+    return cell if is_list(cell) else cell_text(cell).split()
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         raise DataError("A cell holds bytes, not text. Decode the column first.")
     if not isinstance(cell, str):

@@ -1,5 +1,8 @@
 """A table's rows as the lines of a corpus."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,8 +12,12 @@ from w2v_hs.corpus.lexicon import PADDING
 from w2v_hs.errors import DataError
 
 
-def rows_as_block(file: str, columns: list[pa.Array]) -> Block:
+def rows_as_block(
+    file: str, columns: list[pa.Array], first_cell: Callable[[Any], str] | None = None
+) -> Block:
     """A line for each row, with its cells in order. A cell is text, or else a list of tokens."""
+    if first_cell:
+        columns = [pa.array(map(first_cell, columns[0].to_pylist()), pa.string()), *columns[1:]]
     presplit = any(map(_holds_lists, columns))
     gap = "\0" if presplit else " "
     try:

@@ -1,7 +1,7 @@
 """Where a corpus comes from. Callers see one protocol, whatever the kind."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -31,15 +31,21 @@ class Source(Protocol):
 
 
 def open_source(
-    corpus: Corpus, encoding: Encoding, column: Columns = None, left_out: Iterable[Path] = ()
+    corpus: Corpus,
+    encoding: Encoding,
+    column: Columns = None,
+    left_out: Iterable[Path] = (),
+    first_cell: Callable[[Any], str] | None = None,
 ) -> Source:
+    """`first_cell` rewrites the cells of the first of a table's chosen columns."""
     columns = column_names(column)
     if isinstance(corpus, Source):
         return corpus
     if hasattr(corpus, "columns"):  # a data frame, which would iterate over its column names
         names = list(corpus.columns)
         places = find_columns("The data frame", list(map(str, names)), columns)
-        return Texts(zip(*(corpus[names[place]] for place in places), strict=True))  # type: ignore[index]
+        first, *others = (corpus[names[place]] for place in places)  # type: ignore[index]
+        return Texts(zip(map(first_cell, first) if first_cell else first, *others, strict=True))
     items: Iterator[Any] = iter([corpus] if isinstance(corpus, str | os.PathLike) else corpus)
     start = list(islice(items, 1))
     is_path = bool(start) and isinstance(start[0], str | os.PathLike)
@@ -50,4 +56,15 @@ def open_source(
     paths = [*start, *items]
     if "" in paths:
         raise DataError("The name of the corpus is empty.")
-    return Files(list(map(Path, paths)), encoding, columns, left_out)
+    return Files(list(map(Path, paths)), encoding, columns, left_out, first_cell)
+
+
+def open_texts(texts: Any, encoding: Encoding, column: Columns = None) -> Source:
+    """As `open_source`, but a string is a text, and only a `Path` names a file."""
+    if isinstance(texts, Source | os.PathLike) or hasattr(texts, "columns"):
+        return open_source(texts, encoding, column)
+    items = iter([texts] if isinstance(texts, str) else texts)
+    start = list(islice(items, 1))
+    if start and isinstance(start[0], os.PathLike):
+        return open_source([*start, *items], encoding, column)
+    return Texts(zip(chain(start, items)))

@@ -63,5 +63,9 @@ class Spool:
             raise DataError(f"Cannot read back {self._name}.")
         return ids
 
+    def mapped(self) -> np.ndarray:
+        """All the ids, for reading in any order. The system keeps as many in memory as it has room for."""
+        return np.asarray(np.memmap(self._file, np.int32, "r", shape=len(self)))
+
     def close(self) -> None:
         self._file.close()

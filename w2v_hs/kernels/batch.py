@@ -40,3 +40,13 @@ class Batch(NamedTuple):
     reach: int  # how many examples later the inputs that one uses may have been brought
     decay: tuple[float, float]  # of an input's row for each use, and of a step's for each prediction
     losses: np.ndarray  # float32, written: each example's loss, or 0 if it skips part of its path
+
+
+class Bags(NamedTuple):
+    """Lines as sets. Line i has words[starts[i]:starts[i + 1]], and likewise labels."""
+
+    starts: np.ndarray  # int64
+    words: np.ndarray  # int32
+    weights: np.ndarray  # float32, one for each of `words`
+    label_starts: np.ndarray  # int64
+    labels: np.ndarray  # int32

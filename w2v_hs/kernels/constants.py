@@ -9,6 +9,8 @@ RESERVED_IDS = 2
 
 NO_WORD = -1  # in place of a word's number, for a token outside the vocabulary
 
+CORNER = 0.02  # how gently a label's probability levels off at 0 and 1
+
 
 class CharacterKind(IntEnum):
     """What a character does in a tokenizer."""

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_hs.errors import DataError
+from w2v_hs.kernels.jit import helper
 from w2v_hs.kernels.simd import LANES, REGISTERS, Emitter, Pointer, Value, emitted
 from w2v_hs.machine import memory_size
 from w2v_hs.parallel import ThreadPool
 
 BLOCK = REGISTERS - 3  # vectors of one row to hold at once
+DECAY_PERIOD = 32  # one example in this many applies the weight decay of them all
 _LINE_FLOATS = 16
 _PREFETCHED_FLOATS = 320  # the processor itself follows a longer row
 
@@ -72,7 +74,7 @@ def prefetch_row(emit: Emitter, rows: Any, row: Value) -> None:
 
 
 @emitted("void")
-def scale_row(emit: Emitter, rows: Any, row: Value, factor: Value) -> None:
+def _scale_row(emit: Emitter, rows: Any, row: Value, factor: Value) -> None:
     start = locate(rows, row)
 
     def scale(columns: list[Value]) -> None:
@@ -80,3 +82,9 @@ def scale_row(emit: Emitter, rows: Any, row: Value, factor: Value) -> None:
             start[column] = start.vector(column) * factor
 
     for_blocks(emit, rows.matrix.width, BLOCK, scale)
+
+
+@helper
+def shrink_row(rows: Rows, row: int, amount: float) -> None:
+    """Weight decay, at the row's own pace."""
+    _scale_row(rows, row, 1 / (1 + amount * rows.paces[np.uint32(row)]))

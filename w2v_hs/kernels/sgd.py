@@ -5,11 +5,9 @@ import numpy as np
 from w2v_hs.kernels.batch import MEAN, SEPARATE, Batch
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.merge import HotRows, tick
-from w2v_hs.kernels.rows import Rows, prefetch_row, scale_row
+from w2v_hs.kernels.rows import DECAY_PERIOD, Rows, prefetch_row, shrink_row
 from w2v_hs.kernels.simd import part, prefetch
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, pool_inputs, update_tile
-
-_DECAY_PERIOD = 32  # one example in this many applies the weight decay of them all
 
 
 @kernel
@@ -58,8 +56,8 @@ def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: flo
         stop = min(step + MAX_STEPS, len(path))
         tile = _tile(batch, i, begin, taken, part(path, step, stop))
         loss += update_tile(rows, tile, np.float32(rate), _skip(batch, i) == 0, upcoming)
-        if i % _DECAY_PERIOD == 0 and rate > 0:
-            _decay(rows, tile, batch.decay, _DECAY_PERIOD * rate)
+        if i % DECAY_PERIOD == 0 and rate > 0:
+            _decay(rows, tile, batch.decay, DECAY_PERIOD * rate)
         begin, step = (begin, stop) if stop < len(path) else (begin + taken, 0)
         upcoming = part(upcoming, 0, 0)
     return loss
@@ -89,14 +87,9 @@ def _path_bounds(batch: Batch, i: int, least_skip: int) -> tuple[int, int]:
 def _decay(rows: Rows, tile: Tile, decay: tuple[float, float], rate: float) -> None:
     inputs = part(tile.inputs, 0, len(tile.inputs) + 1)
     for i in range(len(tile.inputs) if decay[0] else 0):
-        _shrink(rows, inputs[i + (i >= tile.gap)], rate * decay[0])
+        shrink_row(rows, inputs[i + (i >= tile.gap)], rate * decay[0])
     for step in tile.steps:
-        _shrink(rows, step >> 1, rate * decay[1] * tile.size)
-
-
-@helper
-def _shrink(rows: Rows, row: int, amount: float) -> None:
-    scale_row(rows, row, 1 / (1 + amount * rows.paces[np.uint32(row)]))
+        shrink_row(rows, step >> 1, rate * decay[1] * tile.size)
 
 
 @helper

@@ -44,6 +44,23 @@ class Tile(NamedTuple):
     steps: np.ndarray  # at most MAX_STEPS of 2 * row, plus 1 for right
 
 
+class WeightedTile(NamedTuple):
+    """One hidden vector, the weighted sum of the inputs, against any number of steps."""
+
+    inputs: np.ndarray
+    weights: np.ndarray  # float32
+    steps: np.ndarray
+
+
+class Workspace(NamedTuple):
+    """What `update_tile` keeps on the stack, for a tile too large for that. See `_Step`."""
+
+    hidden: np.ndarray  # float32: a padded row
+    nodes: np.ndarray  # int64
+    paces: np.ndarray  # float32
+    errors: np.ndarray  # float32
+
+
 @emitted("float32")
 def update_tile(
     emit: Emitter, rows: Any, tile: Any, rate: Value, measured: Value, upcoming: Pointer
@@ -76,21 +93,43 @@ def pool_inputs(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> None:
     _pool(emit, rows, tile, pooled)
 
 
+@emitted("void")
+def find_logits(emit: Emitter, rows: Any, tile: Any, space: Any, logits: Pointer) -> None:
+    """The first part of a step, for a caller that has pooled the inputs and makes its own errors."""
+    step = _Pooled(emit, rows, tile, space.nodes, space.paces, logits)
+    step.hidden = [space.hidden]
+    step.find_logits(SHAPES[1][0])
+
+
+@emitted("void")
+def apply_errors(emit: Emitter, rows: Any, tile: Any, space: Any) -> None:
+    """The last part of such a step. It overwrites the hidden vector."""
+    step = _Pooled(emit, rows, tile, space.nodes, space.paces, space.errors)
+    step.hidden = [space.hidden]
+    with emit.loop(0, tile.steps.length) as index:
+        step.note_node(index)
+    step.descend(SHAPES[1][1])
+
+
 def _input(rows: Any, tile: Any, index: Value) -> tuple[Pointer, Value]:
     """An input's row and its pace."""
+    if hasattr(tile, "weights"):
+        return locate(rows, tile.inputs[index]), rows.paces[tile.inputs[index]] * tile.weights[index]
     row = tile.inputs[(index < tile.gap).choose(index, index + 1)]
     return locate(rows, row), rows.paces[row]
 
 
 def _pool(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> Pointer:
+    weighted = hasattr(tile, "weights")
+
     def add_up(columns: list[Value]) -> None:
         totals = [Variable(emit.floats(0.0)) for _ in columns]
         with emit.loop(0, tile.inputs.length) as index:
             row, _ = _input(rows, tile, index)
             for column, total in zip(columns, totals, strict=True):
-                total.value += row.vector(column)
+                total.value += row.vector(column) * tile.weights[index] if weighted else row.vector(column)
         for column, total in zip(columns, totals, strict=True):
-            pooled[column] = total.value * tile.scale
+            pooled[column] = total.value if weighted else total.value * tile.scale
 
     for_blocks(emit, rows.matrix.width, BLOCK, add_up)
     return pooled
@@ -112,25 +151,30 @@ class _Step:
         self.inputs = [_input(self.rows, self.tile, self.emit.integer(i)) for i in range(size)]
         self.hidden = [row for row, _ in self.inputs]
 
+    def note_node(self, index: Value) -> tuple[Value, Pointer]:
+        """Store where a step's row begins, and its pace. Return the step and the row."""
+        step = self.tile.steps[index]
+        self.nodes[index] = start = offset(self.rows, step >> 1)
+        self.paces[index] = self.rows.paces[step >> 1]
+        return step, self.rows.matrix + start
+
     def find_logits(self, group: int) -> Value:
         """Store every logit, and return the path's branch bits with the first step lowest."""
         emit, code = self.emit, Variable(self.emit.integer(0))
         with emit.loop(0, self.tile.steps.length, group) as first:
             nodes, bits = [], emit.integer(0)
             for j in range(group):
-                step = self.tile.steps[first + j]
+                step, node = self.note_node(first + j)
                 bits |= (step & 1) << j
-                self.nodes[first + j] = start = offset(self.rows, step >> 1)
-                self.paces[first + j] = self.rows.paces[step >> 1]
-                nodes.append(self.rows.matrix + start)
+                nodes.append(node)
             code.value |= bits << first
             dots = [[Variable(emit.floats(0.0)) for _ in self.hidden] for _ in nodes]
             with emit.loop(0, self.rows.matrix.width, LANES) as column:
                 node_parts = [node.vector(column) for node in nodes]
                 for i, row in enumerate(self.hidden):
                     hidden = row.vector(column)
-                    for j, node in enumerate(node_parts):
-                        dots[j][i].value += hidden * node
+                    for j, part in enumerate(node_parts):
+                        dots[j][i].value += hidden * part
             partial_sums = [dot.value for node_dots in dots for dot in node_dots]
             for at in range(0, len(partial_sums), LANES):
                 self.errors[first * len(self.hidden) + at] = lane_sums(partial_sums[at : at + LANES])

@@ -13,6 +13,7 @@ from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
 from w2v_hs.settings import Settings
+from w2v_hs.trees.label_tree import LabelTree
 from w2v_hs.trees.tree import Tree
 
 Phrase = tuple[str, ...]
@@ -42,12 +43,25 @@ class TrainedModel:
         return Tree(self.arrays["tree"]) if "tree" in self.arrays else None
 
     @property
+    def is_classifier(self) -> bool:
+        return self.settings.labels != "none"
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A classifier's, in the order of its tree's leaves."""
+        return unpack(self.arrays["labels"])
+
+    @cached_property
+    def label_tree(self) -> LabelTree:
+        return LabelTree(self.arrays["label_tree"])
+
+    @property
     def word_vectors(self) -> np.ndarray:
         return self.arrays["word_vectors"]
 
     @property
     def node_vectors(self) -> np.ndarray:
-        """A row for each inner node or, under negative sampling, for each word."""
+        """A row for each inner node, or each word under negative sampling, or each child of a label tree."""
         return self.arrays["node_vectors"]
 
     @property

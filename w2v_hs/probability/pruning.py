@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.kernels.heap import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.simd import prefetch
 from w2v_hs.trees.tree import Tree
@@ -22,9 +23,8 @@ class Queries(NamedTuple):
     banned: np.ndarray  # int32
 
 
-class _Heap(NamedTuple):
-    bounds: np.ndarray  # float64: the most that a leaf under each entry can score
-    entries: np.ndarray  # int32: each one's row in the next two
+class _Frontier(NamedTuple):
+    heap: Heap  # the most that a leaf under each subtree can score, and the subtree's row in the next two
     children: np.ndarray  # int32
     masses: np.ndarray  # float64 (rows, components): the weighted chance of reaching each child
 
@@ -42,14 +42,14 @@ class PrunedSearch:
         Rows end in -1 if there are too few words, or if `budget` nodes were opened without finding them.
         """
         size, components = 2 * min(budget or len(self._nodes), len(self._nodes)) + 1, queries.weights.shape[1]
-        heap = _Heap(np.empty(size), *np.empty((2, size), np.int32), np.empty((size, components)))  # type: ignore[call-arg]
+        frontier = _Frontier(Heap.of_size(size), np.empty(size, np.int32), np.empty((size, components)))
         words, scores = np.full((len(queries.hidden), k), -1, np.int32), np.zeros((len(queries.hidden), k))
         _search(
             self._children,
             self._nodes,
             self._ceilings,
             queries._replace(hidden=_frozen(queries.hidden)),
-            heap,
+            frontier,
             words,
             scores,
         )
@@ -67,25 +67,27 @@ def _search(
     nodes: np.ndarray,
     ceilings: np.ndarray,
     queries: Queries,
-    heap: _Heap,
+    frontier: _Frontier,
     words: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     for q in range(len(words)):
         components = 0
         while components < queries.weights.shape[1] and queries.weights[q, components] > 0:
-            heap.masses[0, components] = queries.weights[q, components]
+            frontier.masses[0, components] = queries.weights[q, components]
             components += 1
-        heap.bounds[0] = heap.entries[0] = heap.children[0] = found = 0
+        frontier.heap.bounds[0] = frontier.heap.entries[0] = frontier.children[0] = found = 0
         size, rows = int(components > 0), 1
         while size and found < words.shape[1]:
-            bound, row = heap.bounds[0], heap.entries[0]
-            size = _pop(heap, size)
-            child = heap.children[row]
+            bound, row = frontier.heap.bounds[0], frontier.heap.entries[0]
+            size = pop(frontier.heap, size)
+            child = frontier.children[row]
             if child >= 0:
-                if rows + 2 > len(heap.children):
+                if rows + 2 > len(frontier.children):
                     break
-                size = _open(children, nodes, ceilings, queries.hidden[q], components, heap, row, rows, size)
+                size = _open(
+                    children, nodes, ceilings, queries.hidden[q], components, frontier, row, rows, size
+                )
                 rows += 2
             elif not _is_banned(queries, q, ~child):
                 words[q, found], scores[q, found] = ~child, bound
@@ -99,29 +101,29 @@ def _open(
     ceilings: np.ndarray,
     hidden: np.ndarray,
     components: int,
-    heap: _Heap,
+    frontier: _Frontier,
     row: int,
     free: int,
     size: int,
 ) -> int:
     """Put a node's two children in the rows from `free`, and on the heap. Returns the heap's size."""
-    node, left, right = heap.children[row], 0.0, 0.0
+    node, left, right = frontier.children[row], 0.0, 0.0
     for c in range(components):
         logit = np.float32(0)
         for k in range(nodes.shape[1]):
             logit += nodes[node, k] * hidden[c, k]
         odds = math.exp(-abs(logit))
-        likelier = heap.masses[row, c] / (1 + odds)
-        heap.masses[free, c] = likelier if logit > 0 else likelier * odds
-        heap.masses[free + 1, c] = likelier * odds if logit > 0 else likelier
-        left, right = left + heap.masses[free, c], right + heap.masses[free + 1, c]
+        likelier = frontier.masses[row, c] / (1 + odds)
+        frontier.masses[free, c] = likelier if logit > 0 else likelier * odds
+        frontier.masses[free + 1, c] = likelier * odds if logit > 0 else likelier
+        left, right = left + frontier.masses[free, c], right + frontier.masses[free + 1, c]
     for side in range(2):
-        child = heap.children[free + side] = children[node, side]
+        child = frontier.children[free + side] = children[node, side]
         if ceilings[child] > 0:
-            size = _push(heap, size, (right if side else left) * ceilings[child], free + side)
-    if size and heap.children[heap.entries[0]] >= 0:
+            size = push(frontier.heap, size, (right if side else left) * ceilings[child], free + side)
+    if size and frontier.children[frontier.heap.entries[0]] >= 0:
         for k in range(0, nodes.shape[1], 16):
-            prefetch(nodes, np.int64(heap.children[heap.entries[0]]) * nodes.shape[1] + k)
+            prefetch(nodes, np.int64(frontier.children[frontier.heap.entries[0]]) * nodes.shape[1] + k)
     return size
 
 
@@ -131,28 +133,3 @@ def _is_banned(queries: Queries, q: int, word: int) -> bool:
     for at in range(queries.offsets[q], queries.offsets[q + 1]):
         banned |= queries.banned[at] == word
     return banned
-
-
-@helper
-def _push(heap: _Heap, size: int, bound: float, entry: int) -> int:
-    at = size
-    while at and heap.bounds[np.uint64(at - 1 >> 1)] < bound:
-        parent = np.uint64(at - 1 >> 1)
-        heap.bounds[np.uint64(at)], heap.entries[np.uint64(at)] = heap.bounds[parent], heap.entries[parent]
-        at = at - 1 >> 1
-    heap.bounds[np.uint64(at)], heap.entries[np.uint64(at)] = bound, entry
-    return size + 1
-
-
-@helper
-def _pop(heap: _Heap, size: int) -> int:
-    """Sink the gap at the top to the bottom, with no unpredictable branch, and fill it with the last."""
-    size, at = size - 1, 0
-    while 2 * at + 2 <= size:
-        larger = 2 * at + 1 + (heap.bounds[np.uint64(2 * at + 2)] > heap.bounds[np.uint64(2 * at + 1)])
-        heap.bounds[np.uint64(at)] = heap.bounds[np.uint64(larger)]
-        heap.entries[np.uint64(at)] = heap.entries[np.uint64(larger)]
-        at = larger
-    if at < size:
-        _push(heap, at, heap.bounds[np.uint64(size)], heap.entries[np.uint64(size)])
-    return size

@@ -17,7 +17,7 @@ from w2v_hs.probability.distribution import Predictor
 from w2v_hs.training.examples.targets import TreeTargets
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.parameters import Parameters
-from w2v_hs.training.worker import Worker, make_workers
+from w2v_hs.training.worker import WindowWorker, make_workers
 
 _CHUNK_TOKENS = 1 << 16
 _HIDDEN_NUMBERS = 1 << 17  # at once, to stay in cache
@@ -49,7 +49,7 @@ class Scorer:
         parameters.load(model)
         examples = windows_of(replace(model.settings, sample=0.0, fixed_window=True), model.vocabulary.counts)
         self._pooled = examples.pooling != SEPARATE
-        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[WindowWorker] = queue.SimpleQueue()
         for worker in make_workers(parameters, examples, TreeTargets(predictor.tree)):
             self._idle.put(worker)
 
@@ -80,7 +80,7 @@ class Scorer:
         finally:
             self._idle.put(worker)
 
-    def _normalisers(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
+    def _normalisers(self, worker: WindowWorker, chosen: np.ndarray) -> np.ndarray:
         """For each window, the sum of its predictions' log-normalisers."""
         assert self._correction is not None
         if self._pooled:
@@ -97,13 +97,13 @@ class Scorer:
         sums = np.append(0, np.cumsum(values))
         return sums[ends] - sums[begins] - values[chosen]
 
-    def _hidden(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
+    def _hidden(self, worker: WindowWorker, chosen: np.ndarray) -> np.ndarray:
         """A hidden vector for each window. Unpooled, a word is an input as often as it is a target."""
         if self._pooled:
             return np.ascontiguousarray(worker.pool(chosen)[:, : self._model.settings.dim])
         return self._model.word_vectors[worker.batch.columns.targets[chosen]]
 
-    def _draw(self, worker: Worker, chosen: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _draw(self, worker: WindowWorker, chosen: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if not (self._contexts and counts.any()):
             return np.empty((0, self._model.settings.dim), np.float32)
         evenly = (np.arange(self._contexts) + 0.5) * (counts.sum() / self._contexts)

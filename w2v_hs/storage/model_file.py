@@ -21,6 +21,7 @@ from w2v_hs.storage.archive import Archive, digest_of, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
 from w2v_hs.storage.outputs import ANYONE, create
 from w2v_hs.storage.streams import real_path
+from w2v_hs.trees.label_tree import LabelTree
 from w2v_hs.trees.tree import Tree
 
 FORMAT, VERSION = "w2v-hs", 2
@@ -135,6 +136,8 @@ def _model_shapes(arrays: "_CheckedArrays", settings: Settings) -> _Shapes:
         "word_vectors": ("<f4", (n_words, dim)),
         "node_vectors": ("<f4", (n_words - has_tree, dim)),
     }
+    if settings.labels != "none":
+        return shapes | _classifier_shapes(arrays, n_words, dim)
     if has_tree:
         shapes["tree"] = "<i4", (n_words - 1, 2)
     if "anchors" in arrays:
@@ -144,6 +147,20 @@ def _model_shapes(arrays: "_CheckedArrays", settings: Settings) -> _Shapes:
         shapes["blended_vectors"] = "<f4", (n_words, dim)
         shapes |= _subword_shapes(arrays, dim, Ngrams()) if settings.subwords else {}
     return shapes
+
+
+def _classifier_shapes(arrays: "_CheckedArrays", n_words: int, dim: int) -> _Shapes:
+    n_labels, n_starts = (max(2, arrays.members[name].shape[0]) for name in ("label_counts", "label_tree"))
+    n_children = n_labels + n_starts - 2
+    return {
+        "labels": ("|u1", arrays.members["labels"].shape[:1]),
+        "label_counts": ("<i8", (n_labels,)),
+        "label_tree": ("<i4", (n_starts,)),
+        "node_vectors": ("<f4", (n_children, dim)),
+        "sharpness": ("<f4", (1,)),
+        "priors": ("<f4", (n_children,)),
+        "word_weights": ("<f4", (n_words,)),
+    }
 
 
 def _subword_shapes(arrays: "_CheckedArrays", dim: int, ngrams: Ngrams) -> _Shapes:
@@ -200,10 +217,12 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
             "phrases": lambda: _count_words(array) >= 0,
             "counts": lambda: array.min() > 0 and array.sum(dtype=float) <= MAX_TOTAL_COUNT,
             "tree": lambda: Tree(array).is_valid(),
-            "word_vectors": lambda: is_finite(array),
-            "blended_vectors": lambda: is_finite(array),
-            "node_vectors": lambda: is_finite(array),
+            "labels": lambda: _count_words(array) == self.members["label_counts"].shape[0],
+            "label_counts": lambda: array.min() > 0,
+            "label_tree": lambda: LabelTree(array).is_valid(self.members["priors"].shape[0]),
         }
+        if array.dtype == np.float32 and array.size:
+            return is_finite(np.atleast_2d(array))
         return name not in checks or bool(checks[name]())
 
     def _fault(self, name: str) -> DataError:

@@ -13,7 +13,7 @@ from w2v_hs.training.parallel.team import Team
 from w2v_hs.training.parameters import NO_COPIES, Parameters
 from w2v_hs.training.passes import Pass, Schedule, count_chunks
 from w2v_hs.training.run import Position, Totals
-from w2v_hs.training.worker import Worker
+from w2v_hs.training.worker import WindowWorker
 
 _BLOCK_NUMBERS = 1 << 16
 
@@ -52,7 +52,7 @@ def context_sums(
     return sum(team.each(parameters.node_vectors), np.zeros_like(parameters.node_vectors))
 
 
-class _Adder(Worker):
+class _Adder(WindowWorker):
     """In place of learning a window, it adds the pooled inputs to the target's sum."""
 
     first: int

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.settings import Settings, flag
+from w2v_hs.trees.label_tree import FLAT_LABELS
 
 _log = logging.getLogger(__name__)
 _FEWEST_EPOCHS = {"skipgram": 4, "cbow": 3}
@@ -16,6 +17,8 @@ _AMPLE_TOKENS = 16_000_000
 _SAFE_COUNT = 20  # subsampling leaves a word alone up to 2.6 times this count
 _FEW_TOKENS = 100_000
 _MOST_ITEM_EPOCHS, _FEW_CLICKS = 35, 2_000_000
+_FEWEST_LABEL_EPOCHS, _MOST_LABEL_EPOCHS, _FEW_LINES = 3, 12, 8000
+_RATE_BY_EPOCHS, _LABEL_RATES = 0.4, (0.05, 0.1)
 _AMPLE_VISITS = 3000  # to an average item, over all the epochs
 
 
@@ -62,3 +65,17 @@ def _with_chosen(settings: Settings, chosen: dict[str, Any], given: Collection[s
             "Chose %s for %s.", " ".join(f"{flag(name)} {value:g}" for name, value in chosen.items()), reason
         )
     return replace(settings, **chosen)
+
+
+def suited_to_labels(settings: Settings, lines: int, n_labels: int, given: Collection[str]) -> Settings:
+    """The same for a classifier."""
+    epochs = np.clip(
+        _MOST_LABEL_EPOCHS * (_FEW_LINES / lines) ** 0.4, _FEWEST_LABEL_EPOCHS, _MOST_LABEL_EPOCHS
+    )
+    rate = np.clip(_RATE_BY_EPOCHS / (settings.epochs if "epochs" in given else int(epochs)), *_LABEL_RATES)
+    chosen = {
+        "dim": 256 if n_labels > FLAT_LABELS else 128,
+        "epochs": int(epochs),
+        "learning_rate": round(rate, 3),
+    }
+    return _with_chosen(settings, chosen, given, f"{lines:,} lines and {n_labels:,} labels")

@@ -3,10 +3,12 @@
 import time
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from w2v_hs.corpus.encoded import EncodedCorpus
+from w2v_hs.corpus.labels import open_labelled
 from w2v_hs.corpus.sources import Corpus, Source, open_source
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules
@@ -60,11 +62,10 @@ class Job(ExitStack):
         self._progress, self._began = unfailing(progress), time.perf_counter()
         encoding = Encoding(run.encoding, run.encoding_errors)
         left_out = [*map(Path, run.left_out), *others]
-        self._held_out = (
-            None if validation is None else open_source(validation, encoding, run.columns, left_out)
-        )
+        opened = open_source if run.labelling is None else partial(open_labelled, labelling=run.labelling)
+        self._held_out = None if validation is None else opened(validation, encoding, run.columns, left_out)
         held_out_files = self._held_out.files if self._held_out else []
-        self.source = open_source(corpus, encoding, run.columns, left_out + held_out_files)
+        self.source = opened(corpus, encoding, run.columns, left_out + held_out_files)
         self._inputs = self.source.files + held_out_files + others
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
         self.run = replace(
@@ -92,13 +93,17 @@ class Job(ExitStack):
 
     def read_as(self, model: TrainedModel, source: Source | None = None) -> EncodedCorpus:
         """Read with a model's own rules and vocabulary."""
-        return self.read(Rules.of(model.settings, model.phrases), source).encode(model.vocabulary.words)
+        counted = self.read(Rules.of(model.settings, model.phrases), source)
+        if not model.is_classifier:
+            return counted.encode(model.vocabulary.words)
+        return counted.labelled(model, with_names=source is None)
 
-    def train(self, start: Start, epochs: int) -> TrainedModel:
+    def train(self, start: Start, **chosen: Any) -> TrainedModel:
+        """`chosen` are the fields of the run that had to wait for the corpus."""
         team, corpus, summary = self.team, start.corpus, self.summary
         run = replace(
             self.run,
-            epochs=epochs,
+            **chosen,
             counts_digest=corpus.counts_digest,
             order_digests=team.gather(corpus.spool.checksum),
         )

@@ -65,19 +65,19 @@ class Pass:
         On return, every chunk that was taken is finished and every private row is published.
         """
         self._end = min(len(self), self.taken + chunks)
-        own, *others = (self._work(worker, len(workers), team.examples_per_turn) for worker in workers)
+        own, *others = (self._work(worker, len(workers), team.ticks_per_turn) for worker in workers)
         team.run([self._polling(own, should_pause), *others], self._stop)
 
-    def _work(self, worker: Worker, n_workers: int, examples_per_turn: int) -> Iterator[None]:
-        schedule = self.schedule
+    def _work(self, worker: Worker, n_workers: int, ticks_per_turn: int) -> Iterator[None]:
+        schedule, turn_size = self.schedule, ticks_per_turn // worker.ticks_per_example
         worker.merge()
         while taken := self._take(n_workers):
             chunks = self._corpus.read(self._bounds[taken.start : taken.stop])
             chosen = worker.prepare(chunks, schedule.seed, schedule.epoch)
             rate = schedule.rate(taken.start / len(self))
             slope = (schedule.rate(taken.stop / len(self)) - rate) / max(1, len(chosen))
-            for start in range(0, len(chosen), examples_per_turn):
-                turn = chosen[start : start + examples_per_turn]
+            for start in range(0, len(chosen), turn_size):
+                turn = chosen[start : start + turn_size]
                 self._add(worker.learn(turn, rate, slope))
                 yield
         worker.merge()

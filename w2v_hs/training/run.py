@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from w2v_hs.corpus.labels import Labelling
 from w2v_hs.errors import DataError
 from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, STRICT, check_number
 from w2v_hs.storage.exports import Output
@@ -61,6 +62,8 @@ class Run:
     order_digests: Sequence[int] = ()
     """One for each rank's share."""
     resumed_from: Path | None = None
+    labelling: Labelling | None = None
+    """Only a classifier's run has one."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
         rest = dict(stored)
         position = Position(**{field.name: rest.pop(field.name) for field in fields(Position)})
         rest["origin"] = rest.get("origin") and Origin(**rest["origin"])
+        rest["labelling"] = rest.get("labelling") and Labelling(*rest["labelling"])
         rest["outputs"] = [Output(*output) for output in rest["outputs"]]
         run = replace(Run(**rest), resumed_from=checkpoint)
         check_number("step", position.step, 0, 2 * (run.pilot + run.epochs) + run.settle + 1)

@@ -50,13 +50,10 @@ def fresh_start(
         kept = subsampled(vocabulary.counts, settings.sample)
         tree = Tree.balanced(len(vocabulary)) if settings.tree == "balanced" else huffman_tree(kept)
         arrays["tree"] = tree.children
-    generator, rows = np.random.default_rng(settings.seed), max(1, _BLOCK_NUMBERS // settings.dim)
-    for start in range(0, len(vocabulary), rows):
-        block = parameters.word_vectors[start : start + rows]
-        block[:] = random_start(generator, block.shape)
+    fill_at_random(parameters.word_vectors, np.random.default_rng(settings.seed))
     model = TrainedModel(arrays, settings)
     if given is not None:
-        model.history.append({"phase": "init-from", "words": _copy_shared(given, model, parameters)})
+        copy_shared(given, model, parameters)
     return Start(model, parameters, corpus)
 
 
@@ -68,14 +65,25 @@ def resumed_start(job: Job, checkpoint: TrainedModel, position: Position) -> Sta
             f"The text of {job.source.name} is not what this run began with. Give the original corpus, "
             "or use w2v-hs update to train the checkpoint on new text."
         )
-    parameters = allocate(checkpoint.settings, job, corpus)
+    parameters = allocate(
+        checkpoint.settings, job, corpus, (len(checkpoint.learnt), len(checkpoint.node_vectors))
+    )
     parameters.load(checkpoint)
     return Start(checkpoint, parameters, corpus, position)
 
 
-def allocate(settings: Settings, job: Job, corpus: EncodedCorpus) -> Parameters:
-    n_words, workers = len(corpus.counts), count_workers(job.team.threads, len(corpus.spool))
-    return Parameters(n_words, n_words - (settings.objective == "hs"), settings.dim, workers, HOT_ROWS)
+def allocate(
+    settings: Settings, job: Job, corpus: EncodedCorpus, rows: tuple[int, int] | None = None
+) -> Parameters:
+    """So many `rows` of words and of nodes: by default, those for predicting the corpus's own words."""
+    rows = rows or (len(corpus.counts), len(corpus.counts) - (settings.objective == "hs"))
+    return Parameters(*rows, settings.dim, count_workers(job.team.threads, len(corpus.spool)), HOT_ROWS)
+
+
+def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:
+    rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
+    for start in range(0, len(matrix), rows):
+        matrix[start : start + rows] = random_start(generator, matrix[start : start + rows].shape)
 
 
 def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
@@ -85,8 +93,8 @@ def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.n
     return start
 
 
-def _copy_shared(vectors: Vectors, model: TrainedModel, parameters: Parameters) -> int:
-    """Copy in the vectors of the words that both have, and return how many. An exact spelling wins."""
+def copy_shared(vectors: Vectors, model: TrainedModel, parameters: Parameters) -> None:
+    """Copy in the vectors of the words that both have. An exact spelling wins."""
     folded = {model.spelling.fold(word): row for row, word in reversed(list(enumerate(vectors.words)))}
     rows = np.array(
         [vectors.index.numbers.get(word, folded.get(word, -1)) for word in model.vocabulary.words]
@@ -95,4 +103,4 @@ def _copy_shared(vectors: Vectors, model: TrainedModel, parameters: Parameters) 
     parameters.word_vectors[shared] = vectors.matrix[rows[shared]]
     model.learnt[shared] = True
     _log.info("The starting vectors cover %s of the %s words.", f"{len(shared):,}", f"{len(rows):,}")
-    return len(shared)
+    model.history.append({"phase": "init-from", "words": len(shared)})

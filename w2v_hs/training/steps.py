@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from w2v_hs.corpus.encoded import EncodedCorpus
+from w2v_hs.corpus.lines import in_whole_lines
 from w2v_hs.matrices import unit
-from w2v_hs.model.trained import Event
+from w2v_hs.model.trained import Event, TrainedModel
 from w2v_hs.model.vocabulary import subsampled
 from w2v_hs.progress import Progress
+from w2v_hs.training.calibration import fitted_sharpness
 from w2v_hs.training.contexts import context_sums
+from w2v_hs.training.examples.documents import Documents
 from w2v_hs.training.examples.kinds import Examples
-from w2v_hs.training.examples.recipe import Recipe
+from w2v_hs.training.examples.recipe import PLAIN, Recipe
 from w2v_hs.training.examples.windows import windows_of
 from w2v_hs.training.passes import Schedule, check_loss
 from w2v_hs.training.run import Run
@@ -32,25 +35,38 @@ _PILOT_TOKENS_PER_WORD = 250
 
 
 def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[Step]:
-    settings, counts = start.model.settings, start.model.arrays["counts"]
+    model, settings, counts = start.model, start.model.settings, start.model.arrays["counts"]
     pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
-    examples = windows_of(settings, counts, start.corpus, recipe=None)
+    blind_epochs = 2 * run.epochs // 3 if model.is_classifier else 0
+    examples = _examples(model, start.corpus, recipe=None)
+    validation = None if held_out is None else (_examples(model, held_out, PLAIN), held_out)
+    if blind_epochs:
+        examples = blind = Documents(model, start.corpus, held_out_pace=0)
 
     plan: list[Step] = []
     if run.pilot:
         rate = _PILOT_RATE * min(1, run.learning_rate / settings.default_rate)
         share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * len(counts)) / start.corpus.tokens)
         plan.append(Pilot(Schedule(pilot_seed, 0, rate, rate * _FINAL_RATE, share), share))
-        plan.append(Regroup(examples.warm_start if run.warm_start else 1.0))
+        plan.append(Regroup(windows_of(settings, counts).warm_start if run.warm_start else 1.0))
     rates = np.linspace(run.learning_rate, run.learning_rate * _FINAL_RATE, run.epochs + 1).tolist()
     for n in range(1, run.epochs + 1):
         name = f"epoch {n}/{run.epochs}"
         plan.append(Epoch(name, examples, Schedule(seed, n, rates[n - 1], rates[n]), run.learning_rate))
         plan += [Settle()] if run.settle and n == run.epochs else []
-        plan.append(Validate(name, held_out))
+        plan.append(Validate(name, validation))
+        if n == blind_epochs:  # the lines that were held out then catch up, from the starting rate
+            plan.append(Calibrate(blind))
+            examples = Documents(model, start.corpus, held_out_pace=run.epochs / (run.epochs - n))
     if settings.subwords:
         return [*plan, FitSubwords()]
     return [*plan, BlendContexts()] if settings.preset == "items" and run.epochs else plan
+
+
+def _examples(model: TrainedModel, corpus: EncodedCorpus, recipe: Recipe | None) -> Examples:
+    if model.is_classifier:
+        return Documents(model, corpus)
+    return windows_of(model.settings, model.arrays["counts"], corpus, recipe)
 
 
 @dataclass
@@ -141,14 +157,24 @@ class Validate(Step):
     """Measure the last epoch on held-out text, if there is any, and report its losses."""
 
     name: str
-    held_out: EncodedCorpus | None
+    held_out: tuple[Examples, EncodedCorpus] | None
     phase = "validation"
 
     def take(self, trainer: Trainer) -> None:
         if self.held_out is not None:
-            examples = windows_of(trainer.settings, trainer.arrays["counts"], self.held_out)
-            trainer.history[-1]["validation_loss"] = trainer.measure(examples, self.held_out)
+            trainer.history[-1]["validation_loss"] = trainer.measure(*self.held_out)
         _announce(self.name, trainer.history[-1])
+
+
+@dataclass
+class Calibrate(Step):
+    examples: Documents
+    phase = "calibration"
+
+    def take(self, trainer: Trainer) -> None:
+        batches = map(self.examples.frame, in_whole_lines(trainer.corpus.spool))
+        if sharpness := fitted_sharpness(trainer.checkpoint(), batches):
+            trainer.arrays["sharpness"] = np.array([sharpness], np.float32)
 
 
 class BlendContexts(Step):

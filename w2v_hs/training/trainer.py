@@ -15,8 +15,6 @@ from w2v_hs.model.trained import TrainedModel
 from w2v_hs.progress import Callback, Progress
 from w2v_hs.training.checkpoints import Checkpoints
 from w2v_hs.training.examples.kinds import Examples
-from w2v_hs.training.examples.noise import NoiseTargets
-from w2v_hs.training.examples.targets import Targets, TreeTargets
 from w2v_hs.training.parallel.merging import plan_for_threads
 from w2v_hs.training.parallel.team import Replica, Team
 from w2v_hs.training.parameters import Parameters
@@ -112,7 +110,7 @@ class Trainer:
         """The loss on held-out examples, which are drawn as in training but are the same every time."""
         start = Position(chunks=count_chunks(self.settings, max(corpus.lengths)))
         work = Pass(corpus, examples.margin(), self.settings, Schedule(self.settings.seed), start)
-        workers = make_workers(self.parameters, examples, self._targets())
+        workers = make_workers(self.parameters, examples, examples.targets(self.tree))
         work.advance(self.team, workers, len(work), lambda: self.stop_requested)
         if any(self.team.gather(work.taken < len(work))):
             self.pause()
@@ -135,8 +133,8 @@ class Trainer:
         if self._prepared is None or self._prepared[0] is not examples:
             self._prepared, parameters, lengths = None, self.parameters, self.corpus.lengths
             recipe, (inputs, outcomes) = examples.recipe, examples.uses()
-            targets = self._targets(recipe.level_shares(self.tree, outcomes) if self.tree else ())
-            total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, self.tree)
+            targets = examples.targets(self.tree)
+            total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, targets.sum_up(outcomes))
             traffic = np.concatenate(
                 [inputs * recipe.input_shares(inputs) / total, targets.traffic(outcomes / total)]
             )
@@ -149,11 +147,6 @@ class Trainer:
             )
             self._prepared = examples, make_workers(parameters, examples, targets, plan), replica
         return self._prepared[1:]
-
-    def _targets(self, level_shares: tuple[float, ...] = ()) -> Targets:
-        if self.tree is None:
-            return NoiseTargets(self.arrays["counts"], self.settings.negative)
-        return TreeTargets(self.tree, level_shares)
 
     def _check_finite(self) -> None:
         if not is_finite(self.parameters.vectors):

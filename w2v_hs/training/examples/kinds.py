@@ -1,31 +1,27 @@
 """What the trainer needs to know about a kind of example."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from w2v_hs.kernels.batch import MEAN, SEPARATE, Columns
 from w2v_hs.training.examples.recipe import Recipe
+from w2v_hs.trees.tree import Tree
 
 if TYPE_CHECKING:
-    from w2v_hs.corpus.encoded import Chunks
+    from w2v_hs.kernels.merge import HotRows
+    from w2v_hs.kernels.rows import Rows
+    from w2v_hs.training.examples.targets import Targets
+    from w2v_hs.training.worker import Worker
 
 
 class Examples(ABC):
     """A way to read a corpus as (inputs, target) pairs. Inputs and targets need not be one vocabulary."""
 
-    pooling: int
     recipe: Recipe
-    reach: int
-    """How many examples later the inputs that one uses may have been brought."""
     predictions_per_example: float
     learnt: np.ndarray
-    """For each input, whether it has been in an example. `frame` sets it."""
-
-    @abstractmethod
-    def frame(self, chunks: "Chunks", seed: int, epoch: int, input_rows: np.ndarray, columns: Columns) -> int:
-        """Fill the columns, and return how many examples there are."""
+    """For each input, whether it has been in an example."""
 
     @abstractmethod
     def uses(self) -> tuple[np.ndarray, np.ndarray]:
@@ -35,8 +31,10 @@ class Examples(ABC):
     def margin(self) -> int:
         """How many tokens a chunk needs on either side, so that its examples are whole."""
 
-    def hidden(self, inputs: np.ndarray) -> np.ndarray:
-        """The hidden vectors of one example with these input vectors."""
-        if self.pooling == SEPARATE:
-            return inputs
-        return inputs.sum(axis=0, keepdims=True) / (len(inputs) if self.pooling == MEAN else 1)
+    @abstractmethod
+    def targets(self, tree: Tree | None) -> "Targets":
+        """How the targets are predicted."""
+
+    @abstractmethod
+    def worker(self, rows: "Rows", hot: "HotRows", input_rows: np.ndarray, targets: Any) -> "Worker":
+        """One thread's means to frame and learn these examples."""

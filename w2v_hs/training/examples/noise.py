@@ -18,6 +18,9 @@ class NoiseTargets:
         weights = counts**0.75
         self._chances, self._n_noise = weights / weights.sum(), n_noise
 
+    def sum_up(self, counts: np.ndarray) -> np.ndarray:
+        return counts
+
     def traffic(self, shares: np.ndarray) -> np.ndarray:
         return shares + self._n_noise * self._chances
 

@@ -30,16 +30,16 @@ class Recipe(NamedTuple):
 
         Each node still sees a uniform sample of its examples, which leaves the probabilities calibrated.
         """
-        full_from = tree.mean_length(counts) - _FULL_LEVELS if self.skips_levels else 0
+        full_from = tree.mean_length(counts) - _FULL_LEVELS
         return tuple((2.0 ** ((np.arange(max(0, full_from)) - full_from) / _LEVELS_TO_HALVE)).tolist())
 
     def input_shares(self, counts: np.ndarray) -> np.ndarray:
         """The share of each word's tokens that serve as inputs. P(target | input) does not depend on it."""
         return np.minimum(1, np.sqrt(self.full_inputs / _uses(counts, counts)))
 
-    def paces(self, inputs: np.ndarray, targets: np.ndarray, tree: Tree | None) -> np.ndarray:
-        """What each row's learning rate is multiplied by, given the counts of the inputs and the targets."""
-        uses = _uses(inputs, targets), _uses(targets if tree is None else tree.sum_up(targets), targets)
+    def paces(self, inputs: np.ndarray, targets: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """What each row's learning rate is multiplied by, given the inputs', targets' and nodes' counts."""
+        uses = _uses(inputs, targets), _uses(nodes, targets)
         paces = [(own / _PLAIN_PACE_USES) ** power for own, power in zip(uses, self.pace_powers, strict=True)]
         return np.minimum(_TOP_PACE, np.concatenate(paces))
 

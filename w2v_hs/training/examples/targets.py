@@ -13,12 +13,17 @@ _CACHED_LEVELS = 9  # the top 511 nodes stay in the nearest caches by themselves
 
 
 class Targets(Protocol):
+    def sum_up(self, counts: np.ndarray) -> np.ndarray:
+        """How many examples each node is on the right way for, given how many have each target."""
+
     def traffic(self, shares: np.ndarray) -> np.ndarray:
         """How often an example writes each node, given the share of examples that has each target."""
 
     def locate(self, rows: np.ndarray) -> None:
-        """Learn each node's row number. This comes before `paths`."""
+        """Learn each node's row number. This comes before any example."""
 
+
+class PathTargets(Targets, Protocol):
     def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
         """For each of the targets the number of a path, and the paths."""
 
@@ -31,6 +36,9 @@ class TreeTargets:
 
     def __init__(self, tree: Tree, level_shares: tuple[float, ...] = ()) -> None:
         self._tree, self._level_shares = tree, level_shares
+
+    def sum_up(self, counts: np.ndarray) -> np.ndarray:
+        return self._tree.sum_up(counts)
 
     def traffic(self, shares: np.ndarray) -> np.ndarray:
         nodes = self._tree.sum_up(shares)

@@ -15,10 +15,15 @@ from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.settings import Settings
 from w2v_hs.training.examples.kinds import Examples
 from w2v_hs.training.examples.recipe import PLAIN, Recipe
+from w2v_hs.trees.tree import Tree
 
 if TYPE_CHECKING:
     from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
+    from w2v_hs.kernels.merge import HotRows
+    from w2v_hs.kernels.rows import Rows
     from w2v_hs.training.examples.framing import Sampler
+    from w2v_hs.training.examples.targets import PathTargets
+    from w2v_hs.training.worker import WindowWorker
 
 _AMPLE_ITEM_COUNT = 1000  # with as many examples as walks give, skipping levels costs nothing
 
@@ -28,6 +33,7 @@ class Windows(Examples):
 
     RECIPES: ClassVar[dict[str, Recipe]]
     """For each preset, and for negative sampling."""
+    pooling: int
     warm_start = 0.6
     """The share of the pilot's word vectors that the epochs start from."""
 
@@ -42,9 +48,33 @@ class Windows(Examples):
         self.learnt = np.zeros(len(counts), bool)
 
     def frame(self, chunks: "Chunks", seed: int, epoch: int, input_rows: np.ndarray, columns: Columns) -> int:
+        """Fill the columns, and return how many examples there are."""
         from w2v_hs.training.examples.framing import frame_windows
 
         return frame_windows(*chunks, self._sampler, seed, epoch, input_rows, columns)
+
+    def targets(self, tree: Tree | None) -> "PathTargets":
+        from w2v_hs.training.examples.noise import NoiseTargets
+        from w2v_hs.training.examples.targets import TreeTargets
+
+        if tree is None:
+            return NoiseTargets(self._counts, self._settings.negative)
+        return TreeTargets(
+            tree, self.recipe.level_shares(tree, self.uses()[1]) if self.recipe.skips_levels else ()
+        )
+
+    def worker(
+        self, rows: "Rows", hot: "HotRows", input_rows: np.ndarray, targets: "PathTargets | None"
+    ) -> "WindowWorker":
+        from w2v_hs.training.worker import WindowWorker
+
+        return WindowWorker(rows, hot, input_rows, self, targets)
+
+    def hidden(self, inputs: np.ndarray) -> np.ndarray:
+        """The hidden vectors of one example with these input vectors."""
+        if self.pooling == SEPARATE:
+            return inputs
+        return inputs.sum(axis=0, keepdims=True) / (len(inputs) if self.pooling == MEAN else 1)
 
     def uses(self) -> tuple[np.ndarray, np.ndarray]:
         kept = (self._corpus.counts if self._corpus else self._counts) * self._keep

@@ -29,8 +29,8 @@ class Team:
 
     share = WHOLE
     bytes_sent = 0
-    examples_per_turn = sys.maxsize
-    """How many examples a worker learns before its loop yields."""
+    ticks_per_turn = sys.maxsize
+    """How many windows, or their worth in lines, a worker learns before its loop yields."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -87,7 +87,7 @@ class InterleavedTeam(Team):
     Few cores hide faults in merging, so tests and benchmarks pass one of these as `threads`.
     """
 
-    examples_per_turn = 256  # fewer than between any two merges
+    ticks_per_turn = 256  # fewer than between any two merges
 
     def run(self, loops: list[Iterator[None]], stop: Callable[[], None]) -> None:
         while loops:

@@ -1,0 +1,111 @@
+"""Classifiers beside fastText and Parabel. These sections need --labels."""
+
+import lzma
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from benchmarks.harness import CORES, OURS, in_child, measure, python, ratio
+
+# fastText's defaults learn little from data of this size.
+_FASTTEXT = "epoch=25, lr={rate}, wordNgrams=2, loss={loss!r}, thread={cores}, verbose=0"
+_PARABEL = """
+import omikuji
+from sklearn.feature_extraction.text import TfidfVectorizer
+lines = [line.split() for line in open("train.txt", encoding="utf-8", newline="\\n")]
+numbers = {}
+labels = [[numbers.setdefault(t, len(numbers)) for t in line if t.startswith("__label__")] for line in lines]
+texts = (line[len(own):] for line, own in zip(lines, labels))
+x = TfidfVectorizer(analyzer=list, sublinear_tf=True).fit_transform(texts)
+x.sort_indices()
+with open("parabel.txt", "w") as file:
+    print(*x.shape, len(numbers), file=file)
+    for own, a, b in zip(labels, x.indptr, x.indptr[1:]):
+        print(",".join(map(str, own)), *map("{}:{:.5f}".format, x.indices[a:b], x.data[a:b]), file=file)
+"""
+_BATCH_BYTES = 40_000_000
+
+
+def _unpack(stem):
+    for part in "train", "test":
+        (path,) = stem.parent.glob(f"{stem.name}.{part}*")
+        text = (lzma.decompress if path.suffix == ".xz" else bytes)(path.read_bytes())
+        Path(f"{part}.txt").write_bytes(text)
+    Path("batch.txt").write_bytes(text * (_BATCH_BYTES // len(text)))
+
+
+def _score():
+    import w2v_hs
+
+    classifier = w2v_hs.load("labels.w2v")
+    found = {row.metric: row.value for row in classifier.evaluate("test.txt") if row.section == "total"}
+    return (
+        found["precision@1"],
+        found["calibration_error"],
+        len(classifier.labels),
+        classifier.settings.labels,
+    )
+
+
+def _score_fasttext():
+    import fasttext
+
+    return fasttext.load_model("labels.bin").test("test.txt")[1]
+
+
+def _peers(n_labels):
+    options = _FASTTEXT.format(rate=0.5, loss="softmax" if n_labels < 1000 else "hs", cores=CORES)
+    train = f"import fasttext; fasttext.train_supervised('train.txt', {options}).save_model('labels.bin')"
+    peers = {"fastText": f"env MALLOC_PERTURB_=255 {python(train)}"}
+    if find_spec("omikuji") and n_labels > 500:
+        measure(python(_PARABEL))
+        train = (
+            f"omikuji.Model.train_on_data('parabel.txt', n_threads={CORES}).save(tempfile.mkdtemp(dir='.'))"
+        )
+        peers["Parabel"] = python(f"import omikuji, tempfile; {train}")
+    return peers
+
+
+def classifiers(bench):
+    yield (
+        "Data",
+        "Labels",
+        "Precision at 1",
+        "fastText's",
+        "Calibration error",
+        "File",
+        "Training",
+        "fastText's",
+        "Parabel's",
+        "`classify` against fastText",
+    )
+    for stem in bench.labels:
+        in_child(_unpack, stem)
+        ours = f"{OURS} train-classifier train.txt -o labels.w2v"
+        measure(ours)  # compile
+        precision, error, n_labels, kind = in_child(_score)
+        runs = bench.alternate({"w2v-hs": ours} | _peers(n_labels))
+        seconds = {name: [one.seconds for one in own] for name, own in runs.items()}
+        predict = (
+            "fasttext.load_model('labels.bin').predict(open('batch.txt', newline='\\n').read().split('\\n'))"
+        )
+        batches = bench.alternate(
+            {
+                "ours": f"{OURS} classify labels.w2v batch.txt > /dev/null",
+                "theirs": python(f"import fasttext; {predict}"),
+            }
+        )
+        yield (
+            stem.name,
+            f"{n_labels:,}",
+            f"{precision:.1%}",
+            f"{in_child(_score_fasttext):.1%}",
+            f"{error:.3f}" if kind == "one" else "",
+            f"{Path('labels.w2v').stat().st_size / 1e6:.0f} MB",
+            f"{median(seconds['w2v-hs']):.1f} s",
+            *(
+                f"{ratio(seconds[peer], seconds['w2v-hs']):.1f}x" if peer in runs else ""
+                for peer in ("fastText", "Parabel")
+            ),
+            f"{ratio(*([one.seconds for one in batches[name]] for name in ('theirs', 'ours'))):.1f}x",
+        )
