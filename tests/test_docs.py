@@ -104,7 +104,10 @@ def test_command_reference_is_current_and_every_command_has_an_example():
 
 
 def test_python_page_names_the_whole_api():
-    names = [*w2v_hs.__all__, *(name for name in dir(w2v_hs.Classifier) if name[0] != "_" and name != "neighbors")]
+    names = [
+        *w2v_hs.__all__,
+        *(name for name in dir(w2v_hs.Classifier) if name[0] != "_" and name != "neighbors"),
+    ]
     assert [name for name in names if f"`{name}" not in page("docs/python.md")] == []
 
 

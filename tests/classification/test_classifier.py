@@ -109,7 +109,8 @@ def test_odd_lines_are_counted(caplog):
     classifier = train(
         write(
             "a.txt",
-            "\ufeff__label__x a\r\nb __label__y\r\nc\n__label__x\n" + "__label__x a\n__label__y b\n" * 20,
+            "\ufeff__label__x a\r\nb __label__y\r\nc\n__label__x\n"
+            + "__label__x\u00a0a\n__label__y b\n" * 20,
         )
     )
     assert "Skipped 1 line" in caplog.text

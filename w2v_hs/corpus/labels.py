@@ -20,7 +20,7 @@ from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.tables.columns import column_names
 
 MARK = "__label__"
-_MARKED = re.compile(rb"(__label__(?<![^\s\0]__label__)[^\s\0]*)")
+_MARKED = re.compile(rb"(__label__(?<![!-~]__label__)[^\s\0]*)")
 _PREFIX = "ǂ_"  # a letter with no case, which hexadecimal digits follow
 _TOKEN = re.compile(f"{_PREFIX}((?:[0-9a-f]{{2}})+)")
 
@@ -115,11 +115,13 @@ class MarkedLines:
             yield block._replace(text=b"".join(parts))
 
     def _token(self, marked: bytes) -> bytes:
-        if not (label := marked.decode().removeprefix(MARK)):
+        first, *others = marked.decode().split()  # the pattern knows only the spaces of ASCII
+        if not (label := first.removeprefix(MARK)):
             raise DataError(
                 f"{self.name} has {MARK} with no name after it. Remove the space that follows it."
             )
-        return label_token(label).encode()
+        rest = (self._token(other.encode()) if other.startswith(MARK) else other.encode() for other in others)
+        return b" ".join([label_token(label).encode(), *rest])
 
 
 def _cell_tokens(cell: Any, separator: str | None) -> str:

@@ -14,7 +14,7 @@ from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.settings import Settings
 from w2v_hs.training.defaults import suited
 from w2v_hs.training.job import Job
-from w2v_hs.training.parallel.merging import HOT_ROWS, count_workers
+from w2v_hs.training.parallel.merging import HOT_CLASSIFIER_WORDS, HOT_ROWS, count_workers
 from w2v_hs.training.parameters import Parameters
 from w2v_hs.training.run import Position
 from w2v_hs.training.trainer import Start
@@ -77,7 +77,8 @@ def allocate(
 ) -> Parameters:
     """So many `rows` of words and of nodes: by default, those for predicting the corpus's own words."""
     rows = rows or (len(corpus.counts), len(corpus.counts) - (settings.objective == "hs"))
-    return Parameters(*rows, settings.dim, count_workers(job.team.threads, len(corpus.spool)), HOT_ROWS)
+    hot_rows = HOT_ROWS if settings.labels == "none" else min(rows[1] + HOT_CLASSIFIER_WORDS, 2 * HOT_ROWS)
+    return Parameters(*rows, settings.dim, count_workers(job.team.threads, len(corpus.spool)), hot_rows)
 
 
 def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from w2v_hs.training.parameters import NO_COPIES, MergePlan
 
 HOT_ROWS = 2048
+HOT_CLASSIFIER_WORDS = 32  # its other words get so few updates that merging them would lose too much
 _UNMERGED_UPDATES = 512  # of one row, summed over the threads
 _UNMERGED_EXAMPLES = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
