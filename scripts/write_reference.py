@@ -29,6 +29,8 @@ Progress and notes go to standard error.
 | `score --summary` | `ranks`, `predictions`, `loss`, `perplexity`, `observed`, `predicted`, `unknown` |
 | `classify` | `line`, `rank`, `label`, `probability` |
 | `explain` a label | `level`, `labels`, `probability`, `log_probability`, `words_for`, `words_against` |
+| `compare` | `word`, `shift`, `overlap`, `neighbours_a`, `neighbours_b` |
+| `compare --summary` | `ranks`, `words`, `similarity`, `overlap` |
 | `info` | `section`, `name`, `value`; with `--json`, one nested object |
 
 A missing value is `null`. The exit status is 0 for success, 1 for a problem with the data or a query,

@@ -12,6 +12,7 @@ from pathlib import Path
 import clicks
 import download
 import make_sample
+import numpy as np
 import pytest
 import write_reference
 from helpers import LINES, QUESTIONS, ROOT, SAMPLE, write
@@ -95,6 +96,23 @@ def test_classifier_guide():
     for name in "train.txt", "test.txt", "new.txt":
         write(name, "__label__baking bread is flat\n__label__eggs boil them\n" * 20)
     assert shell(blocks("docs/classifiers.md", "sh")[0]).splitlines()[-1].startswith("1\tbaking")
+
+
+@needs_bash
+def test_research_recipes(model):
+    for name in "corpus.w2v", "old.w2v", "new.w2v":
+        model.save(name)
+    write("corpus.txt", "\n".join(LINES[:3000]))
+    write("reviews.csv", "id,text\n1,the king\n2,\n")
+    assert "\n1-100\t100\t" in shell("".join(blocks("docs/research.md", "sh")))
+    assert np.array_equal(np.load("reviews.npy"), model.embed(["the king", ""]))
+
+
+def test_scikit_learn_recipe(model, capsys):
+    """The recipes for PyTorch and spaCy need libraries too large to install for every test run."""
+    model.save("corpus.w2v")
+    exec(blocks("docs/libraries.md", "python")[0], {})
+    assert "people" in capsys.readouterr().out
 
 
 def test_command_reference_is_current_and_every_command_has_an_example():

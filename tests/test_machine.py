@@ -61,6 +61,6 @@ def test_control_groups(monkeypatch, memberships, files, threads, memory):
 def test_a_refused_thread_is_a_clear_error():
     with (
         mock.patch.object(threading.Thread, "start", side_effect=RuntimeError("can't start new thread")),
-        pytest.raises(w2v_hs.Error, match="Lower --threads"),
+        pytest.raises(w2v_hs.Error, match="Lower `threads`"),
     ):
         w2v_hs.train(SAMPLE, threads=1024)

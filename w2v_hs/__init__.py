@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 from w2v_hs.errors import DataError, DivergedError, Error, Interrupted, SettingsError, UnknownWordError
 from w2v_hs.progress import Progress
+from w2v_hs.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from w2v_hs.api.classifier import Classifier
+    from w2v_hs.api.comparing import compare
     from w2v_hs.api.corpora import phrases, vocab
-    from w2v_hs.api.model import Model, load
+    from w2v_hs.api.model import Model, from_vectors, load
     from w2v_hs.api.sequences import sessions, walks
     from w2v_hs.api.training import resume, train, train_classifier, update
 
-__version__ = "0.2.0.dev0"
 __all__ = [
     "Classifier",
     "DataError",
@@ -29,6 +30,8 @@ __all__ = [
     "Progress",
     "SettingsError",
     "UnknownWordError",
+    "compare",
+    "from_vectors",
     "load",
     "phrases",
     "resume",
@@ -44,7 +47,8 @@ __all__ = [
 _HOMES = {
     "classifier": ("Classifier",),
     "corpora": ("phrases", "vocab"),
-    "model": ("Model", "load"),
+    "model": ("Model", "from_vectors", "load"),
+    "comparing": ("compare",),
     "sequences": ("sessions", "walks"),
     "training": ("resume", "train", "train_classifier", "update"),
 }

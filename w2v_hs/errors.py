@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
-from w2v_hs.quoting import command_line
+from w2v_hs.quoting import command_line, in_python
 
 
 class Error(Exception):
     """The base of every error that w2v-hs raises on purpose."""
+
+    in_shell: ClassVar = False
+    """Messages are written with the command line's options. In Python they name keywords instead."""
+
+    def __str__(self) -> str:
+        return self._message() if self.in_shell else in_python(self._message())
+
+    def _message(self) -> str:
+        return Exception.__str__(self)
 
 
 class DataError(Error):
@@ -29,7 +39,7 @@ class UnknownWordError(Error, KeyError):
         super().__init__(word, suggestions, advice)
         self.word, self.suggestions, self._advice = word, list(suggestions), advice
 
-    def __str__(self) -> str:
+    def _message(self) -> str:
         hint = f" Did you mean {', '.join(map(repr, self.suggestions))}?" if self.suggestions else ""
         return f"{self.word!r} is not in the vocabulary.{hint} {self._advice}".rstrip()
 

@@ -22,3 +22,18 @@ def product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) 
 def is_finite(matrix: np.ndarray) -> bool:
     """One pass and no large temporary: a sum is finite only if its terms are."""
     return bool(np.isfinite(product(matrix, np.full(matrix.shape[1], 2.0**-20, np.float32))).all())
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only. Numba would compile again for each layout, and for a writable array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def top(scores: np.ndarray, k: int) -> np.ndarray:
+    """The places of the k highest scores, best first. Ties go to the earlier place."""
+    ordered = scores.copy()
+    ordered.partition(cut := max(0, len(scores) - k))
+    (places,) = (scores >= ordered[cut]).nonzero()
+    return places[(-scores[places]).argsort(kind="stable")[:k]]

@@ -25,11 +25,14 @@ STRICT = "strict"
 ENCODING_ERRORS = (STRICT, "replace", "ignore")
 CHECKPOINT_SECONDS = 600.0
 TOP_K = 10
+MOVED_WORDS = 20
 BEAM_WIDTH = 32
 ANALOGY_WORDS = 300_000
 SESSION_GAP = "30m"
 WALKS, WALK_LENGTH = 80, 40
 PHRASE_THRESHOLD = 0.5
+CONNECTORS = "of,the,and,for,in,on,at,to,de,la,du,des,del,di,da,van,von,der,am,und,et,y"
+MAX_CONNECTORS = 63
 FORMATS = ("model", "text", "binary", "glove", "npy", "projector", "fasttext")
 SEARCHES = ("exact", "beam", "greedy")
 _CBOW_RATE = 0.09
@@ -76,7 +79,7 @@ class Settings:
     learning_rate: float = _setting(
         0.05, f"The starting rate. CBOW's default is {_CBOW_RATE}.", low=1e-9, high=1e6
     )
-    seed: int = _setting(1, "With one thread, a seed always gives the same vectors.", low=0)
+    seed: int = _setting(1, "With one thread and the same kind of CPU, a seed repeats a run.", low=0)
     lowercase: bool = _setting(False, "Lower-case the text, and later the queries.")
     tokenizer: str = _setting(
         "whitespace", "words drops punctuation, for raw prose.", ("whitespace", "words")

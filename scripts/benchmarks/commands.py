@@ -7,8 +7,8 @@ from statistics import median
 
 from benchmarks.harness import OURS, measure, python, ratio
 
-_FILES = re.compile(r"\b(?!out\.)[\w-]+\.(?:txt|w2v|kv|vec|bin|model)\b(?<!questions-words.txt)")
-_CALLS = 5000
+_FILES = re.compile(r"\b(?!out\.)[\w-]+\.(?:txt|csv|w2v|kv|vec|bin|model)\b(?<!questions-words.txt)")
+_CALLS = 2000
 
 
 def _gensim(code):
@@ -104,7 +104,43 @@ def _rows(bench):
         "m().plot_words(['king', 'paris'], output='out.png')",
         None,
     )
+    yield from _rows_by_size()
     yield "`--help`", "--help", None, None
+
+
+def _rows_by_size():
+    for size, stem in ("100 KB", "100kb"), ("100 MB", "paragraphs"):
+        peer = python(
+            "import fasttext",
+            "f = fasttext.load_model('fasttext.model')\n"
+            f"for line in open('{stem}.txt'): f.get_sentence_vector(line[:-1])",
+        )
+        yield (
+            f"`embed`, {size}",
+            f"embed 3m.w2v {stem}.txt -o out.npy",
+            f"m().embed(Path('{stem}.txt'))",
+            ("fastText", peer),
+        )
+    for size, stem, other in ("500 words", "100kb", "100kb"), ("69,000 words", "full", "first-half"):
+        yield f"`compare`, {size}", f"compare {stem}.w2v {other}.w2v", f"compare(m(), '{other}.w2v')", None
+        yield (
+            f"`export --subwords`, {size}",
+            f"export {stem}.w2v --subwords -o out.w2v",
+            "m().save('out.w2v', subwords=True)",
+            None,
+        )
+        yield f"`recommend`, {size}", f"recommend {stem}.w2v the", "m().recommend('the')", None
+    yield "`neighbours` of an unknown word", "neighbours subwords.w2v kingg", "m().neighbours('kingg')", None
+    for size, name in ("10,000", "10000-events.csv"), ("50M", "50000000-events.csv"):
+        call = f"sessions('{name}', user='user', item='item', time='time', output='out.txt')"
+        yield f"`sessions`, {size} events", f"sessions {name} --user=user --item=item --time=time", call, None
+    for size, name in ("1,000", "1000-edges.txt"), ("1M", "1000000-edges.txt"):
+        yield (
+            f"`walks`, {size} edges",
+            f"walks {name} --walks=10",
+            f"walks('{name}', walks=10, output='out.txt')",
+            None,
+        )
 
 
 def beside_peers(bench):
@@ -112,13 +148,15 @@ def beside_peers(bench):
     for name, command, call, peer in bench.wanted(_rows(bench)):
         peer = (
             peer
-            if peer and (find_spec("gensim") if peer[0] == "gensim" else shutil.which("word2vec"))
+            if peer and (shutil.which("word2vec") if peer[0] == "C tool" else find_spec(peer[0].lower()))
             else None
         )
         files = [bench.input(file) for file in _FILES.findall(f"{command} {peer}")]
         commands = {"command": f"{OURS} {command} > /dev/null"}
         if call:
-            commands["call"] = python(f"from w2v_hs import *; m = lambda: load({files[0]!r})", call)
+            commands["call"] = python(
+                f"from pathlib import Path; from w2v_hs import *; m = lambda: load({files[0]!r})", call
+            )
         measure(commands["command"])  # compile, and warm the file cache
         runs = bench.alternate(commands | ({"peer": peer[1]} if peer else {}))
         whole, inner = (
@@ -128,7 +166,7 @@ def beside_peers(bench):
         row = [name, f"{median(whole['command']):.2f}", f"{median(inner['call']):.3f}" if call else ""]
         if peer:
             row += [peer[0], f"{median(whole['peer']):.2f}", f"{ratio(whole['peer'], whole['command']):.1f}x"]
-        if peer and peer[0] == "gensim":
+        if peer and peer[0] != "C tool":
             row += [f"{median(inner['peer']):.3f}", f"{ratio(inner['peer'], inner['call']):.1f}x"]
         yield *row, *[""] * (8 - len(row))
 
@@ -140,6 +178,15 @@ def lookups(bench):
         ("`word in model`", "full", "'the' in m", "'the' in k"),
         ("`model[word]`", "full", "m['the']", "k['the']"),
         ("`similarity`", "full", "m.similarity('the', 'of')", "k.similarity('the', 'of')"),
+        ("`model[list]` of 3", "full", "m[['the', 'of', 'a']]", "k[['the', 'of', 'a']]"),
+        ("`index`", "full", "m.index('the')", "k.get_index('the')"),
+        (
+            "`embed`, one text",
+            "full",
+            "m.embed('the king of spain')",
+            "k.get_mean_vector('the king of spain'.split())",
+        ),
+        ("`neighbours` of a vector", "100kb", "m.neighbours(m['the'])", "k.similar_by_vector(k['the'])"),
         ("`neighbours`, 500 words", "100kb", "m.neighbours('the')", "k.most_similar('the')"),
         ("`neighbours`, 69,000 words", "full", "m.neighbours('the')", "k.most_similar('the')"),
     ]

@@ -22,6 +22,9 @@ NEEDS = {
     "3m.w2v": ["3m.txt"],
     "cbow.model": ["3m.txt"],
     "cbow.w2v": ["3m.txt"],
+    "fasttext.model": ["3m.txt"],
+    "first-half.w2v": ["first-half.txt"],
+    "subwords.w2v": ["full.w2v"],
 }
 _SLICES = {
     "full.txt": None,
@@ -45,6 +48,8 @@ def make(name, corpus):
             file.writelines([Path("full.txt").read_bytes()] * 10)
     elif name.startswith("1gb"):
         _make_table(name, suffix)
+    elif stem.endswith(("-events", "-edges")):
+        _make_pairs(name, int(stem.partition("-")[0]))
     elif suffix == ".gz":
         with Path(stem).open("rb") as plain, gzip.open(name, "wb", 6) as packed:
             shutil.copyfileobj(plain, packed)
@@ -74,6 +79,20 @@ def _make_text(name, tokens):
         write(name, [token for n in range(distinct) for token in (tokens[n % len(tokens)], f"x{n}")])
 
 
+def _make_pairs(name, size):
+    """Random edges, or unsorted events with ISO times."""
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import csv
+
+    generator = np.random.default_rng(0)
+    users, items = generator.integers(size // 10, size=size), generator.integers(size // 50, size=size)
+    if name.endswith("edges.txt"):
+        return np.savetxt(name, np.stack([users, items], axis=1), "%d")
+    times = 1_700_000_000 + users * 7919 % 10**7 + generator.integers(10_000, size=size)
+    csv.write_csv(pa.table({"user": users, "item": items, "time": times.astype("datetime64[s]")}), name)
+
+
 def _make_table(name, suffix):
     import pyarrow as pa
     from pyarrow import csv, parquet
@@ -96,6 +115,12 @@ def _make_model(name, stem, suffix):
     if name == "million.w2v":
         words = [f"w{n}" for n in range(10**6 - 1)]
         w2v_hs.train([["king", *words]], output=name, dim=300, epochs=1, min_count=1, tree="huffman")
+    elif name == "subwords.w2v":
+        w2v_hs.load("full.w2v").save(name, subwords=True)
+    elif name == "fasttext.model":
+        import fasttext
+
+        fasttext.train_unsupervised("3m.txt", "cbow", epoch=1, maxn=0, thread=12, verbose=0).save_model(name)
     elif name == "cbow.w2v":
         w2v_hs.train("3m.txt", output=name, arch="cbow")
     elif suffix == ".w2v":

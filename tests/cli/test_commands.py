@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, QUESTIONS, SAMPLE, TEXT, on_a_terminal, vectors_only, write
+from helpers import COMMAND, QUESTIONS, SAMPLE, TEXT, on_a_terminal, posix_only, vectors_only, write
 
 import w2v_hs
 
@@ -141,3 +141,11 @@ def test_version_and_completion(cli):
     assert "_W2V_HS_COMPLETE" in cli("completion", "zsh").out
     typing = {"_W2V_HS_COMPLETE": "bash_complete", "COMP_WORDS": "w2v-hs train --tok", "COMP_CWORD": "2"}
     assert "--tokenizer" in cli(env=typing).out
+
+
+@posix_only
+def test_evaluate_fits_a_terminal(model_file):
+    path = write(f"{'long' * 15}.txt", ": gram6-nationality-adjective\nman king woman queen\n")
+    lines = on_a_terminal("evaluate", model_file, path).splitlines()
+    assert (lines[0], len(lines)) == (path.name, 4)
+    assert max(map(len, lines)) <= 80

@@ -44,17 +44,21 @@ def test_longest_phrase_wins_from_the_left(lines, phrases, block):
 def test_scores_match_the_formula_across_batches():
     lines = [line.split() for line in TEXT.splitlines()]
     words, pairs = Counter(TEXT.split()), Counter(pair for line in lines for pair in pairwise(line))
-    total = words.total()
+    total, links = words.total(), {"the", "of", "in"}
+    longer = (
+        tuple(line[at : at + size]) for line in lines for size in (3, 4) for at in range(len(line) - size + 1)
+    )
+    pairs.update(own for own in longer if {*own[1:-1]} <= links and not {own[0], own[-1]} & links)
     expected = {
-        (a, b): math.log(n * total / words[a] / words[b]) / math.log(total / n)
-        for (a, b), n in pairs.items()
+        own: math.log(n * total / words[own[0]] / words[own[-1]]) / math.log(total / n)
+        for own, n in pairs.items()
         if n >= 2
     }
     with (
         mock.patch("w2v_hs.corpus.pairs._BATCH_PAIRS", 300),
         mock.patch("w2v_hs.corpus.spool._BLOCK_IDS", 100),
     ):
-        found = w2v_hs.phrases(lines, min_count=2, threshold=-1)
+        found = w2v_hs.phrases(lines, min_count=2, threshold=-1, connectors=links)
     assert {phrase.words: phrase.score for phrase in found} == pytest.approx(expected)
     assert all(phrase.occurrences == pairs[phrase.words] for phrase in found)
 
@@ -105,3 +109,13 @@ def test_our_own_files_stay_utf8_beside_a_corpus_that_is_not():
     assert "café_crème" in quick(corpus, vocab="v.txt", phrases="p.txt", sample=0, **options)
     with pytest.raises(w2v_hs.DataError, match=r"line 1, column 4: not utf-8 text\. Save it as UTF-8"):
         quick(corpus, phrases=write("p.txt", "café crème".encode("cp1252")), **options)
+
+
+def test_connectors_may_stand_inside_a_phrase():
+    lines = ["gulf of mexico", "lord of the rings", "war of of of roses", "x of", "y z"] * 10
+    sentences = [[f"a{n}", *line.split(), f"b{n}"] for n, line in enumerate(lines)] + [
+        ["of", f"c{n}", "the"] for n in range(900)
+    ]
+    found = {" ".join(phrase.words): phrase.occurrences for phrase in w2v_hs.phrases(sentences)}
+    assert found == {"gulf of mexico": 10, "lord of the rings": 10, "y z": 10}
+    assert [phrase.words for phrase in w2v_hs.phrases(sentences, connectors="")] == [("y", "z")]

@@ -108,7 +108,7 @@ def test_pipes(cli, clean, name):
 def test_other_encodings_are_refused_until_named(encoding, word):
     text = f"{TEXT}one {word} two\n"
     path, line = write("a.txt", text.encode(encoding)), 1 if "16" in encoding else 301
-    with pytest.raises(DataError, match=rf"a.txt, line {line}, column \d.*--encoding"):
+    with pytest.raises(DataError, match=rf"a.txt, line {line}, column \d.*`encoding`"):
         quick(path)
     assert same_vectors(quick(path, encoding=encoding), quick(write("b.txt", text)))
 
@@ -231,7 +231,7 @@ def test_what_is_no_text_is_named(content, message):
 
 def test_a_stray_byte_can_be_replaced_or_ignored():
     path = write("a.txt", "café x".encode() + b"\xa35")
-    with pytest.raises(DataError, match="--encoding-errors"):
+    with pytest.raises(DataError, match="encoding_errors='replace'"):
         w2v_hs.vocab(path)
     assert list(w2v_hs.vocab(path, min_count=1, encoding_errors="replace")) == ["café", "x\ufffd5"]
     assert list(w2v_hs.vocab(path, min_count=1, encoding_errors="ignore")) == ["café", "x5"]

@@ -82,7 +82,7 @@ def test_bad_evaluation_rows_are_refused_by_line(model, content):
 
 @pytest.mark.parametrize("content", ["x y z w\n", "x y 1\nz w 2\n"])
 def test_nothing_answerable_is_an_error_that_shows_what_was_read(model, content):
-    with pytest.raises(w2v_hs.DataError, match=r"\['x', 'y'.*--columns"):
+    with pytest.raises(w2v_hs.DataError, match=r"\['x', 'y'.*`columns`"):
         model.evaluate(write("a.txt", content))
 
 
@@ -145,7 +145,7 @@ def test_the_right_columns_are_scored(header, row, columns):
     ],
 )
 def test_a_layout_with_two_readings_is_refused(content):
-    with pytest.raises(w2v_hs.DataError, match=r"Cannot tell.*--columns"):
+    with pytest.raises(w2v_hs.DataError, match=r"Cannot tell.*`columns`"):
         line_of("p", "q", "r", "10", "11", "12", "13").evaluate(write("a.txt", content))
 
 

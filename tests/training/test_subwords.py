@@ -72,7 +72,7 @@ def test_unknown_words_land_in_their_family_on_any_number_of_threads(language):
     assert same_vectors(model, language.with_subwords(threads=3))
     with pytest.raises(w2v_hs.UnknownWordError, match="no n-gram"):
         model["zzzz"]
-    with pytest.raises(w2v_hs.UnknownWordError, match="--subwords"):
+    with pytest.raises(w2v_hs.UnknownWordError, match="`subwords`"):
         language[unknown[0]]
 
 

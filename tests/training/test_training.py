@@ -13,7 +13,7 @@ from w2v_hs import DataError, DivergedError, SettingsError
 from w2v_hs.matrices import unit
 from w2v_hs.settings import Options, Settings
 from w2v_hs.training.defaults import suited
-from w2v_hs.training.worker import Worker
+from w2v_hs.training.worker import WindowWorker
 
 
 def test_the_sample_teaches_plainly_right_vectors(model):
@@ -58,7 +58,7 @@ def test_validation_does_not_affect_training():
 
 @pytest.mark.parametrize("threads", [1, 8])
 def test_each_token_trains_once_an_epoch_at_a_smoothly_falling_rate(threads):
-    calls, learn = [], Worker.learn
+    calls, learn = [], WindowWorker.learn
 
     def spy(worker, chosen, rate, slope):
         targets = worker.batch.columns.targets[chosen][worker.batch.columns.sizes[chosen] > 0]
@@ -66,7 +66,7 @@ def test_each_token_trains_once_an_epoch_at_a_smoothly_falling_rate(threads):
         return learn(worker, chosen, rate, slope)
 
     line = LINES[0].split() * 20_000 + [f"last{i}" for i in range(100)]
-    with mock.patch.object(Worker, "learn", spy):
+    with mock.patch.object(WindowWorker, "learn", spy):
         model = quick(
             [line, ["a", "b"], ["b", "a"]], threads=threads, epochs=3, sample=0, objective="negative"
         )
@@ -84,7 +84,7 @@ def test_each_token_trains_once_an_epoch_at_a_smoothly_falling_rate(threads):
     [
         ("", {}, "no words"),
         ("a a a a a a", {}, "only one distinct word"),
-        ("a b a b a", {"min_count": 5}, "highest count is 3.*--min-count 2"),
+        ("a b a b a", {"min_count": 5}, "highest count is 3.*min_count=2"),
         ("a\nb\n" * 9, {}, "no context"),
     ],
 )
@@ -156,7 +156,7 @@ def test_bad_vocabulary_files_are_refused_by_line(content):
     ids=str,
 )
 def test_a_blow_up_writes_nothing(options):
-    with pytest.raises(DivergedError, match="--learning-rate"):
+    with pytest.raises(DivergedError, match="`learning_rate`"):
         w2v_hs.train(SAMPLE, output="a.w2v", **options)
     assert not list(Path().iterdir())
 
@@ -193,7 +193,8 @@ def test_bad_settings_are_refused_before_reading(options):
 
 def test_typed_keywords_cover_the_settings():
     assert Options.__annotations__.keys() ^ {setting.name for setting in fields(Settings)} == {
-        "spelling_rules"
+        "labels",
+        "spelling_rules",
     }
 
 
@@ -216,7 +217,7 @@ def test_init_from(caplog):
     model = quick(SAMPLE, init_from=start, lowercase=True, learning_rate=1e-9)
     np.testing.assert_allclose(model["king"], 1, atol=1e-4)
     assert "cover 1 of the" in caplog.text
-    with pytest.raises(DataError, match="--dim 8"):
+    with pytest.raises(DataError, match="dim=8"):
         quick(SAMPLE, init_from=start, dim=9)
 
 

@@ -15,11 +15,21 @@ from w2v_hs.machine import thread_count
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, ignore, unfailing
-from w2v_hs.settings import ENCODING, PHRASE_THRESHOLD, STRICT, Columns, Settings, StrPath, check_number
+from w2v_hs.settings import (
+    CONNECTORS,
+    ENCODING,
+    MAX_CONNECTORS,
+    PHRASE_THRESHOLD,
+    STRICT,
+    Columns,
+    Settings,
+    StrPath,
+    check_number,
+)
 from w2v_hs.storage import lists
 from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.outputs import check_writable
-from w2v_hs.storage.streams import is_stream
+from w2v_hs.storage.streams import is_stream, paths_among
 from w2v_hs.trees.huffman import huffman_tree
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
@@ -69,6 +79,7 @@ def phrases(
     passes: int = 1,
     min_count: int = Settings.min_count,
     threshold: float = PHRASE_THRESHOLD,
+    connectors: str | Iterable[str] = CONNECTORS,
     lowercase: bool = Settings.lowercase,
     tokenizer: str = Settings.tokenizer,
     column: Columns = None,
@@ -80,18 +91,22 @@ def phrases(
     """Words that belong together, best first. Give the list or the `output` file to `train(phrases=...)`.
 
     A phrase needs `min_count` occurrences and a score of `threshold`, from 0 for chance to 1 for words that
-    are never apart. Further `passes` find longer phrases.
+    are never apart. One or two `connectors` may stand inside, as in "gulf of mexico". Further `passes` find
+    longer phrases.
     """
     settings = Settings(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
     progress = unfailing(progress)
     passes = check_number("passes", passes, 1, 10)
+    listed = connectors.replace(",", " ").split() if isinstance(connectors, str) else connectors
+    if len(links := list(dict.fromkeys(map(Spelling.of(settings).fold, listed)))) > MAX_CONNECTORS:
+        raise SettingsError(f"--connectors takes up to {MAX_CONNECTORS} words.")
     threshold = check_number("threshold", threshold, -1, 1, float)
     source = _checked_source(corpus, Encoding(encoding, encoding_errors), column, output, [])
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:
         census = Census.of(TokenStream(source, Rules.of(settings), thread_count(threads)), progress, spool)
         census.check_has_words()
-        found = learn_phrases(census, spool, passes, min_count, threshold, progress)
+        found = learn_phrases(census, spool, passes, min_count, threshold, links, progress)
     if output is not None:
         lists.write_phrases(Path(output), found)
     return found
@@ -107,10 +122,6 @@ def phrase_list(phrases: Phrases | None, spelling: Spelling) -> list[Phrase]:
     if any(len(phrase) < 2 for phrase in split):
         raise SettingsError("Each phrase needs two or more words.")
     return list(dict.fromkeys(split))
-
-
-def paths_among(*arguments: object) -> list[Path]:
-    return [Path(argument) for argument in arguments if isinstance(argument, str | os.PathLike)]
 
 
 def _checked_source(

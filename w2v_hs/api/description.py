@@ -53,7 +53,11 @@ def _with_common_facts(model: TrainedModel, facts: dict[str, Any]) -> dict[str, 
     }
     if model.run is not None:
         facts["checkpoint"] = {name: model.run.get(name) for name in ("step", "chunk", "chunks")}
-    return {"vocabulary": vocabulary} | facts | {"history": [dict(event) for event in model.history]}
+    return (
+        {"model": {"made_by": model.made_by}, "vocabulary": vocabulary}
+        | facts
+        | {"history": [dict(event) for event in model.history]}
+    )
 
 
 def drift(model: TrainedModel, source: Source, threads: int) -> dict[str, Any]:

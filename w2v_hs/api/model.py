@@ -4,18 +4,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from w2v_hs.api.description import describe, drift
 from w2v_hs.api.frozen_list import FrozenList
-from w2v_hs.corpus.sources import Corpus, open_source
+from w2v_hs.corpus.sources import Corpus, open_source, open_texts
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.kernels.constants import RESERVED_IDS
 from w2v_hs.machine import thread_count
+from w2v_hs.matrices import frozen, is_finite
+from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Event, TrainedModel
-from w2v_hs.model.vectors import Vectors, WordIndex, words_of
+from w2v_hs.model.vectors import Vectors, Word, WordIndex, as_word, words_of
+from w2v_hs.model.vocabulary import unpack
 from w2v_hs.probability import explanation, score_reports
 from w2v_hs.probability.distribution import Predictor
 from w2v_hs.probability.explanation import Step
@@ -25,6 +31,7 @@ from w2v_hs.settings import (
     ANALOGY_WORDS,
     BEAM_WIDTH,
     ENCODING,
+    MAX_DIM,
     SEARCHES,
     STRICT,
     TOP_K,
@@ -42,12 +49,16 @@ from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin, is_model_file, load_model
+from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.row_writer import write_rows
 from w2v_hs.storage.tables.columns import column_names
 from w2v_hs.storage.vector_writer import without_spaces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from w2v_hs.corpus.tokens import Rules
+    from w2v_hs.embedding import Embedder
     from w2v_hs.recommendation.recommender import Recommender
     from w2v_hs.training.job import Summary
 
@@ -66,6 +77,22 @@ def load(
     from w2v_hs.storage.vector_reader import read_vectors
 
     return Model(read_vectors(Path(path), Encoding(encoding, encoding_errors)), str(path))
+
+
+def from_vectors(words: Iterable[Word], matrix: ArrayLike) -> "Model":
+    """A model of your own vectors, which are copied: a row for each word, the most frequent first."""
+    index, rows = WordIndex(list(words_of(words))), np.array(matrix, np.float32, order="C")
+    if rows.ndim != 2 or len(rows) != len(index) or not rows.size or rows.shape[1] > MAX_DIM:
+        raise DataError(
+            f"Expected a row of up to {MAX_DIM:,} numbers for each of {len(index):,} words; "
+            f"found the shape {rows.shape}."
+        )
+    if not is_finite(rows):
+        raise DataError("The matrix holds NaN, or a number too large for float32.")
+    for row, word in enumerate(index.words):
+        if not word or "\0" in word or index.numbers[word] != row:
+            raise DataError(f"The word {word!r} is empty, holds a NUL, or occurs twice.")
+    return Model(Vectors(index, rows))
 
 
 def model_of(content: TrainedModel | Vectors, *arguments: Any, **keywords: Any) -> "Model":
@@ -102,7 +129,7 @@ class Model:
         return type(self), (replace(self._content), self._name, self.summary, self._origin)
 
     def __repr__(self) -> str:
-        return f"<w2v_hs.Model: {len(self):,} words, {self.vectors.shape[1]} dimensions>"
+        return f"<w2v_hs.Model: {len(self):,} words, {self.dim} dimensions>"
 
     @cached_property
     def _vectors(self) -> Vectors:
@@ -118,6 +145,19 @@ class Model:
         """A read-only float32 matrix with a row for each of `words`."""
         return np.asarray(self._vectors.matrix.data.toreadonly())
 
+    @property
+    def dim(self) -> int:
+        return self._vectors.matrix.shape[1]
+
+    @cached_property
+    def counts(self) -> np.ndarray | None:
+        """How often each of `words` occurred, read-only. Another tool's vectors have no counts."""
+        return frozen(self._trained.arrays["counts"][self._trained.learnt]) if self._trained else None
+
+    def index(self, word: Word) -> int:
+        """The word's place in `words`, `vectors` and `counts`."""
+        return self._vectors.index.require(as_word(word))
+
     def __len__(self) -> int:
         return len(self._vectors.words)
 
@@ -125,26 +165,31 @@ class Model:
         return iter(self._vectors.words)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and self._vectors.index.find(word) is not None
+        return isinstance(word, (str, Integral)) and self._vectors.index.find(str(word)) is not None
 
-    def __getitem__(self, word: str) -> np.ndarray:
-        """A copy of the word's vector."""
-        return neighbours.vector_of(self._vectors, neighbours.resolve(self._vectors, word)).copy()
+    def __getitem__(self, words: Word | Iterable[Word]) -> np.ndarray:
+        """A copy of the word's vector, or a matrix with a row for each word of a list."""
+        if isinstance(words, (str, bytes)) or not isinstance(words, Iterable):
+            return neighbours.vector_of(
+                self._vectors, neighbours.resolve(self._vectors, as_word(words))
+            ).copy()
+        return np.array([self[word] for word in words_of(words)], np.float32).reshape(-1, self.dim)
 
     def neighbours(
         self,
-        query: str,
+        query: Word | ArrayLike,
         k: int = TOP_K,
         *,
         candidates: Iterable[str] | None = None,
         restrict: int | None = None,
     ) -> list[Neighbour]:
-        """The `k` words nearest to a word, or to an expression such as "king - man + woman".
+        """The `k` words nearest to a word, a vector, or an expression such as "king - man + woman".
 
         Answers come only from `candidates`, of which unknown ones are ignored, and only from the
         `restrict` most frequent words.
         """
-        return next(self.neighbours_of([query], k, candidates=candidates, restrict=restrict))[1]
+        among = self._among(candidates, restrict)
+        return neighbours.of_one(self._vectors, self._terms(query), check_number("k", k), among)
 
     neighbors = neighbours
 
@@ -162,21 +207,22 @@ class Model:
             self._vectors, chosen, check_number("k", k), self._among(candidates, restrict)
         )
 
-    def check_query(self, query: str) -> None:
+    def check_query(self, query: Word) -> None:
         """Raise `UnknownWordError` if `neighbours` would."""
-        neighbours.parse(self._vectors, query, quiet=True)
+        neighbours.parse(self._vectors, as_word(query), quiet=True)
 
     def analogy(
-        self, a: str, b: str, c: str, k: int = TOP_K, *, restrict: int | None = None
+        self, a: Word, b: Word, c: Word, k: int = TOP_K, *, restrict: int | None = None
     ) -> list[Neighbour]:
         """`a` is to `b` as `c` is to which words? The three themselves are left out."""
-        terms = [(sign, neighbours.resolve(self._vectors, word)) for sign, word in ((-1, a), (1, b), (1, c))]
-        return next(
-            neighbours.neighbours(self._vectors, [terms], check_number("k", k), self._among(None, restrict))
-        )
+        terms = [
+            (sign, neighbours.resolve(self._vectors, as_word(word)))
+            for sign, word in ((-1, a), (1, b), (1, c))
+        ]
+        return neighbours.of_one(self._vectors, terms, check_number("k", k), self._among(None, restrict))
 
-    def similarity(self, a: str, b: str) -> float:
-        """The cosine between two words or expressions."""
+    def similarity(self, a: Word | ArrayLike, b: Word | ArrayLike) -> float:
+        """The cosine between two words, vectors or expressions."""
         return neighbours.cosine(self._vectors, self._terms(a), self._terms(b))
 
     def evaluate(
@@ -213,6 +259,37 @@ class Model:
         names = column_names(columns.split(",") if isinstance(columns, str) else columns)
         sets = (read_evaluation_set(Path(file), Encoding(encoding, encoding_errors), names) for file in files)
         return [result for items in sets for result in evaluator.evaluate(items)]
+
+    def tokenize(self, text: str) -> list[str]:
+        """The tokens that training would have read: with the model's tokenizer, case and phrases."""
+        from w2v_hs.corpus.tokens import TokenStream
+
+        stream = TokenStream(open_texts(as_word(text), Encoding()), self._rules, 1)
+        ids, tokens = np.concatenate([*stream]), unpack(stream.lexicon.packed())
+        return [tokens[token] for token in ids[ids >= RESERVED_IDS].tolist()]
+
+    def embed(
+        self,
+        texts: Any,
+        *,
+        output: StrPath | None = None,
+        column: Columns = None,
+        encoding: str = ENCODING,
+        encoding_errors: str = STRICT,
+        threads: int | None = None,
+    ) -> Any:
+        """A float32 row for each text: the mean of its words' vectors, in which frequent words count less.
+
+        `texts` is a list of strings or of token lists, a pandas column, or a `Path`, whose lines or rows are
+        the texts. A lone string gets one vector. With an `output`, the rows are written there, not returned.
+        """
+        source = open_texts(texts, Encoding(encoding, encoding_errors), column)
+        blocks = self._embedder(source, thread_count(threads))
+        if output is not None:
+            check_writable(Path(output), source.files)
+            return write_rows(Path(output), blocks, self.dim)
+        rows = np.concatenate([np.empty((0, self.dim), np.float32), *blocks])
+        return rows[0] if isinstance(texts, str) else rows
 
     def clusters(self, k: int, *, seed: int = Settings.seed) -> dict[str, int]:
         """Each word's class, from 0 to k - 1, by spherical k-means."""
@@ -281,7 +358,7 @@ class Model:
 
     def explain(self, target: str, given: Iterable[str], *, raw: bool = False) -> list[Step]:
         """The decisions on the path to `target`, and then, unless `raw`, the correction for subsampling."""
-        word = self._predictor.model.index.require(target)
+        word = self._predictor.model.index.require(as_word(target))
         return explanation.explain(self._predictor, self._context(given), word, raw)
 
     def sample(
@@ -404,7 +481,7 @@ class Model:
                 )
             }
         if self._trained is None:
-            return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.vectors.shape[1]}}
+            return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.dim}}
         return describe(self._trained)
 
     def plot_words(
@@ -413,17 +490,19 @@ class Model:
         k: int = 5,
         *,
         pairs: Iterable[tuple[str, str]] = (),
+        restrict: int | None = None,
         output: StrPath | None = None,
         coordinates: StrPath | None = None,
     ) -> "Figure":
         """Draw words with their `k` neighbours, or else `pairs` joined by arrows, in two dimensions.
 
+        Neighbours come from the `restrict` most frequent words.
         `output` is a PNG, SVG or PDF file, and `coordinates` a file for tab-separated word, x and y.
         """
         from w2v_hs.plots.words import plot_neighbourhoods, plot_pairs
 
         words = list(words_of(words))
-        pairs = list(pairs)
+        pairs = [(as_word(a), as_word(b)) for a, b in pairs]
         named = [*words, *chain.from_iterable(pairs)]
         for word in named:
             neighbours.resolve(self._vectors, word)
@@ -434,7 +513,12 @@ class Model:
         if pairs:
             return plot_pairs(vectors, [index.require_all(pair) for pair in pairs], output, coordinates)
         return plot_neighbourhoods(
-            vectors, index.require_all(words), check_number("k", k, 0), output, coordinates
+            vectors,
+            index.require_all(words),
+            check_number("k", k, 0),
+            self._among(None, restrict),
+            output,
+            coordinates,
         )
 
     def plot_tree(
@@ -451,7 +535,7 @@ class Model:
         model, given = self._predictor.model, list(words_of(given))
         if given and target is None:
             raise SettingsError("--given needs a target word.")
-        word = None if target is None else model.index.require(target)
+        word = None if target is None else model.index.require(as_word(target))
         steps = self.explain(target, given, raw=True) if target is not None and given else []
         return plot_tree(self._predictor, check_number("depth", depth, 1, 6), word, given, steps, output)
 
@@ -468,8 +552,19 @@ class Model:
             )
         return self._trained
 
-    def _terms(self, query: str) -> Terms:
-        return neighbours.parse(self._vectors, query)
+    def _terms(self, query: Any) -> Terms:
+        if isinstance(query, str) or not np.ndim(query):
+            return neighbours.parse(self._vectors, as_word(query))
+        vector = np.asarray(query)
+        if vector.dtype.kind not in "fiu":
+            raise TypeError(
+                "A query is one word or one vector. Write 'a + b' for a sum, or use neighbours_of."
+            )
+        if vector.shape not in ((self.dim,), (1, self.dim)) or not np.isfinite(vector).all():
+            raise SettingsError(
+                f"A query vector needs {self.dim} finite numbers. This has the shape {vector.shape}."
+            )
+        return [(1, (vector / (np.abs(vector).max() or 1)).astype(np.float32).ravel())]
 
     def _among(self, candidates: Iterable[str] | None, restrict: int | None) -> np.ndarray | int | None:
         if restrict is not None:
@@ -478,6 +573,18 @@ class Model:
             return restrict
         rows = self._vectors.index.find_candidates(words_of(candidates))
         return rows if restrict is None else rows[rows < restrict]
+
+    @cached_property
+    def _rules(self) -> "Rules":
+        from w2v_hs.corpus.tokens import Rules
+
+        return Rules.of(self._trained.settings, self._trained.phrases) if self._trained else Rules(Spelling())
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        from w2v_hs.embedding import Embedder
+
+        return Embedder(self._vectors, self.counts, self._rules)
 
     @cached_property
     def _predictor(self) -> Predictor:

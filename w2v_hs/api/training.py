@@ -1,18 +1,19 @@
 """Training: a new model, an update of an old one, or the rest of an interrupted run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from w2v_hs.api.classifier import Classifier, check_holds_classifier, labelling_of
-from w2v_hs.api.corpora import Phrases, paths_among, phrase_list
+from w2v_hs.api.corpora import Phrases, phrase_list
+from w2v_hs.api.keywords import check_keywords, listing
 from w2v_hs.api.model import Model, load, model_of
 from w2v_hs.corpus.labels import with_labels
 from w2v_hs.corpus.sources import Corpus
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.model.spelling import Spelling
-from w2v_hs.model.vectors import Vectors
+from w2v_hs.model.vectors import Vectors, as_word
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.progress import Callback, ignore
 from w2v_hs.settings import (
@@ -28,9 +29,9 @@ from w2v_hs.settings import (
     check_number,
 )
 from w2v_hs.storage.exports import Output, Outputs, parse_outputs
-from w2v_hs.storage.lists import read_vocabulary
+from w2v_hs.storage.lists import read_vocabulary, vocabulary_of
 from w2v_hs.storage.outputs import shared_mode
-from w2v_hs.storage.streams import real_path
+from w2v_hs.storage.streams import paths_among, real_path
 from w2v_hs.storage.tables.columns import column_names
 from w2v_hs.training.defaults import update_epochs
 from w2v_hs.training.job import Job
@@ -41,12 +42,13 @@ from w2v_hs.training.starts import fresh_start, resumed_start
 from w2v_hs.training.updating import updated_start
 
 
+@listing(Options)
 def train(
     corpus: Corpus,
     *,
     output: Outputs = None,
     format: str | None = None,
-    vocab: StrPath | None = None,
+    vocab: StrPath | Mapping[str, int] | None = None,
     phrases: Phrases | None = None,
     init_from: StrPath | Model | None = None,
     validation: Corpus | None = None,
@@ -61,10 +63,12 @@ def train(
 ) -> Model:
     """Train on files, folders, or any iterable of token lists, which is read once.
 
-    The keywords are the options of `w2v-hs train`. With an `output`, or several, the run writes
+    The keywords are the options of `w2v-hs train`. `vocab` is a file, or what `w2v_hs.vocab` returns.
+    With an `output`, or several, the run writes
     checkpoints beside the first, and Ctrl-C raises `Interrupted` after writing one. `progress` is
     called with a `Progress` many times a second, from this thread.
     """
+    check_keywords("train", options, Options)
     if vocab is not None and options.get("min_count") is None:
         options["min_count"] = 1
     settings = Settings.resolve(**options)
@@ -84,7 +88,7 @@ def train(
     team = form_team(threads, mpi, bool(run.outputs))
     with team.together(), Job(run, corpus, validation, others, team, progress) as job:
         spelling = Spelling.of(settings)
-        vocabulary = None if vocab is None else _given_vocabulary(Path(vocab), spelling, settings)
+        vocabulary = None if vocab is None else _given_vocabulary(vocab, spelling, settings)
         given = None if init_from is None else _starting_vectors(init_from, settings.dim)
         chosen = {
             *PRESETS[options.get("preset") or "text"],
@@ -118,8 +122,7 @@ def train_classifier(
     An entry of `labels` is a label or a list of them. The other keywords are the options of
     `w2v-hs train-classifier`, and work as in `train`.
     """
-    if unknown := options.keys() - ClassifierOptions.__annotations__.keys():
-        raise SettingsError(f"{unknown.pop()} does not apply to a classifier.")
+    check_keywords("train_classifier", options, ClassifierOptions)
     chosen: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     given = None if init_from is None else _starting_vectors(init_from, chosen.get("dim"))
     chosen |= {"dim": given.matrix.shape[1]} if given else {}
@@ -290,16 +293,24 @@ def _found_again(paths: list[str] | None, advice: str) -> list[str]:
     return paths
 
 
-def _given_vocabulary(path: Path, spelling: Spelling, settings: Settings) -> Vocabulary:
-    listed = read_vocabulary(path, spelling)
+def _given_vocabulary(
+    given: StrPath | Mapping[str, int], spelling: Spelling, settings: Settings
+) -> Vocabulary:
+    if isinstance(given, Mapping):
+        counts = ((as_word(word), check_number("vocab", count)) for word, count in given.items())
+        listed = vocabulary_of(name := "vocab", counts, spelling)
+    elif paths_among(given):
+        listed = read_vocabulary(Path(name := str(given)), spelling)
+    else:
+        raise TypeError("vocab takes a file's path, or {word: count} as w2v_hs.vocab returns it.")
     kept = slice(int((listed.counts[: settings.max_vocab] >= settings.min_count).sum()))
     if kept.stop < 2:
-        raise DataError(f"{path} has fewer than two words with a count of {settings.min_count} or more.")
+        raise DataError(f"{name} has fewer than two words with a count of {settings.min_count} or more.")
     return Vocabulary(listed.words[kept], listed.counts[kept])
 
 
 def _starting_vectors(source: StrPath | Model, dim: int | None) -> Vectors:
     model = source if isinstance(source, Model) else load(source)
-    if dim not in (None, found := model.vectors.shape[1]):
+    if dim not in (None, found := model.dim):
         raise DataError(f"{model._name} has {found} dimensions, and this run has {dim}. Use --dim {found}.")
     return model._vectors

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from itertools import chain
 from typing import Any
 
 import click
@@ -12,12 +13,38 @@ from w2v_hs.cli.messages import say, show_notes
 from w2v_hs.cli.streams import finish_streams, prepare_streams
 from w2v_hs.signals import handle_endings, interrupt
 
+_JOBS = {
+    "Prepare a corpus": (corpora.vocab, corpora.phrases, sequences.sessions, sequences.walks),
+    "Train": (training.train, training.train_classifier, training.resume, training.update),
+    "Use the vectors": (
+        vectors.neighbours,
+        vectors.analogy,
+        vectors.similarity,
+        texts.embed,
+        vectors.clusters,
+        vectors.export,
+    ),
+    "Predict": (
+        sequences.recommend,
+        texts.classify,
+        probabilities.predict,
+        probabilities.sample,
+        probabilities.score,
+        probabilities.explain,
+    ),
+    "Check a model": (vectors.evaluate, vectors.compare, vectors.info, plots.plot),
+}
+
 
 class _Commands(click.Group):
-    """Lists commands in the order of use, and accepts the American spelling."""
+    """Lists commands by job, and accepts the American spelling."""
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, own in (_JOBS | {"Set up": (completion,)}).items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{command.name:16}", command.get_short_help_str(60)) for command in own]
+                )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return super().get_command(ctx, cmd_name.replace("neighbors", "neighbours"))
@@ -65,10 +92,8 @@ def completion(shell: str) -> None:
     shell_complete(commands, {}, "w2v-hs", "_W2V_HS_COMPLETE", f"{shell}_source")
 
 
-for _module in (training, corpora, vectors, probabilities, sequences, texts, plots):
-    for _command in _module.COMMANDS:
-        commands.add_command(_command)
-commands.add_command(completion)
+for _command in chain(*_JOBS.values(), [completion]):
+    commands.add_command(_command)
 
 
 def main() -> None:
@@ -76,6 +101,7 @@ def main() -> None:
     handle_endings(interrupt)
     prepare_streams()
     show_notes()
+    w2v_hs.Error.in_shell = True
     # Looking for cycles among Numba's objects, on import and again on exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     status = _run()

@@ -8,7 +8,7 @@ import click
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.messages import note, progress_bar
-from w2v_hs.settings import PHRASE_THRESHOLD
+from w2v_hs.settings import CONNECTORS, PHRASE_THRESHOLD
 
 
 @click.command()
@@ -42,6 +42,13 @@ def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
     show_default=True,
     help="The lowest score: 0 is chance, and 1 is words that are never apart.",
 )
+@click.option(
+    "--connectors",
+    default=CONNECTORS,
+    show_default=True,
+    metavar="A,B",
+    help="Words that may stand inside a phrase.",
+)
 @options.settings("min_count", "lowercase", "tokenizer")
 @options.reading
 @options.threads
@@ -60,6 +67,3 @@ def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
     commonest = sorted(found[: len(found) // 5 + 3], key=lambda phrase: -phrase.occurrences)[:3]
     examples = ", such as " + ", ".join(repr(" ".join(phrase.words)) for phrase in commonest)
     note(f"Found {len(found):,} phrases{examples if found else ': try a lower --threshold or --min-count'}.")
-
-
-COMMANDS = vocab, phrases

@@ -29,6 +29,7 @@ def plot() -> None:
 @click.option(
     "--pair", "pairs", nargs=2, multiple=True, metavar="A B", help="An arrow from A to B. Repeatable."
 )
+@options.restrict
 @click.option("--coordinates", type=options.PATH, help="Also write word, x and y to this file.")
 def words(model: Path, **chosen: Any) -> None:
     """Draw words with their neighbours, or pairs as arrows.
@@ -73,6 +74,3 @@ def loss(model: Path, output: Path) -> None:
     """
     options.refuse_inputs_as_outputs([output], model)
     w2v_hs.load(model).plot_loss(output=output)
-
-
-COMMANDS = (plot,)

@@ -116,6 +116,3 @@ def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **
         table.write(Band._fields, loaded.score_summary(corpus, **options.given(chosen)))
     else:
         table.write(LineScore._fields, loaded.score(corpus, **options.given(chosen)))
-
-
-COMMANDS = predict, explain, sample, score

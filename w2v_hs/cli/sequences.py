@@ -108,6 +108,3 @@ def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Tabl
     with table.open(("query", "rank", "word", "probability")) as write:
         for sequences in batches:
             write(recommender.table(sequences))
-
-
-COMMANDS = sessions, walks, recommend

@@ -41,4 +41,26 @@ def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
     )
 
 
-COMMANDS = (classify,)
+@click.command()
+@options.model
+@options.corpus
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    default="-",
+    help="A .npy, .txt, .tsv, .csv or .jsonl file.  [default: standard output]",
+)
+@options.reading
+@options.threads
+def embed(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
+    """Write a vector for each line or row.
+
+    It is the mean of the words' vectors, in which frequent words count less. Row n is always line n.
+
+    \b
+    Example:
+      w2v-hs embed corpus.w2v reviews.csv --column text -o reviews.npy
+    """
+    options.refuse_inputs_as_outputs([chosen["output"]], model)
+    w2v_hs.load(model).embed(corpus, **options.given(chosen))

@@ -230,6 +230,3 @@ def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
     ]
     if files:
         note(f"Try: {command_line('w2v-hs', 'neighbours', files[0], *examples[:1])}")
-
-
-COMMANDS = train, train_classifier, resume, update

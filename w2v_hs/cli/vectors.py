@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.messages import say
 from w2v_hs.cli.tables import Table, table
-from w2v_hs.settings import ANALOGY_WORDS, FORMATS, STRICT, Settings
+from w2v_hs.quoting import printable
+from w2v_hs.settings import ANALOGY_WORDS, FORMATS, MOVED_WORDS, STRICT, Settings
+from w2v_hs.storage.streams import STANDARD_STREAM
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
@@ -176,7 +179,56 @@ def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
     results = loaded.evaluate(
         *files, **options.fit_to(loaded, chosen, ("restrict", "columns", "next_item", "baseline"))
     )
-    table.write(results[0]._fields, results)
+    if table.as_json or table.path != STANDARD_STREAM or not sys.stdout.isatty():
+        return table.write(results[0]._fields, results)
+    for file, rows in groupby(results, lambda row: row.file):  # as a column, it would overflow a terminal
+        click.echo(printable(file))
+        table.write(results[0]._fields[1:], [row[1:] for row in rows])
+
+
+@click.command()
+@click.argument("a", type=options.PATH)
+@click.argument("b", type=options.PATH)
+@click.argument("words", metavar="[WORD]...", nargs=-1)
+@click.option(
+    "-k", type=options.COUNT, default=MOVED_WORDS, show_default=True, metavar="N", help="How many words."
+)
+@click.option("--all", "every_word", is_flag=True, help="Every word that both have.")
+@click.option("--summary", is_flag=True, help="The overlap in each band of frequency, not single words.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    multiple=True,
+    help="B's vectors in A's space, or under a .csv, .tsv or .jsonl name the table. Repeatable.",
+)
+@click.option(
+    "--format", type=click.Choice(FORMATS), help="The format of those vectors.  [default: by suffix]"
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@options.quiet
+def compare(
+    a: Path, b: Path, output: tuple[Path, ...], every_word: bool, as_json: bool, **chosen: Any
+) -> None:
+    """List the words that moved most between two models.
+
+    B is first rotated onto A. A word's shift is its move as a multiple of the usual one at its frequency.
+
+    \b
+    Example:
+      w2v-hs compare 1950.w2v 2020.w2v
+      w2v-hs compare seed1.w2v seed2.w2v --summary
+    """
+    from w2v_hs.storage.table_writer import table_suffix
+
+    options.refuse_inputs_as_outputs([*output], a, b)
+    tables, aligned = (
+        [path for path in output if bool(table_suffix(path)) == is_table] for is_table in (True, False)
+    )
+    chosen["k"] = None if every_word else chosen["k"]
+    rows = w2v_hs.compare(a, b, output=aligned, **chosen)
+    for path in tables or [STANDARD_STREAM]:
+        Table(path, as_json).write(rows[0]._fields, rows)
 
 
 @click.command()
@@ -224,6 +276,3 @@ def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) ->
         figures = (f"{name} {round(value, 4)}" for name, value in event.items() if value is not None)
         rows.append(("history", phase, ", ".join(figures)))
     table.write(("section", "name", "value"), rows)
-
-
-COMMANDS = export, neighbours, analogy, similarity, evaluate, clusters, info

@@ -10,12 +10,16 @@ from w2v_hs.corpus.joining import join_phrases_in
 from w2v_hs.corpus.pairs import PairCounts
 from w2v_hs.corpus.scan import count_ids
 from w2v_hs.corpus.spool import Spool
-from w2v_hs.kernels.constants import LINE_END, NO_WORD, RESERVED_IDS
+from w2v_hs.errors import DataError
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.model.spelling import PHRASE_JOINER
 from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, Progress
 from w2v_hs.settings import MAX_TOKEN_BYTES
+
+_PART_BITS = 25
+_LINKS = 64  # connectors are numbered from 1 to one less than this
 
 
 class Collocation(NamedTuple):
@@ -27,59 +31,75 @@ class Collocation(NamedTuple):
 
 
 def learn_phrases(
-    census: Census, spool: Spool, passes: int, min_count: int, threshold: float, progress: Callback
+    census: Census,
+    spool: Spool,
+    passes: int,
+    min_count: int,
+    threshold: float,
+    connectors: list[str],
+    progress: Callback,
 ) -> list[Collocation]:
-    """Best first. Each pass pairs up the words and the phrases of the passes before it."""
+    """Best first. Each pass pairs up the words and the phrases of the passes before it.
+
+    Up to two connectors may stand between the two. They play no part in the score.
+    """
     found: dict[Phrase, Collocation] = {}
     frequent = census.counts >= min_count
-    parts = {
-        token: (word,)
-        for token, word in zip(np.flatnonzero(frequent).tolist(), census.lexicon.words(frequent), strict=True)
-        if len(word.split()) == 1
-    }
+    words = zip(np.flatnonzero(frequent).tolist(), census.lexicon.words(frequent), strict=True)
+    parts = {token: (word,) for token, word in words if len(word.split()) == 1}
     for number in range(passes):
         stream = join_phrases_in(spool, list(found), census.lexicon) if found else spool
         joined = census.lexicon.ids([PHRASE_JOINER.join(phrase) for phrase in found])
         parts |= dict(zip(joined.tolist(), found, strict=True))
-        eligible = np.full(len(census.lexicon), NO_WORD, np.int32)
-        eligible[np.fromiter(parts, np.int64)] = list(parts)
+        if len(parts) >= 1 << _PART_BITS:
+            raise DataError(f"{census.name} has too many frequent words to pair up. Raise --min-count.")
+        roles = np.zeros((len(census.lexicon), 2), np.int32)
+        roles[list(parts), 0] = np.arange(1, len(parts) + 1)
+        roles[:, 1] = census.lexicon.word_numbers(connectors) + 1
         report = Progress(f"pass {number + 1}/{passes}", 0, len(spool))
-        pairs, together, counts = _count_pairs(stream, eligible, progress, report)
-        pairs, together = pairs[together >= min_count], together[together >= min_count]
-        first, second = pairs >> 32, pairs & 0xFFFFFFFF
-        total = float(counts.sum())
-        information = np.log(together / counts[first] * total / counts[second])
-        scores = information / np.log(total / together)
+        keys, together, counts = _count_pairs(stream, roles, progress, report)
+        keys, together = keys[together >= min_count], together[together >= min_count]
+        first, second = ((keys >> shift & (1 << _PART_BITS) - 1) - 1 for shift in (_PART_BITS, 0))
+        total, counts, spelled = float(counts.sum()), counts[list(parts)], list(parts.values())
+        scores = np.log(together / counts[first] * total / counts[second]) / np.log(total / together)
         for i in np.flatnonzero(scores >= threshold).tolist():
-            words = parts[first[i]] + parts[second[i]]
-            if len(" ".join(words).encode()) <= MAX_TOKEN_BYTES:
-                found.setdefault(words, Collocation(words, int(together[i]), float(scores[i])))
+            between = (connectors[link - 1] for link in divmod(keys[i] >> 2 * _PART_BITS, _LINKS) if link)
+            phrase = (*spelled[first[i]], *between, *spelled[second[i]])
+            if len(" ".join(phrase).encode()) <= MAX_TOKEN_BYTES:
+                found.setdefault(phrase, Collocation(phrase, int(together[i]), float(scores[i])))
     return sorted(found.values(), key=lambda phrase: (-phrase.score, -phrase.occurrences, phrase.words))
 
 
 def _count_pairs(
-    stream: Iterable[np.ndarray], eligible: np.ndarray, progress: Callback, report: Progress
+    stream: Iterable[np.ndarray], roles: np.ndarray, progress: Callback, report: Progress
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct pairs in order, their counts, and each token's count."""
-    pairs, counts = PairCounts(), np.zeros(len(eligible), np.int64)
-    last, done = np.array([LINE_END], np.int32), 0
+    pairs, counts = PairCounts(), np.zeros(len(roles), np.int64)
+    last, done = np.full(3, LINE_END, np.int32), 0
     for block in stream:
         count_ids(block, counts)
-        ids, found = np.concatenate([last, block]), np.empty(len(block) + 1, np.int64)
-        pairs.add(found[: _list_pairs(ids, eligible, found)])
-        last, done = ids[-1:], done + len(block)
+        ids, found = np.concatenate([last, block]), np.empty(2 * len(block) + 2, np.int64)
+        pairs.add(found[: _list_pairs(ids, roles, found)].copy())
+        last, done = ids[-3:], done + len(block)
         progress(Progress(report.phase, done, report.total))
     counts[:RESERVED_IDS] = 0
     return *pairs.totals(), counts
 
 
 @kernel
-def _list_pairs(ids: np.ndarray, ranks: np.ndarray, pairs: np.ndarray) -> int:
-    """Write first << 32 | second for neighbours whose ranks[id] are not negative. Returns how many."""
-    count, first = 0, -1
+def _list_pairs(ids: np.ndarray, roles: np.ndarray, pairs: np.ndarray) -> int:
+    """Write the pairs that end after the first three ids, as bits: connectors, first, second.
+
+    A token's `roles` are its numbers as a part and as a connector, or 0. Returns how many pairs there are.
+    """
+    count = previous = anchor = links = 0
     for i in range(len(ids)):
-        second = np.int64(ranks[np.uint32(ids[i])])
-        pairs[np.uint64(count)] = first << 32 | second
-        count += (first | second) >= 0
-        first = second
+        part, link = np.int64(roles[np.uint32(ids[i]), 0]), np.int64(roles[np.uint32(ids[i]), 1])
+        ends_pair = (i >= 3) & (part > 0)
+        pairs[np.uint64(count)] = previous << _PART_BITS | part
+        count += ends_pair & (previous > 0)
+        pairs[np.uint64(count)] = (links << _PART_BITS | anchor) << _PART_BITS | part
+        count += ends_pair & (anchor > 0) & (links > 0) & (link == 0)
+        anchor = (anchor if links < _LINKS else 0) if link else part
+        previous, links = part, links % _LINKS * _LINKS + link if link else 0
     return count

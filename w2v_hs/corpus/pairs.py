@@ -1,4 +1,4 @@
-"""Counting pairs of token ids, each packed as first << 32 | second."""
+"""Counting pairs of tokens, each packed into one int64."""
 
 from collections import defaultdict
 

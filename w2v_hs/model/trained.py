@@ -15,6 +15,7 @@ from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
 from w2v_hs.settings import Settings
 from w2v_hs.trees.label_tree import LabelTree
 from w2v_hs.trees.tree import Tree
+from w2v_hs.version import __version__
 
 Phrase = tuple[str, ...]
 Event = dict[str, Any]
@@ -33,6 +34,8 @@ class TrainedModel:
     history: list[Event] = field(default_factory=list)
     run: dict[str, Any] | None = None
     """In a checkpoint, where the run stopped."""
+    made_by: str = __version__
+    """The release that last trained it."""
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -19,11 +19,25 @@ from w2v_hs.settings import MAX_TOKEN_BYTES
 
 _log = logging.getLogger(__name__)
 
+Word = str | int
 
-def words_of(words: Iterable[str]) -> Iterable[str]:
-    """A lone string means one word, never its letters. An integer id means its digits, as in a corpus."""
-    given = [words] if isinstance(words, str | Integral) else words
-    return (str(word) if type(word) is not str and isinstance(word, Integral) else word for word in given)
+
+def as_word(given: object) -> str:
+    """An integer id means its digits, as in a corpus."""
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, Integral) or isinstance(given, bool):
+        raise TypeError(
+            f"Expected a string or an integer id, not the {type(given).__name__} {repr(given)[:40]}."
+        )
+    return str(given)
+
+
+def words_of(words: Word | Iterable[Word]) -> Iterable[str]:
+    """A lone string means one word, never its letters."""
+    return map(
+        as_word, [words] if isinstance(words, str | bytes) or not isinstance(words, Iterable) else words
+    )
 
 
 @dataclass

@@ -22,14 +22,17 @@ _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 
 
 
 def plot_neighbourhoods(
-    vectors: Vectors, chosen: np.ndarray, k: int, output: StrPath | None, coordinates: StrPath | None
+    vectors: Vectors,
+    chosen: np.ndarray,
+    k: int,
+    among: np.ndarray | int | None,
+    output: StrPath | None,
+    coordinates: StrPath | None,
 ) -> Figure:
     """Each chosen word, in bold, gives its colour to its neighbours."""
     _check_size(len(chosen) * (min(k, len(vectors.words)) + 1))
     colours = {row: COLOURS[number % len(COLOURS)] for number, row in enumerate(chosen.tolist())}
-    found = (
-        nearest(vectors, vectors.unit(chosen), k, excluded=[[row] for row in chosen.tolist()]) if k else []
-    )
+    found = nearest(vectors, vectors.unit(chosen), k, among, [[row] for row in chosen.tolist()]) if k else []
     for row, (neighbours, _) in zip(chosen.tolist(), found, strict=False):
         colours |= {other: colours[row] for other in neighbours.tolist() if other not in colours}
     rows = np.array(list(colours))

@@ -11,6 +11,7 @@ import numpy as np
 from w2v_hs.kernels.heap import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.simd import prefetch
+from w2v_hs.matrices import frozen
 from w2v_hs.trees.tree import Tree
 
 
@@ -33,7 +34,7 @@ class PrunedSearch:
     """A word scores its probability times its factor. A factor of 0 rules it out, at no cost to a query."""
 
     def __init__(self, tree: Tree, node_vectors: np.ndarray, factors: np.ndarray) -> None:
-        self._children, self._nodes = (_frozen(array) for array in (tree.children, node_vectors))
+        self._children, self._nodes = (frozen(array) for array in (tree.children, node_vectors))
         self._ceilings = np.concatenate([tree.reduce_up(np.maximum, factors), factors[::-1]])  # by child
 
     def run(self, queries: Queries, k: int, budget: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -48,17 +49,12 @@ class PrunedSearch:
             self._children,
             self._nodes,
             self._ceilings,
-            queries._replace(hidden=_frozen(queries.hidden)),
+            queries._replace(hidden=frozen(queries.hidden)),
             frontier,
             words,
             scores,
         )
         return words, scores
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """Numba would compile again for each layout, and for arrays that are or are not writable."""
-    return np.asarray(np.ascontiguousarray(array).data.toreadonly())
 
 
 @kernel

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.matrices import unit
+from w2v_hs.matrices import product, top, unit
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.similarity.nearest import QUERY_BATCH, nearest
 
@@ -68,6 +68,24 @@ def neighbours(
     own = [[row for _, row in terms if isinstance(row, int)] for terms in queries]
     for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own) if queries else ():
         yield list(map(Neighbour, map(words.__getitem__, rows.tolist()), cosines.tolist()))
+
+
+def of_one(vectors: Vectors, terms: Terms, k: int, among: np.ndarray | int | None) -> list[Neighbour]:
+    """`neighbours` of one query. Programs call this in loops, so it spares the bookkeeping of a batch."""
+    if isinstance(among, np.ndarray):
+        return next(neighbours(vectors, [terms], k, among))
+    own = [row for _, row in terms if isinstance(row, int)]
+    if len(terms) == len(own) == 1:
+        query = vectors.matrix[own[0]] * vectors.inverse_norms[own[0]]
+    else:
+        query = combine(vectors, [terms])[0]
+    cosines = product(vectors.matrix[:among], query)
+    cosines *= vectors.inverse_norms[:among]
+    for row in own:
+        cosines[row : row + 1] = -2
+    rows, words = top(cosines, k), vectors.words
+    found = zip(rows.tolist(), cosines[rows].tolist(), strict=True)
+    return [Neighbour(words[row], c if -1 <= c <= 1 else math.copysign(1, c)) for row, c in found if c > -2]
 
 
 def answer_all(

@@ -100,12 +100,12 @@ def write_phrases(path: Path, phrases: Iterable[tuple[Phrase, int, float]]) -> N
 
 
 def read_vocabulary(path: Path, spelling: Spelling) -> Vocabulary:
-    """Lines of `word count`, in any order. Words that `spelling` makes the same are added up."""
+    """Lines of `word count`, in any order."""
 
     def fits(fields: list[str]) -> bool:
         return len(fields) in (2, 3) and all(re.fullmatch("[0-9]{1,30}", field) for field in fields[1:])
 
-    counts: dict[str, int] = {}
+    counts: list[tuple[str, int]] = []
     first_lines: dict[str, int] = {}
     rows = _below_header(_read_rows(path, fits), "word", "count")
     for position, (line, fields) in enumerate(rows):
@@ -119,10 +119,20 @@ def read_vocabulary(path: Path, spelling: Spelling) -> Vocabulary:
         if int(fields[1]) == 0:
             raise DataError(f"{where}: {word!r} has a count of 0. Remove it, or give it a count.")
         _check_length(word, where)
+        counts.append((word, int(fields[1])))
+    return vocabulary_of(str(path), counts, spelling)
+
+
+def vocabulary_of(name: str, given: Iterable[tuple[str, int]], spelling: Spelling) -> Vocabulary:
+    """Words that `spelling` makes the same are added up."""
+    counts: dict[str, int] = {}
+    for word, count in given:
+        if not word or "\0" in word or "\n" in word:
+            raise DataError(f"{name}: {word!r} cannot be a word.")
         word = spelling.fold(word) or word
-        counts[word] = counts.get(word, 0) + int(fields[1])
+        counts[word] = counts.get(word, 0) + count
     if sum(counts.values()) > MAX_TOTAL_COUNT:
-        raise DataError(f"{path}: the counts add up to more than {MAX_TOTAL_COUNT:,}, which is the limit.")
+        raise DataError(f"{name}: the counts add up to more than {MAX_TOTAL_COUNT:,}, which is the limit.")
     words = sorted(counts, key=counts.__getitem__, reverse=True)
     return Vocabulary(words, np.array([counts[word] for word in words], np.int64))
 

@@ -60,7 +60,7 @@ def save_model(
     manifest: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     if isinstance(content, TrainedModel):
         manifest |= {"settings": asdict(content.settings), "history": content.history, "run": content.run}
-        arrays = dict(content.arrays)
+        manifest["made_by"], arrays = content.made_by, dict(content.arrays)
     else:
         arrays, subwords = {"words": pack(content.words), "word_vectors": content.matrix}, content.subwords
         arrays |= {name: subwords.arrays[name] for name in SUBWORD_ARRAYS} if subwords else {}
@@ -104,10 +104,10 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel | Vectors
         settings = Settings(**{"spelling_rules": manifest["version"]} | manifest["settings"])
         arrays.check_shapes(_model_shapes(arrays, settings))
         history = [dict(event) for event in manifest["history"]]
-        run = manifest["run"]
+        run, made_by = manifest["run"], manifest.get("made_by", "0.1.0")
         if run is not None and manifest["version"] == 1:
             run = _upgrade_run(run, history, "anchors" in arrays)
-        return TrainedModel(arrays, settings, history, run), origin
+        return TrainedModel(arrays, settings, history, run, str(made_by)), origin
     except (DataError, MemoryError):
         raise
     except Exception as error:  # the zip, npy and JSON parsers each raise many kinds on damaged bytes

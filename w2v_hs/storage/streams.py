@@ -105,3 +105,7 @@ class Relay(io.RawIOBase):
         for start in range(0, len(view), _PIECE_BYTES):
             self._receive(view[start : start + _PIECE_BYTES])
         return len(view)
+
+
+def paths_among(*arguments: object) -> list[Path]:
+    return [Path(argument) for argument in arguments if isinstance(argument, str | os.PathLike)]

@@ -82,9 +82,9 @@ def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str,
             rows = zip(words, matrix, strict=True)
             file.writelines(b"%b %b\n" % (word.encode(), row.tobytes()) for word, row in rows)
         elif format == "projector":
-            file.writelines(_text_blocks([], matrix, "\t"))
+            file.writelines(text_blocks([], matrix, "\t"))
         else:
-            file.writelines(_text_blocks(words, matrix, " "))
+            file.writelines(text_blocks(words, matrix, " "))
         if format in _WORD_LISTS:
             file.flush()  # if the disk is full, fail before the list of words is replaced
             labels = map(_visible, words) if format == "projector" else words
@@ -97,7 +97,7 @@ def _visible(word: str) -> str:
     return word if word.replace("\ufeff", "").strip() else "".join(f"\\u{ord(blank):04x}" for blank in word)
 
 
-def _text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterator[memoryview]:
+def text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterator[memoryview]:
     from w2v_hs.storage.decimals import NUMBER_BYTES, format_rows
 
     rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])

@@ -88,7 +88,7 @@ def test_uneven_shares_then_an_update(model):
 
 def test_bad_input_on_one_rank_ends_the_job_with_one_message():
     output = run(3, "train", write("a.txt", SAMPLE.read_bytes() + b"caf\xe9 \n"), "--mpi", status=1)
-    assert output.count("Error") == output.count("--encoding") == 1
+    assert output.count("Error") == output.count("--encoding ") == 1
     assert "pipe" in run(2, "train", "-", "--mpi", status=1)
 
 
