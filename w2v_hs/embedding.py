@@ -16,7 +16,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import unpack
 from w2v_hs.parallel import map_ahead
 
-_HALF_WEIGHT_FREQUENCY = 1e-3  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
+_HALF_WEIGHT_FREQUENCY = 0.01  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
 _BLOCK_NUMBERS = 1 << 20
 _AHEAD = 6
 

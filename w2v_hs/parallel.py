@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from w2v_hs.errors import Error
@@ -26,9 +27,13 @@ class ThreadPool(ThreadPoolExecutor):
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """The results in order. Unlike `Executor.map`, it reads only a few items ahead of its caller."""
+    remaining = iter(items)
+    if len(first := list(islice(remaining, 2))) < 2:  # starting a thread takes longer than a small job
+        yield from map(function, first)
+        return
     with ThreadPool(threads) as pool:
         started: deque[Future[Result]] = deque()
-        for item in items:
+        for item in chain(first, remaining):
             started.append(pool.submit(function, item))
             if len(started) > 2 * threads:
                 yield started.popleft().result()

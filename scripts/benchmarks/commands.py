@@ -196,7 +196,7 @@ def lookups(bench):
             f"from gensim.models import *; k = KeyedVectors.load({bench.input(f'{stem}.kv')!r})",
         )
         commands = {
-            setup: python(f"{setup}; {call}", f"for _ in range({_CALLS}): {call}")
+            setup: python(f"{setup}\nfor _ in range(20): {call}", f"for _ in range({_CALLS}): {call}")
             for setup, call in zip(setups, calls, strict=True)
         }
         ours, theirs = ([one.inner for one in runs] for runs in bench.alternate(commands).values())

@@ -169,11 +169,11 @@ class Model:
 
     def __getitem__(self, words: Word | Iterable[Word]) -> np.ndarray:
         """A copy of the word's vector, or a matrix with a row for each word of a list."""
+        vectors = self._vectors
         if isinstance(words, (str, bytes)) or not isinstance(words, Iterable):
-            return neighbours.vector_of(
-                self._vectors, neighbours.resolve(self._vectors, as_word(words))
-            ).copy()
-        return np.array([self[word] for word in words_of(words)], np.float32).reshape(-1, self.dim)
+            return neighbours.vector_of(vectors, neighbours.resolve(vectors, as_word(words))).copy()
+        rows = [neighbours.vector_of(vectors, neighbours.resolve(vectors, as_word(word))) for word in words]
+        return np.array(rows, np.float32).reshape(-1, self.dim)
 
     def neighbours(
         self,

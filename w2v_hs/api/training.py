@@ -64,9 +64,9 @@ def train(
     """Train on files, folders, or any iterable of token lists, which is read once.
 
     The keywords are the options of `w2v-hs train`. `vocab` is a file, or what `w2v_hs.vocab` returns.
-    With an `output`, or several, the run writes
-    checkpoints beside the first, and Ctrl-C raises `Interrupted` after writing one. `progress` is
-    called with a `Progress` many times a second, from this thread.
+    With an `output`, or several, the run writes checkpoints beside the first, and Ctrl-C raises
+    `Interrupted` after writing one. `progress` is called with a `Progress` many times a second, from
+    this thread.
     """
     check_keywords("train", options, Options)
     if vocab is not None and options.get("min_count") is None:

@@ -81,7 +81,7 @@ def commands() -> None:
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print a script that makes Tab complete commands and options.
+    """Print a script that sets up completion by Tab.
 
     \b
     Example:

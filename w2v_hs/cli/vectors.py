@@ -168,7 +168,7 @@ def similarity(model: Path, a: str, b: str, table: Table) -> None:
 @options.labelling
 @table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
-    """Score a model on analogies, word pairs, next items or labels.
+    """Score on analogies, word pairs, next items or labels.
 
     \b
     Example:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from typing import Self
 
 import numpy as np
@@ -63,15 +63,15 @@ class TokenStream:
     def _scanned(self, lexicon: Lexicon) -> Iterator[np.ndarray]:
         """While the pool scans one batch, this thread hands on the last and reads the next."""
         blocks = gathered(self.source.blocks(self.rules.spelling, self._share))
-        batch, ready = list(islice(blocks, 1)), list[np.ndarray]()
+        batch, ready = list(islice(blocks, 2)), list[np.ndarray]()
         with ThreadPool(self._threads) as pool:
             while batch:
-                scans = [pool.submit(self._scan, block, lexicon) for block in batch]
+                scans = (pool.map if len(batch) > 1 else map)(self._scan, batch, repeat(lexicon))
                 self.bytes += sum(len(block.text) for block in batch)
                 self.overlong -= sum(block.continued for block in batch)
                 yield from ready
                 batch = list(islice(blocks, min(2 * len(batch), self._threads + _SPARE_BLOCKS)))
-                lookups = [scan.result() for scan in scans]
+                lookups = list(scans)
                 ready = [lexicon.add(lookup) for lookup in lookups]
                 self.overlong += sum(lookup.overlong for lookup in lookups)
                 self.overlong_bytes += sum(lookup.overlong_bytes for lookup in lookups)

@@ -70,10 +70,7 @@ class Recommender:
     def answer_all(self, queries: Iterable[Sequence[int]]) -> Iterator[Answers]:
         """Queries are the numbers of known items, oldest first. Answers come a batch at a time."""
         remaining, size = iter(queries), max(1, _BATCH_RESULTS // self._k)
-        first, batches = list(islice(remaining, size)), iter(lambda: list(islice(remaining, size)), [])
-        if len(first) < size:  # starting a thread takes longer than a query
-            return map(self.answer, filter(None, [first]))
-        return map_ahead(self.answer, chain([first], batches), self._threads)
+        return map_ahead(self.answer, iter(lambda: list(islice(remaining, size)), []), self._threads)
 
     def answer(self, queries: Sequence[Sequence[int]]) -> Answers:
         model = self._model

@@ -75,11 +75,8 @@ def of_one(vectors: Vectors, terms: Terms, k: int, among: np.ndarray | int | Non
     if isinstance(among, np.ndarray):
         return next(neighbours(vectors, [terms], k, among))
     own = [row for _, row in terms if isinstance(row, int)]
-    if len(terms) == len(own) == 1:
-        query = vectors.matrix[own[0]] * vectors.inverse_norms[own[0]]
-    else:
-        query = combine(vectors, [terms])[0]
-    cosines = product(vectors.matrix[:among], query)
+    query = vector_of(vectors, terms[0][1]) if len(terms) == 1 else combine(vectors, [terms])[0]
+    cosines = product(vectors.matrix[:among], query / (math.sqrt(query.dot(query)) or 1))
     cosines *= vectors.inverse_norms[:among]
     for row in own:
         cosines[row : row + 1] = -2

@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 _MANY_WORDS = 80_000  # past this, those that occur once would double the model, and add little
 _PROJECTED_DIM = 128
 _CHILD_LENGTH = 2.0
-_GIVEN_LENGTH = 1.0
+_GIVEN_LENGTH = 0.2  # longer starting vectors outweigh what the labels teach
 
 
 def classifier_start(
