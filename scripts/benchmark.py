@@ -19,7 +19,6 @@ from benchmarks.harness import Bench
 SECTIONS = {
     "whole-run": contest.whole_run,
     "subwords": contest.subwords,
-    "training": training.training_speed,
     "shapes": training.other_shapes,
     "commands": commands.beside_peers,
     "lookups": commands.lookups,
@@ -68,7 +67,7 @@ def main():
         "--labels", type=absolute, nargs="*", default=[], metavar="STEM", help="of STEM.train and STEM.test"
     )
     parser.add_argument("--scratch", type=Path, help="keep the derived inputs (8 GB) here for the next run")
-    parser.add_argument("--write", action="store_true", help="put the tables into README.md and docs/")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/")
     options = parser.parse_args()
     if options.rows and options.write:
         parser.error("--write replaces whole tables, so it cannot go with --rows.")

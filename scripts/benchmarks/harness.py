@@ -26,14 +26,13 @@ class Measured:
     """What the process timed itself, or else from its first progress report to its last, or else all."""
 
 
-def measure(command, environment=None):
+def measure(command):
     began, marks, output = time.perf_counter(), [], b""
     process = subprocess.Popen(
         f"exec {command}",
         shell=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=os.environ | (environment or {}),
     )
     while piece := process.stdout.read1():
         output = output[-2000:] + piece
@@ -98,10 +97,7 @@ class Bench:
     def tokens(self, name):
         return int(subprocess.check_output(["wc", "-w", self.input(name)]).split()[0])
 
-    def alternate(self, commands, environment=None):
+    def alternate(self, commands):
         """For each name, its measurements. The commands take turns, so that noise falls on all alike."""
-        rounds = [
-            {name: measure(command, environment) for name, command in commands.items()}
-            for _ in range(self.repeats)
-        ]
+        rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(self.repeats)]
         return {name: [one[name] for one in rounds] for name in commands}

@@ -35,7 +35,7 @@ def train_and_score(corpus, sets, options):
 
 
 def _compare(bench, corpus, rows):
-    yield "Mean of the seeds", *SCORES, "Seconds"
+    yield "Settings", *SCORES, "Seconds"
     rows = bench.wanted(rows)
     in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
     jobs = [
@@ -51,7 +51,6 @@ def _compare(bench, corpus, rows):
 
 def variants(bench):
     rows = [
-        ("Skip-gram, learned tree (the default)", {}),
         ("Skip-gram, Huffman tree", {"tree": "huffman"}),
         ("Skip-gram, balanced tree", {"tree": "balanced"}),
         ("Skip-gram, negative sampling", {"objective": "negative"}),
@@ -94,19 +93,16 @@ def _update(sets, seed):
     import w2v_hs
 
     first = w2v_hs.train("first-half.txt", seed=seed)
-    return [
-        score(model, sets)
-        for model in (first, w2v_hs.update(first, "second-half.txt"), w2v_hs.train("full.txt", seed=seed))
-    ]
+    return [score(model, sets) for model in (first, w2v_hs.update(first, "second-half.txt"))]
 
 
 def updates(bench):
-    yield "Mean of the seeds", *SCORES
-    for name in ("full.txt", "first-half.txt", "second-half.txt"):
+    yield "Trained on", *SCORES
+    for name in ("first-half.txt", "second-half.txt"):
         bench.input(name)
     runs = in_children(_update, [(bench.sets, seed + 1) for seed in range(bench.repeats)])
     for name, scores in zip(
-        ("The first half", "Then updated with the second", "The whole at once"),
+        ("The first half", "Then updated with the second"),
         zip(*runs, strict=True),
         strict=True,
     ):

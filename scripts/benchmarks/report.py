@@ -18,7 +18,7 @@ def publish(name, rows, write):
         print(*lines[-len(new) :], sep="\n", flush=True)
     if write:
         block = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for page in (ROOT / "docs").glob("*.md"):
             text = page.read_text(encoding="utf-8")
             page.write_text(
                 block.sub(lambda match: "\n".join([match[1], *lines, "", match[2]]), text), encoding="utf-8"

@@ -6,18 +6,14 @@ from statistics import median
 from benchmarks.harness import measure, ratio
 from benchmarks.tools import Job
 
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
 
-
-def _compare(bench, job, environment=None):
+def _compare(bench, job):
     commands = job.commands()
-    measure(replace(job, corpus=bench.input("100kb.txt"), source="file").ours(), environment)  # compile
-    return bench.alternate(commands, environment), bench.tokens(
-        job.corpus.removesuffix(".gz")
-    ) * job.epochs / 1e6
+    measure(replace(job, corpus=bench.input("100kb.txt"), source="file").ours())  # compile
+    return bench.alternate(commands), bench.tokens(job.corpus.removesuffix(".gz")) * job.epochs / 1e6
 
 
-def _row(name, runs, millions, with_whole):
+def _row(name, runs, millions):
     peers = [tool for tool in runs if tool != "w2v-hs"]
     speeds = [
         f"{millions / median(one.inner for one in runs[tool]):.2f}" if tool in runs else ""
@@ -33,25 +29,15 @@ def _row(name, runs, millions, with_whole):
         )
 
     whole = f"{median(one.seconds for one in runs['w2v-hs']):.1f} s", lead("seconds")
-    return name, *speeds, lead("inner"), *(whole if with_whole else ())
-
-
-def training_speed(bench):
-    yield "Million words/s", "w2v-hs", "gensim", "C tool", "Against the faster"
-    rows = [
-        (f"{name}, {n} thread{'s' * (n > 1)}", arch, n)
-        for name, arch in (("Skip-gram", "skipgram"), ("CBOW", "cbow"))
-        for n in (1, 2)
-    ]
-    for name, arch, threads in bench.wanted(rows):
-        yield _row(
-            name, *_compare(bench, Job(bench.input("full.txt"), arch, threads=threads)), with_whole=False
-        )
+    return name, *speeds, lead("inner"), *whole
 
 
 def other_shapes(bench):
     yield "Million words/s", "w2v-hs", "gensim", "C tool", "Against the faster", "Our whole process", "Ratio"
     rows = [
+        ("Skip-gram", "3m.txt", {}),
+        ("Skip-gram, 1 thread", "3m.txt", {"threads": 1}),
+        ("CBOW", "3m.txt", {"arch": "cbow"}),
         ("Negative sampling, skip-gram", "3m.txt", {"objective": "negative"}),
         ("Negative sampling, CBOW", "3m.txt", {"objective": "negative", "arch": "cbow"}),
         ("Dimension 16", "3m.txt", {"dim": 16}),
@@ -63,18 +49,14 @@ def other_shapes(bench):
         ("3-word lines", "3-word-lines.txt", {}),
         ("500 words", "500-words.txt", {}),
         ("2M words", "2000000-distinct.txt", {"min_count": 1}),
-        ("2M words, 5 epochs, one round", "2000000-distinct.txt", {"min_count": 1, "epochs": 5}),
         ("100 KB, 5 epochs", "100kb.txt", {"epochs": 5}),
-        ("1 GB, one round", "1gb.txt", {"min_count": 50}),
         ("gzip", "3m.txt.gz", {"source": "gzip"}),
         ("Python lists", "3m.txt", {"source": "iterable"}),
         ("One line", "one-line.txt", {}),
-        ("w2v-hs limited to AVX2, 1 thread", "3m.txt", {"threads": 1}),
     ]
     for name, corpus, options in bench.wanted(rows):
         job = Job(bench.input(corpus), **{"threads": 2} | options)
-        rounds = replace(bench, repeats=1) if "one round" in name else bench
-        runs, millions = _compare(rounds, job, environment=AVX2 if "AVX2" in name else None)
+        runs, millions = _compare(bench, job)
         if name == "One line":
             runs.pop("gensim", None)  # it skips most of the line
-        yield _row(name, runs, millions, with_whole=True)
+        yield _row(name, runs, millions)
