@@ -89,6 +89,8 @@ class Settings:
     preset: str = _setting("text", "items suits sessions, playlists and graph walks.", tuple(PRESETS))
     labels: str = _setting("none", "", ("none", "one", "several"))
     """This is no option. A classifier's is how many labels a line of its training data had."""
+    label_separator: str | None = _setting(None, "", str)
+    """What parted the labels in a cell of that data."""
     spelling_rules: int = _setting(2, "", high=2)
     """This is no option. A model of format 1 has 1, and goes on reading text as it was trained to."""
 
@@ -100,7 +102,7 @@ class Settings:
             elif kind is bool:
                 check_choice(setting.name, value, (False, True))
                 object.__setattr__(self, setting.name, bool(value))
-            elif value is not None or setting.default is not None:
+            elif kind is not str and (value is not None or setting.default is not None):
                 low, high = setting.metadata["range"]
                 object.__setattr__(self, setting.name, check_number(setting.name, value, low, high, kind))
 

@@ -72,11 +72,22 @@ def test_lines_tables_and_lists_give_the_same_classifier():
     frame.assign(tags=frame.tags.map(" | ".join)).to_csv("bars.csv", sep=";", encoding="utf-8-sig")
     columns = {"column": "text", "label_column": "tags"}
     others = [train(data, **columns) for data in ("lists.csv", "a.parquet", "a.jsonl", frame)]
-    others += [train("bars.csv", label_separator="|", **columns), train(frame.text, labels=frame.tags)]
+    others += [
+        train("bars.csv", **columns),
+        train("bars.csv", label_separator="|", **columns),
+        train(frame.text, labels=frame.tags),
+    ]
     others.append(train([text.split() for text in texts], labels=labels))
     assert all(same_vectors(expected, other) and expected.labels == other.labels for other in others)
+    assert scores(others[4], "bars.csv", **columns) == scores(expected, "a.txt")
+
+
+def test_cells_that_may_be_paths_are_refused_until_the_user_says():
+    path = write("a.csv", "label,text\n" + "".join(f"{a}|{b},{a} {b}\n" for a in "abc" for b in "xyz"))
+    columns = {"column": "text", "label_column": "label"}
     with pytest.raises(DataError, match="one label or several"):
-        train("bars.csv", **columns)
+        train(path, **columns)
+    assert [len(train(path, label_separator=sign, **columns).labels) for sign in ("|", "none")] == [6, 9]
 
 
 def test_labels_stay_as_written_whatever_the_tokenizer():
@@ -96,7 +107,7 @@ def test_labels_stay_as_written_whatever_the_tokenizer():
         ("__label__x a b\n__label__x c\n", "only one label"),
         ("__label__x\n__label__y\n", "no words"),
         ("__label__x\na b\n__label__y\nc d\n", "either labels or text"),
-        ("__label__ x a\n__label__ y b\n", "no name"),
+        ("__label__ x a\n__label__ y b\n", "no labels.*__label__NAME"),
         (f"__label__{'x' * 999} a\n", "limit"),
     ],
 )

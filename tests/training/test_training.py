@@ -194,6 +194,7 @@ def test_bad_settings_are_refused_before_reading(options):
 def test_typed_keywords_cover_the_settings():
     assert Options.__annotations__.keys() ^ {setting.name for setting in fields(Settings)} == {
         "labels",
+        "label_separator",
         "spelling_rules",
     }
 

@@ -103,7 +103,7 @@ class Classifier(Model):
         """Precision, recall, macro-F1 and calibration, on data as `train_classifier` takes it."""
         from w2v_hs.classification.evaluation import evaluate_labels
 
-        sources = (_labelled(with_labels(file, labels), **reading) for file in files)
+        sources = (self._labelled(with_labels(file, labels), **reading) for file in files)
         return [
             row
             for source, unsure in sources
@@ -118,7 +118,7 @@ class Classifier(Model):
             return describe_classifier(self._content)
         from w2v_hs.classification.evaluation import label_drift
 
-        source, unsure = _labelled(with_labels(corpus, labels), **reading)
+        source, unsure = self._labelled(with_labels(corpus, labels), **reading)
         return self.info() | {"corpus": label_drift(self._labeller, source, thread_count(), unsure)}
 
     def save(self, path: StrPath, *, format: str | None = None, **options: Any) -> None:
@@ -139,6 +139,23 @@ class Classifier(Model):
         from w2v_hs.classification.search import Labeller
 
         return Labeller(self._content)
+
+    def _labelled(
+        self,
+        data: Corpus,
+        *,
+        column: Columns = None,
+        label_column: str | int | None = None,
+        label_separator: str | None = None,
+        encoding: str = ENCODING,
+        encoding_errors: str = STRICT,
+    ) -> tuple[Source, bool]:
+        """The source, and whether its cells are taken whole only for want of a separator."""
+        if label_column is not None and label_separator is None:
+            label_separator = self._content.settings.label_separator
+        labelling = labelling_of(label_column, label_separator)
+        source = open_labelled(data, Encoding(encoding, encoding_errors), column, (), labelling)
+        return source, label_column is not None and label_separator is None
 
     def _answers(
         self,
@@ -174,19 +191,3 @@ def check_holds_classifier(output: Output) -> None:
 
 def labelling_of(column: str | int | None, separator: str | None) -> Labelling:
     return Labelling(None if column is None else str(column), separator)
-
-
-def _labelled(
-    data: Corpus,
-    *,
-    column: Columns = None,
-    label_column: str | int | None = None,
-    label_separator: str | None = None,
-    encoding: str = ENCODING,
-    encoding_errors: str = STRICT,
-) -> tuple[Source, bool]:
-    """The source, and whether its cells were taken whole for want of a separator."""
-    source = open_labelled(
-        data, Encoding(encoding, encoding_errors), column, (), labelling_of(label_column, label_separator)
-    )
-    return source, label_column is not None and label_separator is None

@@ -1,6 +1,5 @@
 """What `info` shows: a model's figures, and how well its tree fits other text."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,14 @@ from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.vocabulary import entropy, subsampled
 from w2v_hs.progress import ignore
-from w2v_hs.settings import ClassifierOptions
+from w2v_hs.settings import ClassifierOptions, Options
 from w2v_hs.trees.tree import Tree
 
 
 def describe(model: TrainedModel) -> dict[str, Any]:
-    facts: dict[str, Any] = {"settings": asdict(model.settings)}
+    facts: dict[str, Any] = {
+        "settings": {name: getattr(model.settings, name) for name in Options.__annotations__}
+    }
     if model.tree is not None:
         counts = subsampled(model.arrays["counts"], model.settings.sample)
         facts["tree"] = {

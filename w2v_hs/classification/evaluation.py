@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.classification.search import Answers, Labeller
-from w2v_hs.corpus.labels import MARK, check_not_combined
+from w2v_hs.corpus.labels import MARK, find_separator
 from w2v_hs.corpus.lexicon import grown
 from w2v_hs.corpus.sources import Source
 from w2v_hs.errors import DataError
@@ -77,7 +77,7 @@ def _check_labels(
     if not counts.any():
         raise DataError(f"Found no labels in {name}. Mark them with {MARK}, or give --label-column.")
     if new and may_be_combined:
-        check_not_combined(name, [*new, *known])
+        find_separator(name, [*new, *known], may_split=False)
     if new:
         _log.warning(
             "%s has %d label(s) that the classifier has never seen, such as %r.", name, len(new), new[0]

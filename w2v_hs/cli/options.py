@@ -144,7 +144,11 @@ column = click.option(
 reading = several(column, encoding)
 labelling = several(
     click.option("--label-column", metavar="NAME", help="The column of a classifier's labels."),
-    click.option("--label-separator", metavar="TEXT", help="What parts several labels in a cell, or none."),
+    click.option(
+        "--label-separator",
+        metavar="TEXT",
+        help="What parts the labels in a cell, or none.  [default: to suit the data]",
+    ),
 )
 threads = click.option("--threads", type=int, help="[default: all available]")
 top_k = click.option(

@@ -23,6 +23,7 @@ MARK = "__label__"
 _MARKED = re.compile(rb"(__label__(?<![!-~]__label__)[^\s\0]*)")
 _PREFIX = "ǂ_"  # a letter with no case, which hexadecimal digits follow
 _TOKEN = re.compile(f"{_PREFIX}((?:[0-9a-f]{{2}})+)")
+_MOVING_SHARE = 0.2
 
 
 class Labelling(NamedTuple):
@@ -88,16 +89,26 @@ def with_labels(texts: Any, labels: Iterable[Any] | None, separator: str | None 
     return Texts(rows())
 
 
-def check_not_combined(name: str, labels: Collection[str]) -> None:
-    """Refuse cells that were each read as one label, if they look like combinations of a few."""
+def find_separator(name: str, labels: Collection[str], may_split: bool) -> str | None:
+    """What parts the labels, if cells that were each read as one are combinations of fewer.
+
+    That is certain only if their parts change places. Otherwise they may be paths, such as Home|Kitchen.
+    """
     for separator, most in ("|", 1), (";", 1), (",", 1), (" ", 0.5):
-        parts = {part.strip() for label in labels for part in label.split(separator)}
-        if len(parts) < most * len(labels):
+        cells = [[*filter(None, map(str.strip, label.split(separator)))] for label in labels]
+        first, later = (
+            {part for cell in cells for part in cell[:1]},
+            {part for cell in cells for part in cell[1:]},
+        )
+        if len(first | later) < most * len(labels):
+            if may_split and len(first & later) >= _MOVING_SHARE * len(first | later):
+                return separator
             example = next(label for label in labels if separator in label)
             raise DataError(
                 f"In {name}, {example!r} may be one label or several. To split such cells, add "
                 f"--label-separator {separator!r}. To keep them whole, add --label-separator none."
             )
+    return None
 
 
 class MarkedLines:
@@ -108,20 +119,20 @@ class MarkedLines:
         self.name, self.files, self.location = source.name, source.files, source.location
 
     def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
-        convert = lru_cache(1 << 20)(self._token)
         for block in self._source.blocks(spelling, share):
             parts = _MARKED.split(block.text)
-            parts[1::2] = map(convert, parts[1::2])
+            parts[1::2] = map(_marked_tokens, parts[1::2])
             yield block._replace(text=b"".join(parts))
 
-    def _token(self, marked: bytes) -> bytes:
-        first, *others = marked.decode().split()  # the pattern knows only the spaces of ASCII
-        if not (label := first.removeprefix(MARK)):
-            raise DataError(
-                f"{self.name} has {MARK} with no name after it. Remove the space that follows it."
-            )
-        rest = (self._token(other.encode()) if other.startswith(MARK) else other.encode() for other in others)
-        return b" ".join([label_token(label).encode(), *rest])
+
+@lru_cache(1 << 16)
+def _marked_tokens(marked: bytes) -> bytes:
+    found = marked.decode().split()  # the pattern knows only the spaces of ASCII
+    tokens = (
+        label_token(token[len(MARK) :]) if token.startswith(MARK) and token != MARK else token
+        for token in found
+    )
+    return " ".join(tokens).encode()
 
 
 def _cell_tokens(cell: Any, separator: str | None) -> str:

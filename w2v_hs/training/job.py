@@ -60,12 +60,9 @@ class Job(ExitStack):
         super().__init__()
         self.team, self.summary = team, Summary(outputs=list(run.outputs))
         self._progress, self._began = unfailing(progress), time.perf_counter()
-        encoding = Encoding(run.encoding, run.encoding_errors)
         left_out = [*map(Path, run.left_out), *others]
-        opened = open_source if run.labelling is None else partial(open_labelled, labelling=run.labelling)
-        self._held_out = None if validation is None else opened(validation, encoding, run.columns, left_out)
-        held_out_files = self._held_out.files if self._held_out else []
-        self.source = opened(corpus, encoding, run.columns, left_out + held_out_files)
+        self._given = corpus, validation, list(left_out)
+        held_out_files = self._open_sources(run)
         self._inputs = self.source.files + held_out_files + others
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
         self.run = replace(
@@ -81,6 +78,21 @@ class Job(ExitStack):
         if self.team.is_leader:
             self.enter_context(reserved_outputs(self.run, self._inputs))
         return self
+
+    def split_labels(self, separator: str) -> None:
+        """Read the cells of the label column with this separator from now on."""
+        assert self.run.labelling is not None
+        self.run = replace(self.run, labelling=self.run.labelling._replace(separator=separator))
+        self._open_sources(self.run)
+
+    def _open_sources(self, run: Run) -> list[Path]:
+        """Returns the files of the held-out text, which are no part of the corpus."""
+        (corpus, validation, left_out), encoding = self._given, Encoding(run.encoding, run.encoding_errors)
+        opened = open_source if run.labelling is None else partial(open_labelled, labelling=run.labelling)
+        self._held_out = None if validation is None else opened(validation, encoding, run.columns, left_out)
+        held_out_files = self._held_out.files if self._held_out else []
+        self.source = opened(corpus, encoding, run.columns, left_out + held_out_files)
+        return held_out_files
 
     def read(self, rules: Rules, source: Source | None = None) -> CountedCorpus:
         """The spool goes beside the output: the temporary folder may be small, or be memory."""

@@ -9,7 +9,7 @@ import numpy as np
 from w2v_hs.corpus.bags import Bagger
 from w2v_hs.corpus.counting import Census
 from w2v_hs.corpus.encoded import EncodedCorpus
-from w2v_hs.corpus.labels import MARK, check_not_combined, label_of, label_tokens_in
+from w2v_hs.corpus.labels import MARK, find_separator, label_of, label_tokens_in
 from w2v_hs.corpus.lines import in_whole_lines
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.errors import DataError
@@ -21,9 +21,11 @@ from w2v_hs.model.trained import Phrase, TrainedModel, vocabulary_arrays
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary, pack
 from w2v_hs.settings import Settings
+from w2v_hs.storage.streams import is_stream
 from w2v_hs.training.defaults import suited_to_labels
 from w2v_hs.training.job import Job
 from w2v_hs.training.parameters import NO_COPIES, Parameters
+from w2v_hs.training.reading import CountedCorpus
 from w2v_hs.training.starts import allocate, copy_shared, fill_at_random
 from w2v_hs.training.trainer import Start
 from w2v_hs.trees.label_tree import FLAT_LABELS, LabelTree
@@ -41,19 +43,9 @@ def classifier_start(
     job: Job, settings: Settings, chosen: Collection[str], phrases: list[Phrase], given: Vectors | None
 ) -> Start:
     """Word vectors are zero, unless `given`, and the children's vectors are random."""
-    counted = job.read(Rules.of(settings, phrases))
-    if not phrases and "tokenizer" not in chosen and counted.census.looks_like_prose():
-        settings = replace(
-            settings, tokenizer="words", lowercase=settings.lowercase or "lowercase" not in chosen
-        )
-        _log.info("Chose --tokenizer words%s for raw prose.", " --lowercase" * settings.lowercase)
-        counted = job.read(Rules.of(settings), counted.as_source())
-    if "min_count" not in chosen and np.count_nonzero(counted.census.counts) > _MANY_WORDS:
-        settings = replace(settings, min_count=2)
+    counted, settings = _read(job, settings, chosen, phrases)
     vocabulary, tokens = _words_and_labels(counted.census, settings)
     labels, n_words = [label_of(token) or "" for token in tokens], len(vocabulary)
-    if job.run.labelling and job.run.labelling.column and job.run.labelling.separator is None:
-        check_not_combined(job.source.name, labels)
     corpus = counted.number([*vocabulary.words, *tokens])
     lines, word_lines, label_lines = _count_lines(job.source.name, corpus, n_words, len(labels))
     weights = (np.log((1 + lines) / (1 + word_lines)).clip(0) + 1).astype(np.float32)
@@ -82,6 +74,31 @@ def classifier_start(
         centred = _GIVEN_LENGTH * unit(given.matrix - given.matrix.mean(axis=0))
         copy_shared(Vectors(given.index, centred), model, parameters)
     return Start(model, parameters, corpus)
+
+
+def _read(
+    job: Job, settings: Settings, chosen: Collection[str], phrases: list[Phrase]
+) -> tuple[CountedCorpus, Settings]:
+    """Read again wherever the data shows that other rules suit it."""
+    assert job.run.labelling is not None
+    counted, (column, separator) = job.read(Rules.of(settings, phrases)), job.run.labelling
+    if column and separator is None:
+        cells = [label_of(token) or "" for token in label_tokens_in(counted.census.lexicon.packed())]
+        if separator := find_separator(
+            job.source.name, cells, may_split=not any(map(is_stream, job.source.files))
+        ):
+            _log.info("Chose --label-separator %r, since cells hold several labels.", separator)
+            job.split_labels(separator)
+            counted = job.read(Rules.of(settings, phrases))
+    if not phrases and "tokenizer" not in chosen and counted.census.looks_like_prose():
+        settings = replace(
+            settings, tokenizer="words", lowercase=settings.lowercase or "lowercase" not in chosen
+        )
+        _log.info("Chose --tokenizer words%s for raw prose.", " --lowercase" * settings.lowercase)
+        counted = job.read(Rules.of(settings), counted.as_source())
+    if "min_count" not in chosen and np.count_nonzero(counted.census.counts) > _MANY_WORDS:
+        settings = replace(settings, min_count=2)
+    return counted, replace(settings, label_separator=separator)
 
 
 def _words_and_labels(census: Census, settings: Settings) -> tuple[Vocabulary, list[str]]:
