@@ -127,6 +127,10 @@ class Settings:
         return _CBOW_RATE / (1 if self.context == "mean" else self.mean_contexts)
 
     @property
+    def has_pilot(self) -> bool:
+        return self.objective == "hs" and self.tree == "learned"
+
+    @property
     def mean_contexts(self) -> int:
         """Context words in an average window, away from the ends of a line."""
         return 2 * self.window if self.fixed_window else self.window + 1

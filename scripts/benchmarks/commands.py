@@ -208,8 +208,8 @@ def growth(bench):
     yield "Whole process", "Seconds", "Peak MB", "Ten times the input: seconds", "Peak MB"
     rows = [
         (
-            "`train --tree huffman`, 100 MB",
-            "train {} --tree=huffman -o out.w2v",
+            "`train --tree huffman --epochs 4`, 100 MB",
+            "train {} --tree=huffman --epochs=4 -o out.w2v",
             "full.txt",
             "1gb.txt --min-count=50",
         ),

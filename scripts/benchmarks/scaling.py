@@ -17,19 +17,17 @@ if os.environ.get("PMI_RANK", "0") == "0":
 
 def workers(bench):
     """Simulated workers are repeatable, and as stale as real ones on that many cores."""
-    yield "Interleaved workers", *SCORES, *(f"Huffman: {name}" for name in SCORES[:2])
+    yield "Interleaved workers", *SCORES
     counts, corpus = (1, 4, 16, 64), bench.input("full.txt")
     in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
-    cases = [
-        {"threads": n, "tree": tree, "interleave": True} for n in counts for tree in ("learned", "huffman")
-    ]
     jobs = [
-        (corpus, bench.sets, case | {"seed": seed + 1}) for seed in range(bench.repeats) for case in cases
+        (corpus, bench.sets, {"threads": n, "interleave": True, "seed": seed + 1})
+        for seed in range(bench.repeats)
+        for n in counts
     ]
     scores = [scores for scores, _ in in_children(train_and_score, jobs, CORES)]
     for number, count in enumerate(counts):
-        learned, huffman = (format_scores(scores[2 * number + k :: len(cases)]) for k in (0, 1))
-        yield str(count), *learned, *huffman[:2]
+        yield str(count), *format_scores(scores[number :: len(counts)])
 
 
 def _train(bench, launcher, **options):

@@ -81,7 +81,7 @@ def train(
         encoding_errors,
         column_names(column),
         threads,
-        pilot=settings.objective == "hs" and settings.tree == "learned",
+        pilot=settings.has_pilot,
         warm_start=init_from is None,
     )
     others = paths_among(vocab, phrases, init_from)

@@ -12,7 +12,7 @@ from w2v_hs.trees.label_tree import FLAT_LABELS
 
 _log = logging.getLogger(__name__)
 _FEWEST_EPOCHS = {"skipgram": 4, "cbow": 3}
-_MOST_EPOCHS = 16
+_FEWEST_WITHOUT_PILOT, _MOST_EPOCHS = 5, 16
 _AMPLE_TOKENS = 16_000_000
 _SAFE_COUNT = 20  # subsampling leaves a word alone up to 2.6 times this count
 _FEW_TOKENS = 100_000
@@ -28,7 +28,7 @@ def suited(settings: Settings, counts: np.ndarray, given: Collection[str]) -> Se
     chosen: dict[str, Any] = {
         "epochs": _item_epochs(tokens, len(counts))
         if settings.preset == "items"
-        else _text_epochs(tokens, settings.arch),
+        else _text_epochs(tokens, settings),
         # Never so low as to thin out a word of the mean frequency, or one with few tokens.
         "sample": float(f"{min(1, max(Settings.sample, 1 / len(counts), _SAFE_COUNT / tokens)):.2g}"),
     }
@@ -44,11 +44,10 @@ def update_epochs(settings: Settings, new_counts: np.ndarray, counts: np.ndarray
     return min(settings.epochs, max(_FEWEST_EPOCHS["skipgram"], round(share * settings.epochs)))
 
 
-def _text_epochs(tokens: int, arch: str) -> int:
+def _text_epochs(tokens: int, settings: Settings) -> int:
     """A corpus of a quarter the size gets twice the epochs, up to where more would only overfit."""
-    return int(
-        np.clip(_FEWEST_EPOCHS[arch] * (_AMPLE_TOKENS / tokens) ** 0.5, _FEWEST_EPOCHS[arch], _MOST_EPOCHS)
-    )
+    fewest = _FEWEST_EPOCHS[settings.arch] if settings.has_pilot else _FEWEST_WITHOUT_PILOT
+    return int(np.clip(fewest * (_AMPLE_TOKENS / tokens) ** 0.5, fewest, _MOST_EPOCHS))
 
 
 def _item_epochs(tokens: int, items: int) -> int:
