@@ -61,3 +61,31 @@ def test_stored_model_and_checkpoint_of_format_1():
     resumed = w2v_hs.resume(checkpoint, FIXTURES / "format-1.txt", output="a.w2v", threads=1)
     assert resumed.words == model.words
     assert resumed.history[-1]["loss"] == pytest.approx(model.history[-1]["loss"], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "kind, ask",
+    [
+        ("subwords", lambda model: model.neighbours("mayors", 3)),
+        ("items", lambda model: model.recommend("the", 3)),
+        ("classifier", lambda model: model.classify("the mayor", 3)),
+    ],
+)
+def test_stored_models_and_checkpoints_of_format_2(kind, ask):
+    """These were trained on format-1.txt too. Every later release must pass this unchanged."""
+    model = w2v_hs.load(FIXTURES / f"format-2.{kind}.w2v")
+    expected = json.loads((FIXTURES / "format-2.json").read_text())[kind]
+    assert (model.words[:5], model.history, model["the"].tolist()) == (
+        expected["words"],
+        expected["history"],
+        expected["the"],
+    )
+    assert dict(ask(model)) == pytest.approx(expected["answers"], rel=1e-4)
+    lines = (FIXTURES / "format-1.txt").read_text().splitlines()
+    text = "".join(
+        f"__label__{len(line.split()) % 3} " * (kind == "classifier") + f"{line}\n" for line in lines
+    )
+    checkpoint = write("a.checkpoint", (FIXTURES / f"format-2.{kind}.stopped").read_bytes())
+    resumed = w2v_hs.resume(checkpoint, write("a.txt", text), output="a.w2v", threads=1)
+    assert resumed.words == model.words
+    assert resumed.history[-1]["loss"] == pytest.approx(model.history[-1]["loss"], rel=0.05)
