@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from w2v_hs.api.classifier import Classifier
     from w2v_hs.api.comparing import compare
     from w2v_hs.api.corpora import phrases, vocab
-    from w2v_hs.api.model import Model, from_vectors, load
+    from w2v_hs.api.loading import from_vectors, load
+    from w2v_hs.api.model import Model
     from w2v_hs.api.sequences import sessions, walks
     from w2v_hs.api.training import resume, train, train_classifier, update
 
@@ -47,7 +48,8 @@ __all__ = [
 _HOMES = {
     "classifier": ("Classifier",),
     "corpora": ("phrases", "vocab"),
-    "model": ("Model", "from_vectors", "load"),
+    "loading": ("from_vectors", "load"),
+    "model": ("Model",),
     "comparing": ("compare",),
     "sequences": ("sessions", "walks"),
     "training": ("resume", "train", "train_classifier", "update"),

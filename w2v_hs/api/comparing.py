@@ -4,7 +4,8 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-from w2v_hs.api.model import Model, load
+from w2v_hs.api.loading import as_model
+from w2v_hs.api.model import Model
 from w2v_hs.errors import SettingsError
 from w2v_hs.matrices import product
 from w2v_hs.model.vectors import Vectors, Word, words_of
@@ -36,7 +37,7 @@ def compare(
         raise SettingsError("Give either words or --summary.")
     for target in outputs:
         target.check(paths_among(a, b))
-    first, second = ((model if isinstance(model, Model) else load(model))._vectors for model in (a, b))
+    first, second = (as_model(model)._vectors for model in (a, b))
     for word in named:
         first.index.require(word)
         second.index.require(word)

@@ -8,7 +8,8 @@ from typing import Any, Unpack
 from w2v_hs.api.classifier import Classifier, check_holds_classifier, labelling_of
 from w2v_hs.api.corpora import Phrases, phrase_list
 from w2v_hs.api.keywords import check_keywords, listing
-from w2v_hs.api.model import Model, load, model_of
+from w2v_hs.api.loading import as_model, load, model_of
+from w2v_hs.api.model import Model
 from w2v_hs.corpus.labels import with_labels
 from w2v_hs.corpus.sources import Corpus
 from w2v_hs.errors import DataError, SettingsError
@@ -180,7 +181,7 @@ def update(
     protected = [path for path in paths_among(model) if not _is_replaced_by_model(path, outputs)]
     team = form_team(threads, mpi, bool(outputs))
     with team.together():
-        loaded = model if isinstance(model, Model) else load(model)
+        loaded = as_model(model)
         old, origin = loaded._whole("updated (try train --init-from)"), loaded._origin
         if old.is_classifier:
             raise DataError(
@@ -310,7 +311,7 @@ def _given_vocabulary(
 
 
 def _starting_vectors(source: StrPath | Model, dim: int | None) -> Vectors:
-    model = source if isinstance(source, Model) else load(source)
+    model = as_model(source)
     if dim not in (None, found := model.dim):
         raise DataError(f"{model._name} has {found} dimensions, and this run has {dim}. Use --dim {found}.")
     return model._vectors

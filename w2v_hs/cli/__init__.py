@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import w2v_hs
-from w2v_hs.cli import corpora, plots, probabilities, sequences, texts, training, vectors
+from w2v_hs.cli import checks, corpora, plots, probabilities, sequences, texts, training, vectors
 from w2v_hs.cli.messages import say, show_notes
 from w2v_hs.cli.streams import finish_streams, prepare_streams
 from w2v_hs.signals import handle_endings, interrupt
@@ -32,7 +32,7 @@ _JOBS = {
         probabilities.score,
         probabilities.explain,
     ),
-    "Check a model": (vectors.evaluate, vectors.compare, vectors.info, plots.plot),
+    "Check a model": (checks.evaluate, checks.compare, checks.info, plots.plot),
 }
 
 
@@ -69,7 +69,7 @@ class _Commands(click.Group):
 )
 @click.version_option(w2v_hs.__version__, message="w2v-hs %(version)s")
 def commands() -> None:
-    """Train word2vec vectors with hierarchical softmax, then query and export them.
+    """Train and use word vectors, recommenders and text classifiers.
 
     \b
     Example:

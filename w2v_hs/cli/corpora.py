@@ -34,7 +34,7 @@ def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
 @click.command()
 @options.corpus
 @options.output
-@click.option("--passes", type=int, default=1, show_default=True, help="2 finds phrases of up to four words.")
+@click.option("--passes", type=int, default=1, show_default=True, help="More find longer phrases.")
 @click.option(
     "--threshold",
     type=float,

@@ -8,7 +8,7 @@ import numpy as np
 
 from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.corpus.lines import in_whole_lines
-from w2v_hs.matrices import unit
+from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.trained import Event, TrainedModel
 from w2v_hs.model.vocabulary import subsampled
 from w2v_hs.progress import Progress
@@ -187,9 +187,11 @@ class BlendContexts(Step):
 
     def take(self, trainer: Trainer) -> None:
         plain, counts = trainer.parameters.word_vectors, trainer.arrays["counts"]
-        directions = unit(plain)
-        around = unit(context_sums(directions, trainer.settings, counts, trainer.corpus, trainer.team))
-        blended = unit(directions + _CONTEXT_WEIGHT * around) * np.linalg.norm(plain, axis=1, keepdims=True)
+        blended = unit(plain)
+        around = context_sums(blended, trainer.settings, counts, trainer.corpus, trainer.team)
+        around *= _CONTEXT_WEIGHT * inverse_norms(around)[:, None]
+        blended += around
+        blended *= (inverse_norms(blended) * np.sqrt(np.vecdot(plain, plain)))[:, None]
         if (old := trainer.arrays.get("blended_vectors")) is not None:  # an update sees only the new contexts
             blended = old + (blended - old) * (trainer.corpus.counts / counts).astype(np.float32)[:, None]
         trainer.arrays["blended_vectors"] = blended
