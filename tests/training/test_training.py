@@ -258,7 +258,7 @@ def test_with_bounds_checks_on(cli):
     assert len(cli("score", "a.w2v", path, env=environment).rows) == 301
 
 
-@pytest.mark.parametrize("tokens, epochs", [(10**3, 16), (4 * 10**6, 8), (10**9, 4)])
+@pytest.mark.parametrize("tokens, epochs", [(10**3, 16), (4 * 10**6, 11), (10**9, 4)])
 def test_a_smaller_corpus_gets_more_epochs(tokens, epochs):
     assert suited(Settings(), np.full(100, tokens // 100), given=()).epochs == epochs
 

@@ -45,9 +45,9 @@ def update_epochs(settings: Settings, new_counts: np.ndarray, counts: np.ndarray
 
 
 def _text_epochs(tokens: int, settings: Settings) -> int:
-    """A corpus of a quarter the size gets twice the epochs, up to where more would only overfit."""
+    """A corpus of a quarter the size gets nearly three times the epochs, up to where more would overfit."""
     fewest = _FEWEST_EPOCHS[settings.arch] if settings.has_pilot else _FEWEST_WITHOUT_PILOT
-    return int(np.clip(fewest * (_AMPLE_TOKENS / tokens) ** 0.5, fewest, _MOST_EPOCHS))
+    return int(np.clip(fewest * (_AMPLE_TOKENS / tokens) ** 0.75, fewest, _MOST_EPOCHS))
 
 
 def _item_epochs(tokens: int, items: int) -> int:
