@@ -77,7 +77,7 @@ class Labeller:
                 places = dict(zip(unpack(packed), range(len(numbers)), strict=True))
                 for token in (token for token in tokens if numbers[places[token]] == NO_WORD):
                     numbers[places[token]] = len(self._known) - RESERVED_IDS + len(new_labels)
-                    new_labels.append(label_of(token) or "")
+                    new_labels.append(label_of(token))
             return numbers
 
         return numbered_lines(

@@ -22,7 +22,6 @@ from w2v_hs.storage.tables.columns import column_names
 MARK = "__label__"
 _MARKED = re.compile(rb"(__label__(?<![!-~]__label__)[^\s\0]*)")
 _PREFIX = "ǂ_"  # a letter with no case, which hexadecimal digits follow
-_TOKEN = re.compile(f"{_PREFIX}((?:[0-9a-f]{{2}})+)")
 _MOVING_SHARE = 0.2
 
 
@@ -41,10 +40,9 @@ def label_token(label: str) -> str:
     return _PREFIX + spelled.hex()
 
 
-def label_of(token: str) -> str | None:
-    """None for a word."""
-    found = token.startswith(_PREFIX) and _TOKEN.fullmatch(token)
-    return bytes.fromhex(found[1]).decode(errors="replace") if found else None
+def label_of(token: str) -> str:
+    """The reverse of `label_token`."""
+    return bytes.fromhex(token.removeprefix(_PREFIX)).decode(errors="replace")
 
 
 def label_tokens_in(packed: np.ndarray) -> list[str]:

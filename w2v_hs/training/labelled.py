@@ -45,7 +45,7 @@ def classifier_start(
     """Word vectors are zero, unless `given`, and the children's vectors are random."""
     counted, settings = _read(job, settings, chosen, phrases)
     vocabulary, tokens = _words_and_labels(counted.census, settings)
-    labels, n_words = [label_of(token) or "" for token in tokens], len(vocabulary)
+    labels, n_words = [label_of(token) for token in tokens], len(vocabulary)
     corpus = counted.number([*vocabulary.words, *tokens])
     lines, word_lines, label_lines = _count_lines(job.source.name, corpus, n_words, len(labels))
     weights = (np.log((1 + lines) / (1 + word_lines)).clip(0) + 1).astype(np.float32)
@@ -83,7 +83,7 @@ def _read(
     assert job.run.labelling is not None
     counted, (column, separator) = job.read(Rules.of(settings, phrases)), job.run.labelling
     if column and separator is None:
-        cells = [label_of(token) or "" for token in label_tokens_in(counted.census.lexicon.packed())]
+        cells = [label_of(token) for token in label_tokens_in(counted.census.lexicon.packed())]
         if separator := find_separator(
             job.source.name, cells, may_split=not any(map(is_stream, job.source.files))
         ):
