@@ -57,4 +57,5 @@ def ranks_launched() -> int:
     Slurm's tasks do not count. They are often independent, and a shell from srun looks like one of them.
     """
     size = os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE", "1")
-    return 1 if size == os.environ.get("SLURM_STEP_NUM_TASKS") else int(size)
+    from_mpiexec = {"OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "HYDI_CONTROL_FD"} & os.environ.keys()
+    return int(size) if from_mpiexec or size != os.environ.get("SLURM_STEP_NUM_TASKS") else 1

@@ -54,3 +54,12 @@ def test_edge_lists_as_people_save_them(text):
 def test_bad_edges_are_refused_by_line(text):
     with pytest.raises(w2v_hs.DataError, match="line 3"):
         w2v_hs.walks(write("a.txt", text))
+
+
+def test_steps_that_are_nearly_all_unlikely_end_soon_and_keep_their_odds():
+    star = write("a.txt", "".join(f"hub n{n}\n" for n in range(200)))
+    assert {len(walk) for walk in w2v_hs.walks(star, p=1000, q=0.001)} == {40}
+    triangles = write("b.txt", "a b 1\nb c 1\nb d 3\na c 1\na d 1\n")
+    walks = w2v_hs.walks(triangles, walks=8000, q=0.001)
+    after = Counter(walk[at + 2] for walk in walks for at in range(38) if walk[at : at + 2] == ["a", "b"])
+    assert [after[node] / after.total() for node in "acd"] == pytest.approx([0.2, 0.2, 0.6], abs=0.02)

@@ -120,14 +120,18 @@ def _run() -> int:
         command = error.ctx.command_path if error.ctx else "w2v-hs"
         say(f"Error: {error.format_message()}\nSee: {command} --help")
         return 2
-    except w2v_hs.Error as error:
-        say(f"Error: {error}")
-        return 2 if isinstance(error, w2v_hs.SettingsError) else 1
-    except MemoryError as error:
-        say(f"Error: Out of memory. {error}")
-        return 1
-    except OSError as error:
-        say(f"Error: {error}")
-        return 1
     except (click.Abort, KeyboardInterrupt):
         return 130
+    except Exception as error:
+        notes = getattr(error, "__notes__", [])  # which say where a failed run was saved
+        if isinstance(error, w2v_hs.Error | OSError):
+            say(f"Error: {error}")
+        elif isinstance(error, MemoryError):
+            say(f"Error: Out of memory. {error}")
+        elif notes:
+            say(f"Error: {error!r}")
+        else:
+            raise
+        for note in notes:
+            say(note)
+        return 2 if isinstance(error, w2v_hs.SettingsError) else 1

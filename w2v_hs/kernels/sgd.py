@@ -47,7 +47,7 @@ def pool_examples(rows: Rows, batch: Batch, chosen: np.ndarray, hidden: np.ndarr
 @helper
 def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: float) -> np.float32:
     """Usually one tile. Many inputs or a very long path take several."""
-    begin = int(batch.columns.begins[np.uint64(i)])
+    begin = np.int64(batch.columns.begins[np.uint64(i)])
     end = begin + batch.columns.sizes[np.uint64(i)]
     upcoming = part(batch.paths.steps, *_path_bounds(batch, i + 2, batch.paths.cached))
     loss, step = np.float32(0), 0
@@ -67,7 +67,8 @@ def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: flo
 def _tile(batch: Batch, i: int, begin: int, count: int, steps: np.ndarray) -> Tile:
     inputs, gap = part(batch.columns.inputs, begin, begin + count), batch.columns.gaps[np.uint64(i)] - begin
     scale = np.float32(1) / np.float32(max(1, count) if batch.pooling == MEAN else 1)
-    return Tile(inputs, gap, count if batch.pooling == SEPARATE else 1, scale, steps)
+    size = np.int64(count) if batch.pooling == SEPARATE else 1  # one type, whichever branch is taken
+    return Tile(inputs, gap, size, scale, steps)
 
 
 @helper

@@ -15,6 +15,7 @@ from w2v_hs.parallel import map_ahead
 from w2v_hs.recommendation.graphs import Graph
 
 _STEPS_AT_ONCE = 1 << 17
+_TRIES = 8  # of a biased step by rejection, beyond one for each edge
 
 
 class Walks(NamedTuple):
@@ -88,22 +89,31 @@ def _biased_step(graph: Graph, walks: Walks, last: int, node: int, seed: int, dr
         degree = graph.starts[node + 1] - graph.starts[node]
         share = graph.weights[back + 1] - graph.weights[back] if len(graph.weights) else 1 / degree
         extra = share * max(0.0, 1 / walks.p - ceiling)
-    while True:
-        height, proposed = (
-            _uniform(seed, draws) * (ceiling + extra),
-            _step(graph, node, _uniform(seed, draws + 1)),
-        )
+    for _ in range(_TRIES + graph.starts[node + 1] - graph.starts[node]):
+        height = _uniform(seed, draws) * (ceiling + extra)
+        proposed = _step(graph, node, _uniform(seed, draws + 1))
         draws += 2
         if height >= ceiling:
             return last, draws
-        if proposed == last:
-            accepted = height < 1 / walks.p
-        else:
-            accepted = height < min(1.0, 1 / walks.q) or height < (
-                1 if _edge(graph, last, proposed) >= 0 else 1 / walks.q
-            )
-        if accepted:
+        is_sure = proposed != last and height < min(1.0, 1 / walks.q)  # which spares a search
+        if is_sure or height < _bias(graph, walks, last, proposed):
             return proposed, draws
+    # Nearly every edge is unlikely, so weigh them all. Each replaces the choice by its share so far.
+    total = 0.0
+    for edge in range(graph.starts[node], graph.starts[node + 1]):
+        weight = graph.weights[edge + 1] - graph.weights[edge] if len(graph.weights) else 1.0
+        weight *= _bias(graph, walks, last, graph.ends[edge])
+        total, draws = total + weight, draws + 1
+        if _uniform(seed, draws) * total <= weight:
+            proposed = graph.ends[edge]
+    return proposed, draws + 1
+
+
+@helper
+def _bias(graph: Graph, walks: Walks, last: int, node: int) -> float:
+    if node == last:
+        return 1 / walks.p
+    return 1.0 if _edge(graph, last, node) >= 0 else 1 / walks.q
 
 
 @helper

@@ -1,5 +1,6 @@
 """Hidden files that one process holds at a time. The system lets go of one when its holder dies."""
 
+import errno
 import os
 import sys
 import zlib
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 _NAME_BYTES = 100  # of the 255 that most file systems allow
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL
 
 
 def hidden_beside(path: Path, purpose: str) -> Path:
@@ -68,8 +70,8 @@ def _lock(file: IO[bytes]) -> bool:
     if sys.platform != "win32":
         import fcntl
 
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:  # NFS gives an exclusive lock only to a writer
+            fcntl.flock(file, (fcntl.LOCK_EX if file.writable() else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except OSError as error:
-            return not isinstance(error, BlockingIOError)
+            return error.errno in _NO_LOCKS
     return True

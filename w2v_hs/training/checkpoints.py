@@ -9,6 +9,7 @@ from pathlib import Path
 
 from w2v_hs.errors import DataError, Interrupted
 from w2v_hs.model.trained import TrainedModel
+from w2v_hs.quoting import command_line
 from w2v_hs.settings import check_number
 from w2v_hs.signals import StopRequest
 from w2v_hs.storage.model_file import save_model
@@ -46,6 +47,17 @@ class Checkpoints:
     def interrupt(self, model: TrainedModel) -> Interrupted:
         """Save the run, and return the exception that says how to finish it."""
         return Interrupted(self.rescue(model), self._needs_corpus, self._mpi)
+
+    def salvage(self, model: TrainedModel) -> str:
+        """Save a run that has failed, and return a sentence on what became of it."""
+        try:
+            path = command_line(self.rescue(model))
+        except DataError as error:
+            return str(error)
+        return (
+            f"The trained model is safe. Finish the run with w2v-hs resume {path}, "
+            f"or save it as it stands with: w2v-hs export {path} -o FILE"
+        )
 
     def rescue(self, model: TrainedModel) -> Path:
         """Save the run in the first place that works. The error, if none does, says what is left."""

@@ -53,17 +53,12 @@ def write_outputs(
                     output.write(model, run.mode, run.origin)
                 except BrokenPipeError:  # the reader has all that it wants
                     pass
-                except (DataError, MemoryError) as error:
-                    errors.append(str(error))
+                except Exception as error:
+                    errors.append(str(error) if isinstance(error, DataError) else f"{output.path}: {error!r}")
     except KeyboardInterrupt:
         raise checkpoints.interrupt(checkpoint()) from None
     if errors:
-        try:
-            export = command_line("w2v-hs", "export", checkpoints.rescue(checkpoint()))
-            errors.append(f"The trained model is safe. Save it with: {export} -o FILE")
-        except DataError as worse:
-            errors.append(str(worse))
-        raise DataError("\n".join(errors))
+        raise DataError("\n".join([*errors, checkpoints.salvage(checkpoint())]))
     checkpoints.remove()
 
 

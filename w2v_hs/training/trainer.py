@@ -64,11 +64,22 @@ class Trainer:
         self._passes_left = sum(step.passes for step in plan[self._position.step :])
         for step in plan[self._position.step :]:
             began = time.perf_counter()
-            step.take(self)
+            try:
+                step.take(self)
+            except Exception as error:
+                if self._is_worth_saving and not isinstance(error, DivergedError):
+                    error.add_note(self._checkpoints.salvage(self.checkpoint()))
+                raise
             self.seconds[step.phase] += time.perf_counter() - began
             self._passes_left -= step.passes
             self._position = Position(self._position.step + 1, chunks=self._position.chunks)
         self._check_finite()
+
+    @property
+    def _is_worth_saving(self) -> bool:
+        """A run that was to write no file leaves one behind only if all its epochs are done."""
+        has_trained = self._position.step > 0 if self._run.outputs else self._passes_left < 0.5
+        return has_trained and self.team.is_leader
 
     def checkpoint(self) -> TrainedModel:
         """A view of the model as it stands, with the state of the run."""
