@@ -22,7 +22,7 @@ from w2v_hs.model.trained import TrainedModel, vocabulary_arrays
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, unpack
 from w2v_hs.settings import Settings
-from w2v_hs.storage.decoding import Encoding
+from w2v_hs.storage.reader import Reader
 from w2v_hs.training.examples.noise import NoiseTargets
 from w2v_hs.training.examples.recipe import PLAIN
 from w2v_hs.training.examples.targets import TreeTargets
@@ -181,7 +181,7 @@ def read(corpus, rules=None, block=1 << 20, threads=2, share=WHOLE, column=None)
     """The lines as lists of tokens, with None for one that is too long."""
     with mock.patch("w2v_hs.corpus.files.BLOCK_BYTES", block):
         stream = TokenStream(
-            open_source(corpus, Encoding(), column), rules or Rules(Spelling()), threads, share
+            open_source(corpus, Reader.of(column)), rules or Rules(Spelling()), threads, share
         )
         ids = [token for block in stream for token in block.tolist()]
     words, lines = unpack(stream.lexicon.packed()), [[]]

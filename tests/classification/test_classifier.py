@@ -38,8 +38,8 @@ def marked(name, texts, labels):
     return write(name, "".join(f"{line}\n" for line in lines))
 
 
-def train(data, **options):
-    return w2v_hs.train_classifier(data, **{"threads": 1, "dim": 32} | options)
+def train(*data, **options):
+    return w2v_hs.train_classifier(*data, **{"threads": 1, "dim": 32} | options)
 
 
 def scores(classifier, *data, **options):
@@ -108,7 +108,7 @@ def test_labels_stay_as_written_whatever_the_tokenizer():
         ("__label__x\n__label__y\n", "no words"),
         ("__label__x\na b\n__label__y\nc d\n", "either labels or text"),
         ("__label__ x a\n__label__ y b\n", "no labels.*__label__NAME"),
-        (f"__label__{'x' * 999} a\n", "limit"),
+        (f"__label__{'x' * 999} a\n__label__y b", "limit"),
     ],
 )
 def test_data_that_teaches_nothing_is_refused(text, message):
@@ -126,8 +126,10 @@ def test_odd_lines_are_counted(caplog):
     )
     assert "Skipped 1 line" in caplog.text
     assert "1 line(s) have labels but no word" in caplog.text
-    assert [found[0].label for found in classifier.classify(["a", "b", ""])] == ["x", "y", "x"]
-    with pytest.raises(DataError, match="more texts"):
+    assert [found[0].label for found in classifier.classify(["a", "b"])] == ["x", "y"]
+    assert classifier.classify(["", "unknown", "a"])[:2] == [[], []]
+    assert "2 had no known word" in caplog.text
+    with pytest.raises(DataError, match="3 texts, but 2"):
         train(["a", "b", "c"], labels=[0, 1])
 
 
@@ -157,6 +159,8 @@ def test_it_pickles_and_loads(classifier):
         assert copy.classify(["1x0", "3x1"], 3) == classifier.classify(["1x0", "3x1"], 3)
     with pytest.raises(SettingsError, match="only word vectors"):
         classifier.save("a.bin")
+    with pytest.raises(SettingsError, match="could not classify"):
+        classifier.save("a.bin", format="fasttext")
 
 
 def test_scores_by_hand(classifier, caplog):
@@ -193,12 +197,42 @@ def test_the_commands(cli, model_file):
         assert "classifier" in cli(*arguments, status=status).err
 
 
-def test_probabilities_are_calibrated_on_noisy_labels():
-    texts, labels = documents(4, 8000)
-    noisy = [own if n % 5 > 1 else labels[n - 7] for n, own in enumerate(labels)]
-    found = scores(train(texts[:6000], labels=noisy[:6000]), texts[6000:], labels=noisy[6000:])
-    assert found["total", "precision@1"] == pytest.approx(0.7, abs=0.03)
-    assert found["total", "calibration_error"] < 0.07
+@pytest.mark.parametrize("kept", [3, 9])
+def test_probabilities_are_calibrated_on_noisy_labels(kept):
+    """Of every ten labels so many are kept, and the rest are random. No one sharpness suits both."""
+    texts, labels = documents(4, 30_000)
+    noisy = [own if n % 10 < kept else labels[n - 7] for n, own in enumerate(labels)]
+    found = scores(train(texts[:15_000], labels=noisy[:15_000]), texts[15_000:], labels=noisy[15_000:])
+    assert found["total", "precision@1"] == pytest.approx(0.25 + 0.075 * kept, abs=0.03)
+    assert found["total", "calibration_error"] < 0.05
+
+
+@pytest.mark.parametrize("options, lines", [({"epochs": 1}, 2000), ({}, 100)])
+def test_skipping_the_calibration_is_said(caplog, options, lines):
+    train(*documents(4, lines), **options)
+    assert "calibrate" in caplog.text
+
+
+def test_unknown_tokens_are_tried_in_lower_case_and_without_punctuation(classifier):
+    assert classifier.classify("(1X0,noise3)! 1X1", 5) == classifier.classify("1x0 noise3 1x1", 5)
+
+
+def test_rare_words_weigh_more():
+    classifier = train(["common rare", "common other", "common other"], ["a", "b", "b"])
+    weights = dict(zip(classifier.words, classifier._trained.arrays["word_weights"], strict=True))
+    assert weights == pytest.approx({"common": 1, "other": 1 + np.log(4 / 3), "rare": 1 + np.log(4 / 2)})
+
+
+def test_labels_with_similar_texts_share_a_node():
+    generator = np.random.default_rng(0)
+    topics = generator.permutation(512) % 4
+    texts = [
+        " ".join([f"own{n}", *(f"topic{topic}x{k}" for k in range(20))]) for n, topic in enumerate(topics)
+    ]
+    model = train(texts * 3, list(range(512)) * 3)._trained
+    nodes = [model.labels[model.label_tree.labels_under(child)] for child in range(4)]
+    purity = np.mean([np.bincount(topics[np.int64(node)]).max() / len(node) for node in nodes])
+    assert purity > 0.6  # by chance it is 0.3
 
 
 def test_a_rare_label_is_found_by_its_name():

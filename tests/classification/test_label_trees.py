@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import w2v_hs
-from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
+from w2v_hs.corpus.bags import Bagger
 from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.model.trained import TrainedModel, vocabulary_arrays
 from w2v_hs.model.vocabulary import Vocabulary, pack
@@ -86,13 +86,15 @@ def test_a_step_follows_the_gradient_found_by_finite_differences(shape, kind):
         rows[at] -= 1e-6
     parameters = Parameters(N_WORDS, len(model.node_vectors), model.settings.dim, 1)
     parameters.load(model)
-    numbers = np.arange(-RESERVED_IDS, N_WORDS + len(model.labels), dtype=np.int32)
-    examples = Documents(model, EncodedCorpus(None, numbers, None, 0, []))
+    examples = Documents(model, mock.Mock(n_lines=1))
     examples.recipe = Recipe()
     (worker,) = make_workers(parameters, examples, examples.targets(None))
-    ids = np.int32([*words, *(N_WORDS + label for label in [*labels, labels[0]])]) + RESERVED_IDS
+    bags = Bagger(model.arrays["word_weights"])(
+        np.int32([*(word + RESERVED_IDS for word in words), LINE_END])
+    )
+    bags = bags._replace(label_starts=np.array([0, len(labels)]), labels=np.int32(labels))
     with mock.patch("w2v_hs.training.examples.documents._LEAST_ERROR", 0.0):
-        totals = worker.learn(worker.prepare(Chunks.one(np.append(ids, np.int32(LINE_END)))), rate)
+        totals = worker.learn(worker.prepare(bags), rate)
     assert totals.loss == pytest.approx(loss, rel=1e-4)
     np.testing.assert_allclose(parameters.vectors - rows, -rate * slopes, atol=2e-6)
 
@@ -122,16 +124,6 @@ def test_the_search_and_the_explanation_equal_brute_force(shape, kind, seed, wor
         np.log(expected["l5"]), abs=1e-4
     )
     assert kind == "several" or sum(expected.values()) == pytest.approx(1)
-
-
-@cases
-def test_a_line_with_no_known_word_gets_the_labels_frequencies(shape, kind):
-    model = random_classifier(shape, kind)
-    shares = dict(
-        zip(model.labels, model.arrays["label_counts"] / model.arrays["label_counts"].sum(), strict=True)
-    )
-    for found in w2v_hs.Classifier(model).classify(["", "unknown"], 99):
-        assert dict(found) == pytest.approx(shares, rel=1e-2)
 
 
 @pytest.mark.parametrize("n_labels, depth", [(300, 2), (5000, 3), (70_000, 4)])

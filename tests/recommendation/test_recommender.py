@@ -102,3 +102,17 @@ def test_epochs_follow_the_visits_to_an_item(lines, epochs):
     model = w2v_hs.train([list("abcde")] * lines, preset="items", dim=8)
     assert model.settings.epochs == epochs
     assert w2v_hs.update(model, [list("abc")]).history[-1]["epoch"] == min(epochs, 4)
+
+
+def test_a_list_that_excludes_nothing_is_pointed_out(shop, caplog):
+    shop.recommend("i1", exclude=["nope"])
+    assert "Nothing is excluded" in caplog.text
+
+
+def test_subwords_keep_the_blend_with_contexts():
+    lines = [[f"{n % 97}", f"{n * 7 % 97}"] for n in range(999)]
+    plain, whole = (quick(lines, preset="items", subwords=subwords) for subwords in (False, True))
+    for model in whole, plain.with_subwords():
+        np.testing.assert_allclose(model.vectors, plain.vectors, atol=1e-5)
+    later = [w2v_hs.update(model, lines[:99], threads=1).vectors for model in (plain, whole)]
+    np.testing.assert_allclose(*later, atol=1e-5)

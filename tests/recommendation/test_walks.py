@@ -50,7 +50,9 @@ def test_edge_lists_as_people_save_them(text):
     ]
 
 
-@pytest.mark.parametrize("text", ["a b\nb c\nc\n", "a b 1\n\nb c\n", "a b 1\n# x\nb c -2\n", "\n\na b c d\n"])
+@pytest.mark.parametrize(
+    "text", ["a b\nb c\nc\n", "a b 1\n\nb c\n", "a b 1\n# x\nb c -2\n", "1 2\n2 3\n3 4 5 6\n"]
+)
 def test_bad_edges_are_refused_by_line(text):
     with pytest.raises(w2v_hs.DataError, match="line 3"):
         w2v_hs.walks(write("a.txt", text))
@@ -63,3 +65,65 @@ def test_steps_that_are_nearly_all_unlikely_end_soon_and_keep_their_odds():
     walks = w2v_hs.walks(triangles, walks=8000, q=0.001)
     after = Counter(walk[at + 2] for walk in walks for at in range(38) if walk[at : at + 2] == ["a", "b"])
     assert [after[node] / after.total() for node in "acd"] == pytest.approx([0.2, 0.2, 0.6], abs=0.02)
+
+
+def edges_of(edges, **options):
+    walks = w2v_hs.walks(
+        write("a.txt", edges) if isinstance(edges, str) else edges, length=2, directed=True, **options
+    )
+    return {" ".join(walk) for walk in walks}
+
+
+@pytest.mark.parametrize(
+    "edges, options",
+    [
+        ("n1,n2\nn2,n3\n", {}),
+        ("target,source\nn2,n1\nn3,n2\n", {}),
+        ("id,source,target\n0,n1,n2\n1,n2,n3\n", {}),
+        ("Source,Target,Type,Weight\nn1,n2,Directed,2\nn2,n3,Directed,1\nn1,n3,Directed,0\n", {}),
+        ("source target timestamp\nn1 n2 0\nn2 n3 1600000000\n", {}),
+        ("n1 n2 0,5\nn2 n3 1,5\n", {}),
+        ("n1 n2 {}\nn2 n3 {'colour': 'red', 'weight': 2.0}\nn1 n3 {'weight': 0}\n", {}),
+        ('{"source": "n1", "target": "n2"}\n{"source": "n2", "target": "n3"}\n', {}),
+        ("fan,idol\nn1,n2\nn2,n3\n", {"source": "fan", "target": "idol"}),
+        ("x n1 n2 1\nx n2 n3 1\nx n1 n3 0\n", {"source": 2, "target": 3, "weight": 4}),
+        ([("n1", "n2"), ("n2", "n3")], {}),
+    ],
+)
+def test_the_true_graph(edges, options):
+    assert edges_of(edges, **options) == {"n1 n2", "n2 n3"}
+
+
+@pytest.mark.parametrize(
+    "text, option",
+    [
+        ("fan,idol\nann,bob\nbob,cat\n", "source"),
+        ("a b\n#b c\nb a\n", "source"),
+        ("a b 1600000000\nb c 1600000500\n", "weight"),
+        ("source,target,distance\na,b,3\n", "weight"),
+        ("1 2 3 4\n2 1 3\n3 1 2\n4 1\n", "adjacency list"),
+        ("% bip unweighted\n1 1\n1 2\n", "bipartite"),
+        ("user_id,item_id\n1,2\n2,1\n", "bipartite"),
+    ],
+)
+def test_an_edge_list_with_two_readings_is_refused(text, option):
+    with pytest.raises(w2v_hs.DataError, match=option):
+        edges_of(text)
+
+
+def test_odd_nodes_and_forms(caplog):
+    caplog.set_level("INFO")
+    assert edges_of("ann #rain\n#rain #storm\n") == {"ann #rain", "#rain #storm"}
+    assert edges_of('Source,Target\n"Lee, Ann",Bob\n') == {"Lee,␣Ann Bob"}
+    assert edges_of("user_id,item_id\n1,2\n2,1\n", bipartite=True) == {
+        "source:1 target:2",
+        "source:2 target:1",
+    }
+    assert "4 nodes and 2 edges" in caplog.text
+    assert edges_of("%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 .1\n2 3 .1\n") == {
+        "1 2",
+        "2 3",
+    }
+    assert edges_of("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n") == {"1 2", "2 1"}
+    assert edges_of("a b 1\nc a 0\n") == {"a b"}
+    assert "1 node(s) have only edges of weight 0" in caplog.text

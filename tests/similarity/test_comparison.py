@@ -45,3 +45,8 @@ def test_the_command_writes_b_in_the_space_of_a(cli, pair):
     assert aligned.similarity("own", "w1") == pytest.approx(pair[1].similarity("own", "w1"), abs=1e-5)
     assert "'own' is not in" in cli("compare", "a.w2v", "b.vec", "own", status=1).err
     cli("compare", "a.w2v", "b.vec", "-o", "b.vec", status=2)
+
+
+def test_zero_vectors_have_not_moved():
+    model = w2v_hs.from_vectors(range(20), [*np.random.default_rng(0).normal(size=(19, 3)), [0, 0, 0]])
+    assert max(row.shift for row in w2v_hs.compare(model, model)) < 0.01

@@ -58,3 +58,11 @@ def patched(at, number):
 def test_other_kinds_and_false_sizes_are_refused(content, message):
     with pytest.raises(w2v_hs.DataError, match=message):
         w2v_hs.load(write("a.bin", content()))
+
+
+def test_a_model_with_an_empty_word_loads_without_it():
+    path = pytest.importorskip("gensim.test.utils").datapath("toy-model-pretrained.bin")
+    theirs = pytest.importorskip("gensim.models.fasttext").load_facebook_vectors(path)
+    model = w2v_hs.load(path)
+    assert model.words == [word for word in theirs.index_to_key if word]
+    np.testing.assert_allclose(model.vectors, theirs[model.words], atol=1e-5)

@@ -14,6 +14,8 @@ from w2v_hs import DataError
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.storage import lists
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.table_writer import write_table
 
 WORDS = st.text(st.sampled_from("ab1\"',;#=-+.é"), min_size=1, max_size=4) | st.sampled_from(
     ["</s>", "word", "phrase", "count"]
@@ -96,3 +98,21 @@ def test_a_table_never_replaces_an_input(cli, model_file):
     write("texts/a.tsv", "the king\n")
     for corpus in "texts", "texts/a.tsv":
         assert "also an input" in cli("score", model_file, corpus, "-o", "texts/a.tsv", status=2).err
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.json", "a.feather"])
+def test_a_name_that_promises_another_format_is_refused(cli, model_file, name):
+    for command in ("neighbours", model_file, "king"), ("vocab", SAMPLE), ("walks", write("edges", "1 2")):
+        assert "as the name" in cli(*command, "-o", name, status=2).err
+
+
+def test_a_number_is_no_formula():
+    write_table(Path("a.csv"), ["label"], [["-1"], ["+0.5"], ["-1+1"]])
+    assert Path("a.csv").read_text("utf-8-sig").split() == ["label", '"-1"', '"+0.5"', '"\'-1+1"']
+
+
+def test_a_list_of_words_is_one_column():
+    assert lists.read_words(write("a.csv", 'sku\r\n"a, b"\r\nc\r\n'), Reader()) == ["sku", "a, b", "c"]
+    assert lists.read_words(write("a.txt", '"a,b\nc,d\n'), Reader()) == ['"a,b', "c,d"]
+    with pytest.raises(DataError, match="'sku', 'stock'"):
+        lists.read_words(write("b.csv", "sku,stock\nB,0\n"), Reader())

@@ -50,6 +50,12 @@ def small_pieces(size):
     return mock.patch.object(Member, "pieces", pieces)
 
 
+@pytest.fixture(autouse=True, params=[0, 1 << 30], ids=["pyarrow", "standard library"])
+def parser(request, monkeypatch):
+    for module in "delimited", "json_lines":
+        monkeypatch.setattr(f"w2v_hs.storage.tables.{module}._SMALL_BYTES", request.param)
+
+
 @pytest.fixture(scope="module")
 def plain():
     return quick(document.split() for document in DOCUMENTS)
@@ -147,7 +153,7 @@ def test_a_table_of_one_column_needs_no_option():
         ("a.jsonl", '{"text": {"en": "a"}}', "expected text"),
         ("a.jsonl", '{"text": "a \\ud83d"}', "encoding_errors='replace'"),
         ("a.parquet", SAVED["a.parquet"][:-9], "damaged"),
-        ("a.parquet", as_parquet([{"en": "a"}]), "expected a column of text"),
+        ("a.parquet", as_parquet([{"en": "a"}]), "expected text"),
         ("a.parquet", as_parquet([b"caf\xe9"]), "encoding_errors='replace'"),
     ],
     ids=range(12),
@@ -189,7 +195,7 @@ def test_pandas_columns_and_frames(plain):
 
 def test_the_extra_names_itself():
     with (
-        mock.patch("w2v_hs.storage.tables.columns.find_spec", return_value=None),
+        mock.patch("w2v_hs.storage.tables.opening.has_pyarrow", return_value=False),
         pytest.raises(w2v_hs.Error, match=r"w2v-hs\[tables\]"),
     ):
-        quick(write("a.csv", SAVED["a.csv"]), column="text")
+        quick(write("a.parquet", SAVED["a.parquet"]), column="text")

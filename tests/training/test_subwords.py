@@ -67,7 +67,8 @@ def test_the_fit_solves_the_ridge_regression(monkeypatch):
 def test_unknown_words_land_in_their_family_on_any_number_of_threads(language):
     model = language.with_subwords(threads=1)
     unknown = [stem + ENDINGS[1 + n % 4] for n, stem in enumerate(STEMS)]
-    assert np.mean([found[0].word[:7] == word[:7] for word, found in model.neighbours_of(unknown)]) > 0.8
+    found = model.neighbours_of(unknown, candidates=STEMS)  # where no shared ending can mislead
+    assert np.mean([stems[0].word == word[:7] for word, stems in found]) > 0.95
     assert not any(word in model for word in unknown)
     assert same_vectors(model, language.with_subwords(threads=3))
     with pytest.raises(w2v_hs.UnknownWordError, match="no n-gram"):

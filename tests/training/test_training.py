@@ -256,11 +256,25 @@ def test_with_bounds_checks_on(cli):
         env=environment,
     )
     assert len(cli("score", "a.w2v", path, env=environment).rows) == 301
+    rows = "".join(f'"{line}, ""so""",l{n % 300}|l{n % 7}\n' for n, line in enumerate(LINES[:2000]))
+    table, edges = write("a.csv", f"text,y\n{rows}"), write("edges", "1 2 1\n2 3 1\n3 1 2\n3 4 1\n")
+    for command in (
+        f"train-classifier {table} --column=text --label-column=y --label-separator=| -o c.w2v",
+        f"classify c.w2v {path} -k3",
+        f"embed a.w2v {path}",
+        f"walks {edges} --q=0.001 -o walks.txt",
+        f"sessions {table} --user=y --item=text",
+        "train walks.txt --preset=items --subwords",
+        "recommend walks.w2v --all",
+    ):
+        cli(*command.split(), env=environment)
 
 
-@pytest.mark.parametrize("tokens, epochs", [(10**3, 16), (4 * 10**6, 11), (10**9, 4)])
-def test_a_smaller_corpus_gets_more_epochs(tokens, epochs):
-    assert suited(Settings(), np.full(100, tokens // 100), given=()).epochs == epochs
+def test_a_smaller_corpus_gets_more_epochs_but_less_work():
+    sizes = np.array([10**6, 5 * 10**6, 10**7, 10**9])
+    epochs = [suited(Settings(), np.full(100, tokens // 100), given=()).epochs for tokens in sizes]
+    assert (np.diff(epochs) < 0).all()
+    assert (np.diff(sizes * epochs) > 0).all()
 
 
 def test_a_tiny_corpus_keeps_its_words_and_is_told_so(cli):

@@ -3,23 +3,23 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Unpack
 
 import numpy as np
 
 from w2v_hs.api.description import describe_classifier
 from w2v_hs.api.model import Model
-from w2v_hs.corpus.labels import MARK, Labelling, MarkedLines, open_labelled, with_labels
-from w2v_hs.corpus.sources import Corpus, Source, open_texts
+from w2v_hs.corpus.label_cells import MARK
+from w2v_hs.corpus.labels import Labelled, Labelling, open_labelled
+from w2v_hs.corpus.sources import Corpus, open_texts
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.machine import thread_count
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.vectors import WordIndex, words_of
-from w2v_hs.parallel import map_ahead
-from w2v_hs.settings import ENCODING, STRICT, Columns, StrPath, check_number
+from w2v_hs.settings import Columns, StrPath, check_number
 from w2v_hs.similarity.evaluation import Result
-from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.exports import Output
+from w2v_hs.storage.reader import Reader, Reading, column_names
 
 if TYPE_CHECKING:
     from w2v_hs.classification.explanation import Choice
@@ -51,16 +51,16 @@ class Classifier(Model):
         """For each text, its `k` likeliest labels, or all with a probability of `threshold` or more.
 
         `texts` is a list of strings or of token lists, a pandas column, or a `Path`. A lone string gets just
-        its own labels. With neither limit, `k` is 1. A text with no known word gets the most frequent labels.
+        its own labels. With neither limit, `k` is 1. A text with no known word gets none.
         The other keywords are those of `classify_rows`.
         """
         names, found = self._content.labels, list[list[Label]]()
-        for answers in self._answers(texts, k, threshold, **reading):
+        for _, answers in self._answers(texts, k, threshold, **reading):
             labels = map(
                 Label, map(names.__getitem__, answers.labels.tolist()), answers.probabilities.tolist()
             )
             found += [list(islice(labels, size)) for size in answers.sizes.tolist()]
-        return found[0] if isinstance(texts, str) else found
+        return found[0] if isinstance(texts, str) and not reading.get("column") else found
 
     def classify_rows(
         self,
@@ -68,26 +68,23 @@ class Classifier(Model):
         k: int | None = None,
         *,
         threshold: float | None = None,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
         threads: int | None = None,
+        **reading: Unpack[Reading],
     ) -> Iterator[tuple[Any, ...]]:
         """`classify` as a stream of (line, rank, label, probability), with Nones where there is no label."""
-        names, line = self._content.labels, 1
-        for answers in self._answers(texts, k, threshold, column, encoding, encoding_errors, threads):
+        names = self._content.labels
+        for lines, answers in self._answers(texts, k, threshold, threads, **reading):
             labels = map(names.__getitem__, answers.labels.tolist())
             columns = (
-                (line + answers.lines).tolist(),
+                lines[answers.lines].tolist(),
                 (answers.ranks + 1).tolist(),
                 labels,
                 answers.probabilities.tolist(),
             )
             rows: Iterable[tuple[Any, ...]] = zip(*columns, strict=True)
-            if empty := (line + np.flatnonzero(answers.sizes == 0)).tolist():
+            if empty := lines[answers.sizes == 0].tolist():
                 rows = sorted([*rows, *((number, None, None, None) for number in empty)])
             yield from rows
-            line += len(answers.sizes)
 
     def explain(self, target: str, given: Iterable[str]) -> "list[Choice]":  # type: ignore[override]
         """The choices on the path to the label `target`, and the words of the text `given` behind each."""
@@ -96,19 +93,15 @@ class Classifier(Model):
         name = next(iter(words_of(target)))
         index = WordIndex(self._content.labels)
         label = index.require(name if name in index.numbers else name.removeprefix(MARK))
-        (batch,) = self._labeller.read(open_texts(" ".join(words_of(given)), Encoding()), 1)
-        return explain_label(self._content, self._labeller.bags(*batch), label)
+        encoded = self._labeller.encoder.encode([*open_texts(" ".join(words_of(given)), Reader()).blocks()])
+        return explain_label(self._content, self._labeller.bags(encoded.ids), label)
 
     def evaluate(self, *files: Corpus, labels: Iterable[Any] | None = None, **reading: Any) -> list[Result]:
         """Precision, recall, macro-F1 and calibration, on data as `train_classifier` takes it."""
         from w2v_hs.classification.evaluation import evaluate_labels
 
-        sources = (self._labelled(with_labels(file, labels), **reading) for file in files)
-        return [
-            row
-            for source, unsure in sources
-            for row in evaluate_labels(self._labeller, source, thread_count(), unsure)
-        ]
+        sources = (self._labelled(file, labels, **reading) for file in files)
+        return [row for source in sources for row in evaluate_labels(self._labeller, source, thread_count())]
 
     def info(
         self, corpus: Corpus | None = None, *, labels: Iterable[Any] | None = None, **reading: Any
@@ -118,13 +111,17 @@ class Classifier(Model):
             return describe_classifier(self._content)
         from w2v_hs.classification.evaluation import label_drift
 
-        source, unsure = self._labelled(with_labels(corpus, labels), **reading)
-        return self.info() | {"corpus": label_drift(self._labeller, source, thread_count(), unsure)}
+        source = self._labelled(corpus, labels, **reading)
+        return self.info() | {"corpus": label_drift(self._labeller, source, thread_count())}
 
     def save(self, path: StrPath, *, format: str | None = None, **options: Any) -> None:
         """Write the classifier. Only a `format` that is named exports its word vectors instead."""
         if format is None:
             check_holds_classifier(Output.of(path, None))
+        elif format == "fasttext":
+            raise SettingsError(
+                "fastText could not classify with that file. Use text or binary for the vectors."
+            )
         super().save(path, format=format, **options)
 
     def with_subwords(self, *, threads: int | None = None) -> NoReturn:
@@ -143,42 +140,26 @@ class Classifier(Model):
     def _labelled(
         self,
         data: Corpus,
-        *,
-        column: Columns = None,
-        label_column: str | int | None = None,
+        labels: Iterable[Any] | None,
+        label_column: Columns = None,
         label_separator: str | None = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
-    ) -> tuple[Source, bool]:
-        """The source, and whether its cells are taken whole only for want of a separator."""
-        if label_column is not None and label_separator is None:
-            label_separator = self._content.settings.label_separator
-        labelling = labelling_of(label_column, label_separator)
-        source = open_labelled(data, Encoding(encoding, encoding_errors), column, (), labelling)
-        return source, label_column is not None and label_separator is None
+        **reading: Unpack[Reading],
+    ) -> Labelled:
+        labelling = Labelling(
+            column_names(label_column), label_separator or self._content.settings.label_separator
+        )
+        return open_labelled(data, Reader.of(**reading), labelling=labelling, labels=labels)
 
     def _answers(
-        self,
-        texts: Any,
-        k: int | None,
-        threshold: float | None,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
-        threads: int | None = None,
-    ) -> "Iterator[Answers]":
+        self, texts: Any, k: int | None, threshold: float | None, threads: int | None = None, **reading: Any
+    ) -> "Iterator[tuple[np.ndarray, Answers]]":
         most = (
             check_number("k", k) if k is not None else 1 if threshold is None else len(self._content.labels)
         )
-        least, labeller, threads = (
-            check_number("threshold", threshold or 0, 0, 1, float),
-            self._labeller,
-            thread_count(threads),
+        least = check_number("threshold", threshold or 0, 0, 1, float)
+        return self._labeller.answer(
+            open_texts(texts, Reader.of(**reading)), most, least, thread_count(threads)
         )
-        batches = labeller.read(
-            MarkedLines(open_texts(texts, Encoding(encoding, encoding_errors), column)), threads
-        )
-        return map_ahead(lambda batch: labeller.search(labeller.bags(*batch), most, least), batches, threads)
 
 
 def check_holds_classifier(output: Output) -> None:
@@ -187,7 +168,3 @@ def check_holds_classifier(output: Output) -> None:
             f"{output.path} would hold only word vectors. Name a classifier .w2v, "
             "or export its vectors with --format."
         )
-
-
-def labelling_of(column: str | int | None, separator: str | None) -> Labelling:
-    return Labelling(None if column is None else str(column), separator)

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Unpack
 
+from w2v_hs.corpus.blocks import Source
 from w2v_hs.corpus.collocations import Collocation, learn_phrases
 from w2v_hs.corpus.counting import Census
-from w2v_hs.corpus.sources import Corpus, Source, open_source
+from w2v_hs.corpus.sources import Corpus, open_source
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules, TokenStream
 from w2v_hs.errors import SettingsError
@@ -17,19 +19,17 @@ from w2v_hs.model.trained import Phrase
 from w2v_hs.progress import Callback, ignore, unfailing
 from w2v_hs.settings import (
     CONNECTORS,
-    ENCODING,
     MAX_CONNECTORS,
     PHRASE_THRESHOLD,
-    STRICT,
-    Columns,
     Settings,
     StrPath,
     check_number,
 )
 from w2v_hs.storage import lists
-from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.reader import Reader, Reading
 from w2v_hs.storage.streams import is_stream, paths_among
+from w2v_hs.storage.table_writer import check_table_name
 from w2v_hs.trees.huffman import huffman_tree
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
@@ -47,21 +47,17 @@ def vocab(
     lowercase: bool = Settings.lowercase,
     tokenizer: str = Settings.tokenizer,
     collapse_repeats: bool | None = None,
-    column: Columns = None,
-    encoding: str = ENCODING,
-    encoding_errors: str = STRICT,
     threads: int | None = None,
     progress: Callback = ignore,
+    **reading: Unpack[Reading],
 ) -> dict[str, int]:
     """The words that `train` would keep, with their counts, most frequent first.
 
     `output` gets "word count" lines, followed by the word's Huffman code if `codes`.
     """
-    reading = {"lowercase": lowercase, "tokenizer": tokenizer, "collapse_repeats": collapse_repeats}
-    settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **reading)
-    source = _checked_source(
-        corpus, Encoding(encoding, encoding_errors), column, output, paths_among(phrases)
-    )
+    given = {"lowercase": lowercase, "tokenizer": tokenizer, "collapse_repeats": collapse_repeats}
+    settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **given)
+    source = _checked_source(corpus, Reader.of(**reading), output, paths_among(phrases))
     rules = Rules.of(settings, phrase_list(phrases, Rules.of(settings).spelling))
     census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
     vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
@@ -82,11 +78,9 @@ def phrases(
     connectors: str | Iterable[str] = CONNECTORS,
     lowercase: bool = Settings.lowercase,
     tokenizer: str = Settings.tokenizer,
-    column: Columns = None,
-    encoding: str = ENCODING,
-    encoding_errors: str = STRICT,
     threads: int | None = None,
     progress: Callback = ignore,
+    **reading: Unpack[Reading],
 ) -> list[Collocation]:
     """Words that belong together, best first. Give the list or the `output` file to `train(phrases=...)`.
 
@@ -101,7 +95,7 @@ def phrases(
     if len(links := list(dict.fromkeys(map(Spelling.of(settings).fold, listed)))) > MAX_CONNECTORS:
         raise SettingsError(f"--connectors takes up to {MAX_CONNECTORS} words.")
     threshold = check_number("threshold", threshold, -1, 1, float)
-    source = _checked_source(corpus, Encoding(encoding, encoding_errors), column, output, [])
+    source = _checked_source(corpus, Reader.of(**reading), output, [])
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:
         census = Census.of(TokenStream(source, Rules.of(settings), thread_count(threads)), progress, spool)
@@ -125,9 +119,10 @@ def phrase_list(phrases: Phrases | None, spelling: Spelling) -> list[Phrase]:
 
 
 def _checked_source(
-    corpus: Corpus, encoding: Encoding, column: Columns, output: StrPath | None, other_inputs: list[Path]
+    corpus: Corpus, reader: Reader, output: StrPath | None, other_inputs: list[Path]
 ) -> Source:
-    source = open_source(corpus, encoding, column, other_inputs)
+    source = open_source(corpus, reader, other_inputs)
     for path in paths_among(output):
+        check_table_name(path)
         check_writable(path, [*source.files, *other_inputs])
     return source

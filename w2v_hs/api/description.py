@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.corpus.sources import Source
+from w2v_hs.corpus.blocks import Source
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.model.vocabulary import entropy, subsampled

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from w2v_hs.quoting import in_python
 from w2v_hs.settings import FITTED, Options, Settings
+from w2v_hs.storage.reader import Reading
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +31,7 @@ _OURS_FOR_THEIRS = {
 
 def check_keywords(function: str, given: Iterable[str], allowed: type) -> None:
     for name in given:
-        if name not in allowed.__annotations__:
+        if name not in allowed.__annotations__ | Reading.__annotations__:
             hints = [f" Use {ours}." for ours, theirs in _OURS_FOR_THEIRS.items() if name in theirs]
             hints += [" It does not apply to a classifier."] * (name in Options.__annotations__)
             raise TypeError(f"{function}() has no keyword {name!r}.{''.join(hints)}")

@@ -1,12 +1,13 @@
 """The model that users hold. Its methods check their arguments and leave the work to other packages."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +22,6 @@ from w2v_hs.matrices import frozen
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.model.trained import Event, TrainedModel
 from w2v_hs.model.vectors import Vectors, Word, WordIndex, as_word, words_of
-from w2v_hs.model.vocabulary import unpack
 from w2v_hs.probability import explanation, score_reports
 from w2v_hs.probability.distribution import Predictor
 from w2v_hs.probability.explanation import Step
@@ -30,9 +30,7 @@ from w2v_hs.probability.search import Prediction, Recommendation, likeliest
 from w2v_hs.settings import (
     ANALOGY_WORDS,
     BEAM_WIDTH,
-    ENCODING,
     SEARCHES,
-    STRICT,
     TOP_K,
     Columns,
     Settings,
@@ -44,13 +42,12 @@ from w2v_hs.similarity import neighbours
 from w2v_hs.similarity.clusters import cluster
 from w2v_hs.similarity.evaluation import Evaluator, Result
 from w2v_hs.similarity.neighbours import Neighbour, Terms
-from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin
 from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.reader import Reader, Reading, column_names
 from w2v_hs.storage.row_writer import write_rows
-from w2v_hs.storage.tables.columns import column_names
 from w2v_hs.storage.vector_writer import without_spaces
 
 if TYPE_CHECKING:
@@ -60,6 +57,8 @@ if TYPE_CHECKING:
     from w2v_hs.embedding import Embedder
     from w2v_hs.recommendation.recommender import Recommender
     from w2v_hs.training.job import Summary
+
+_log = logging.getLogger(__name__)
 
 
 class Model:
@@ -160,7 +159,7 @@ class Model:
         restrict: int | None = None,
     ) -> Iterator[tuple[str, list[Neighbour]]]:
         """Yield each query with its neighbours, many times faster than one by one. By default, every word."""
-        chosen = self if queries is None else words_of(queries)
+        chosen = self._vectors.index.names if queries is None else words_of(queries)
         return neighbours.answer_all(
             self._vectors, chosen, check_number("k", k), self._among(candidates, restrict)
         )
@@ -190,9 +189,7 @@ class Model:
         columns: Columns = None,
         next_item: bool = False,
         baseline: Corpus | None = None,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
+        **reading: Unpack[Reading],
     ) -> list[Result]:
         """Score analogy sets and word-pair sets, with only the `restrict` most frequent words known.
 
@@ -201,53 +198,50 @@ class Model:
         With `next_item`, the files are held-out sequences, whose last items `recommend` is to find. Give the
         training corpus as `baseline` to score popularity and co-occurrence too.
         """
+        reader = Reader.of(**reading)
         if next_item:
             from w2v_hs.recommendation.evaluation import evaluate_next_item
 
-            read = partial(open_source, encoding=Encoding(encoding, encoding_errors), column=column)
+            read = partial(open_source, reader=reader)
             counted = None if baseline is None else read(baseline)
             return [
                 row
                 for file in files
                 for row in evaluate_next_item(self._predictor, read(file), counted, thread_count())
             ]
-        if baseline is not None or column is not None:
+        if baseline is not None or reader.columns:
             raise SettingsError("--baseline and --column need --next-item.")
         evaluator = Evaluator(self._vectors, check_number("restrict", restrict))
         names = column_names(columns.split(",") if isinstance(columns, str) else columns)
-        sets = (read_evaluation_set(Path(file), Encoding(encoding, encoding_errors), names) for file in files)
+        sets = (read_evaluation_set(Path(file), reader, names) for file in files)
         return [result for items in sets for result in evaluator.evaluate(items)]
 
     def tokenize(self, text: str) -> list[str]:
         """The tokens that training would have read: with the model's tokenizer, case and phrases."""
-        from w2v_hs.corpus.tokens import TokenStream
-
-        stream = TokenStream(open_texts(as_word(text), Encoding()), self._rules, 1)
-        ids, tokens = np.concatenate([*stream]), unpack(stream.lexicon.packed())
-        return [tokens[token] for token in ids[ids >= RESERVED_IDS].tolist()]
+        encoder = self._embedder.encoder
+        encoded = encoder.encode([*open_texts(as_word(text), Reader()).blocks()])
+        return encoder.spelled(encoded, encoded.ids[encoded.ids >= RESERVED_IDS])
 
     def embed(
         self,
         texts: Any,
         *,
         output: StrPath | None = None,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
         threads: int | None = None,
+        **reading: Unpack[Reading],
     ) -> Any:
         """A float32 row for each text: the mean of its words' vectors, in which frequent words count less.
 
         `texts` is a list of strings or of token lists, a pandas column, or a `Path`, whose lines or rows are
         the texts. A lone string gets one vector. With an `output`, the rows are written there, not returned.
         """
-        source = open_texts(texts, Encoding(encoding, encoding_errors), column)
+        source = open_texts(texts, Reader.of(**reading))
         blocks = self._embedder(source, thread_count(threads))
         if output is not None:
             check_writable(Path(output), source.files)
             return write_rows(Path(output), blocks, self.dim)
         rows = np.concatenate([np.empty((0, self.dim), np.float32), *blocks])
-        return rows[0] if isinstance(texts, str) else rows
+        return rows[0] if isinstance(texts, str) and not source.files else rows
 
     def clusters(self, k: int, *, seed: int = Settings.seed) -> dict[str, int]:
         """Each word's class, from 0 to k - 1, by spherical k-means."""
@@ -307,7 +301,10 @@ class Model:
         from w2v_hs.recommendation.recommender import Recommender
 
         index, allowed = self._predictor.model.index, None
-        excluded = [number for number in map(index.find, words_of(exclude)) if number is not None]
+        named = list(words_of(exclude))
+        excluded = [number for number in map(index.find, named) if number is not None]
+        if named and not excluded:
+            _log.warning("Nothing is excluded: no item of that list, such as %r, is known.", named[0])
         if candidates is not None or excluded:
             allowed = np.full(len(index), candidates is None)
             allowed[[] if candidates is None else index.find_candidates(words_of(candidates))] = True
@@ -333,15 +330,13 @@ class Model:
         corpus: Corpus,
         *,
         raw: bool = False,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
         threads: int | None = None,
+        **reading: Unpack[Reading],
     ) -> Iterator[LineScore]:
         """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence."""
         from w2v_hs.probability.scoring import Scorer
 
-        source = open_source(corpus, Encoding(encoding, encoding_errors), column)
+        source = open_source(corpus, replace(Reader.of(**reading), by_row=True))
         return score_reports.by_line(Scorer(self._predictor, raw, thread_count(threads)).score(source))
 
     def score_summary(
@@ -349,15 +344,13 @@ class Model:
         corpus: Corpus,
         *,
         raw: bool = False,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
         threads: int | None = None,
+        **reading: Unpack[Reading],
     ) -> list[Band]:
         """Loss, perplexity and calibration for each band of frequency ranks, and last for all words."""
         from w2v_hs.probability.scoring import Scorer
 
-        source = open_source(corpus, Encoding(encoding, encoding_errors), column)
+        source = open_source(corpus, replace(Reader.of(**reading), by_row=True))
         scorer = Scorer(self._predictor, raw, thread_count(threads), score_reports.CONTEXTS_PER_STRETCH)
         return score_reports.by_band(scorer.score(source), self._predictor, raw)
 
@@ -425,18 +418,13 @@ class Model:
     def info(
         self,
         corpus: Corpus | None = None,
-        *,
-        column: Columns = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
+        **reading: Unpack[Reading],
     ) -> dict[str, Any]:
         """Vocabulary and tree figures, settings and history. With a corpus, how far it drifts from them."""
         if corpus is not None:
             trained = self._whole("compared with a corpus")
             return describe(trained) | {
-                "corpus": drift(
-                    trained, open_source(corpus, Encoding(encoding, encoding_errors), column), thread_count()
-                )
+                "corpus": drift(trained, open_source(corpus, Reader.of(**reading)), thread_count())
             }
         if self._trained is None:
             return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.dim}}

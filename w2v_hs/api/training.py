@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from w2v_hs.api.classifier import Classifier, check_holds_classifier, labelling_of
+from w2v_hs.api.classifier import Classifier, check_holds_classifier
 from w2v_hs.api.corpora import Phrases, phrase_list
 from w2v_hs.api.keywords import check_keywords, listing
 from w2v_hs.api.loading import as_model, load, model_of
 from w2v_hs.api.model import Model
-from w2v_hs.corpus.labels import with_labels
+from w2v_hs.corpus.labels import Labelling
 from w2v_hs.corpus.sources import Corpus
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.model.spelling import Spelling
@@ -19,9 +19,7 @@ from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.progress import Callback, ignore
 from w2v_hs.settings import (
     CHECKPOINT_SECONDS,
-    ENCODING,
     PRESETS,
-    STRICT,
     ClassifierOptions,
     Columns,
     Options,
@@ -32,8 +30,8 @@ from w2v_hs.settings import (
 from w2v_hs.storage.exports import Output, Outputs, parse_outputs
 from w2v_hs.storage.lists import read_vocabulary, vocabulary_of
 from w2v_hs.storage.outputs import shared_mode
+from w2v_hs.storage.reader import Reading, column_names
 from w2v_hs.storage.streams import paths_among, real_path
-from w2v_hs.storage.tables.columns import column_names
 from w2v_hs.training.defaults import update_epochs
 from w2v_hs.training.job import Job
 from w2v_hs.training.labelled import classifier_start
@@ -53,9 +51,6 @@ def train(
     phrases: Phrases | None = None,
     init_from: StrPath | Model | None = None,
     validation: Corpus | None = None,
-    column: Columns = None,
-    encoding: str = ENCODING,
-    encoding_errors: str = STRICT,
     threads: int | None = None,
     checkpoint_every: float = CHECKPOINT_SECONDS,
     mpi: bool = False,
@@ -70,6 +65,7 @@ def train(
     this thread.
     """
     check_keywords("train", options, Options)
+    reading = _reading(options)
     if vocab is not None and options.get("min_count") is None:
         options["min_count"] = 1
     settings = Settings.resolve(**options)
@@ -78,10 +74,8 @@ def train(
         settings.learning_rate,
         parse_outputs(output, format),
         checkpoint_every,
-        encoding,
-        encoding_errors,
-        column_names(column),
-        threads,
+        threads=threads,
+        **reading,
         pilot=settings.has_pilot,
         warm_start=init_from is None,
     )
@@ -101,18 +95,15 @@ def train(
 
 def train_classifier(
     data: Any,
-    *,
     labels: Iterable[Any] | None = None,
+    *,
     output: Outputs = None,
-    column: Columns = None,
-    label_column: str | int | None = None,
+    label_column: Columns = None,
     label_separator: str | None = None,
     phrases: Phrases | None = None,
     init_from: StrPath | Model | None = None,
     validation: Any = None,
     validation_labels: Iterable[Any] | None = None,
-    encoding: str = ENCODING,
-    encoding_errors: str = STRICT,
     threads: int | None = None,
     checkpoint_every: float = CHECKPOINT_SECONDS,
     progress: Callback = ignore,
@@ -124,6 +115,7 @@ def train_classifier(
     `w2v-hs train-classifier`, and work as in `train`.
     """
     check_keywords("train_classifier", options, ClassifierOptions)
+    reading = _reading(options)
     chosen: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     given = None if init_from is None else _starting_vectors(init_from, chosen.get("dim"))
     chosen |= {"dim": given.matrix.shape[1]} if given else {}
@@ -133,18 +125,15 @@ def train_classifier(
         settings.learning_rate,
         parse_outputs(output, None),
         checkpoint_every,
-        encoding,
-        encoding_errors,
-        column_names(column),
-        threads,
-        labelling=labelling_of(label_column, label_separator),
+        threads=threads,
+        **reading,
+        labelling=Labelling(column_names(label_column), label_separator),
     )
     _check_classifier_run(run, mpi=False)
-    data, validation = (
-        with_labels(*pair, label_separator) for pair in ((data, labels), (validation, validation_labels))
-    )
     team = form_team(threads, False, bool(run.outputs))
-    with Job(run, data, validation, paths_among(phrases, init_from), team, progress) as job:
+    with Job(
+        run, data, validation, paths_among(phrases, init_from), team, progress, (labels, validation_labels)
+    ) as job:
         start = classifier_start(job, settings, chosen, phrase_list(phrases, Spelling.of(settings)), given)
         settings = start.model.settings
         return Classifier(
@@ -163,13 +152,11 @@ def update(
     learning_rate: float | None = None,
     min_count: int | None = None,
     validation: Corpus | None = None,
-    column: Columns = None,
-    encoding: str = ENCODING,
-    encoding_errors: str = STRICT,
     threads: int | None = None,
     checkpoint_every: float = CHECKPOINT_SECONDS,
     mpi: bool = False,
     progress: Callback = ignore,
+    **reading: Unpack[Reading],
 ) -> Model:
     """A new model: the old one trained further on new text, with that text's new words grafted in.
 
@@ -197,11 +184,9 @@ def update(
             chosen.learning_rate,
             outputs,
             checkpoint_every,
-            encoding,
-            encoding_errors,
-            column_names(column),
-            threads,
-            origin,
+            threads=threads,
+            **_reading({**reading}),
+            origin=origin,
             mode=shared_mode([Path(origin.path)] if origin else []),
             settle=epochs != 0,
             salt=len(old.history) + 1,
@@ -226,6 +211,7 @@ def resume(
     format: str | None = None,
     validation: Corpus | None = None,
     column: Columns = None,
+    separator: str | None = None,
     encoding: str | None = None,
     encoding_errors: str | None = None,
     threads: int | None = None,
@@ -249,6 +235,7 @@ def resume(
     changes = {
         "outputs": parse_outputs(output, format) or None,
         "columns": column_names(column) or None,
+        "separator": separator,
         "encoding": encoding,
         "encoding_errors": encoding_errors,
         "threads": threads,
@@ -259,19 +246,22 @@ def resume(
     with team.together():
         if model.is_classifier:
             _check_classifier_run(run, mpi)
-        corpus = (
-            _found_again(run.corpus, "the corpus after the checkpoint")
-            if corpus is None
-            else with_labels(corpus, labels)
-        )
+        if corpus is None:
+            corpus = _found_again(run.corpus, "the corpus after the checkpoint")
         if validation is None and run.validation is not None:
             validation = _found_again(run.validation, "it with --validation")
-        with Job(run, corpus, validation, [path], team, progress) as job:
+        with Job(run, corpus, validation, [path], team, progress, (labels, None)) as job:
             return model_of(
                 job.train(resumed_start(job, model, position)),
                 summary=job.summary,
                 origin=run.origin,
             )
+
+
+def _reading(options: Any) -> dict[str, Any]:
+    """Take the keywords of reading out of the options, as fields of a `Run`."""
+    given = {name: options.pop(name) for name in Reading.__annotations__ if name in options}
+    return {"columns": column_names(given.pop("column", None)), **given}
 
 
 def _check_classifier_run(run: Run, mpi: bool) -> None:

@@ -7,141 +7,111 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.classification.search import Answers, Labeller
-from w2v_hs.corpus.labels import MARK, find_separator
-from w2v_hs.corpus.lexicon import grown
-from w2v_hs.corpus.sources import Source
-from w2v_hs.errors import DataError
-from w2v_hs.kernels.constants import LINE_END, NO_WORD
-from w2v_hs.parallel import map_ahead
+from w2v_hs.corpus.encoder import Encoded
+from w2v_hs.corpus.labels import Labelled, Labels
+from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS, UNKNOWN
 from w2v_hs.similarity.evaluation import Result
 
 _log = logging.getLogger(__name__)
 _RANKS = 1, 3, 5
 _BINS = 10
+_LABEL = 0xFFFFFFFF  # of a pair, whose high half is its line
 
 
-def evaluate_labels(labeller: Labeller, source: Source, threads: int, may_be_combined: bool) -> list[Result]:
+def evaluate_labels(labeller: Labeller, source: Labelled, threads: int) -> list[Result]:
     """A label that the classifier has never seen counts as a miss. Lines with no label are left out."""
-    model, new_labels = labeller.model, list[str]()
+    model = labeller.model
 
-    def answer(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, Answers, Answers]:
-        bags = labeller.bags(*batch)
-        likely = labeller.search(bags, 1 if model.settings.labels == "one" else len(model.labels), 0.5)
-        return _true_pairs(*batch, len(model.learnt)), labeller.search(bags, max(_RANKS)), likely
+    def answer(encoded: Encoded) -> tuple[Answers, Answers]:
+        bags, most = labeller.bags(encoded.ids), 1 if model.settings.labels == "one" else len(model.labels)
+        return labeller.search(bags, max(_RANKS)), labeller.search(bags, most, 0.5)
 
-    tally = _Tally(model.arrays["label_counts"])
-    for answers in map_ahead(answer, labeller.read(source, threads, new_labels), threads):
-        tally.add(*answers)
-    _check_labels(source.name, tally.true, model.labels, new_labels, may_be_combined)
-    return [Result(source.name, *row) for row in tally.rows()]
+    answers = [own for _, own in labeller.encoder.answer(source, answer, threads)]
+    true = _true_labels(source, model.labels).pairs
+    best, likely = (
+        Answers(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*answers, strict=True)
+    )
+    return [Result(source.name, *row) for row in _scores(true, best, likely, model.arrays["label_counts"])]
 
 
-def label_drift(labeller: Labeller, source: Source, threads: int, may_be_combined: bool) -> dict[str, Any]:
+def label_drift(labeller: Labeller, source: Labelled, threads: int) -> dict[str, Any]:
     """`label_shift` is the share of the labels that would have to change to match the training data's."""
-    model, new_labels, counts, words, unknown = labeller.model, list[str](), np.zeros(0, np.int64), 0, 0
-    for ids, numbers in labeller.read(source, threads, new_labels):
-        labels, tokens = (
-            _true_pairs(ids, numbers, len(model.learnt)) & 0xFFFFFFFF,
-            numbers[ids[ids != LINE_END]],
-        )
-        counts = grown(counts, len(model.labels) + len(new_labels))
-        np.add.at(counts, labels, 1)
-        words, unknown = (
-            words + int((tokens < len(model.learnt)).sum()),
-            unknown + int((tokens == NO_WORD).sum()),
-        )
-    _check_labels(source.name, counts, model.labels, new_labels, may_be_combined)
-    names, before = [*model.labels, *new_labels], model.arrays["label_counts"]
-    change = counts[: len(names)] / counts.sum() - np.pad(before / before.sum(), (0, len(new_labels)))
+    before, known = labeller.model.arrays["label_counts"], RESERVED_IDS + labeller.encoder.n_words
+
+    def count(encoded: Encoded) -> np.ndarray:
+        ids = encoded.ids[encoded.ids != LINE_END]
+        return np.array([len(ids), np.count_nonzero((ids == UNKNOWN) | (ids >= known))])
+
+    words, unknown = sum(
+        (own for _, own in labeller.encoder.answer(source, count, threads)), np.zeros(2, int)
+    )
+    names, pairs, *_ = _true_labels(source, labeller.model.labels)
+    shares = np.bincount(pairs & _LABEL, minlength=len(names)) / len(pairs)
+    change = shares - np.pad(before / before.sum(), (0, len(names) - len(before)))
     return {
-        "tokens": words,
-        "unknown_share": unknown / max(words, 1),
-        "unknown_label_share": float(counts[len(before) :].sum() / counts.sum()),
+        "tokens": int(words),
+        "unknown_share": float(unknown / max(words, 1)),
+        "unknown_label_share": float(shares[len(before) :].sum()),
         "label_shift": float(np.abs(change).sum() / 2),
         "most_risen": names[change.argmax()],
         "most_fallen": names[change.argmin()],
     }
 
 
-def _true_pairs(ids: np.ndarray, numbers: np.ndarray, n_words: int) -> np.ndarray:
-    """line << 32 | label, sorted."""
-    places = np.flatnonzero(numbers[ids] >= n_words)
-    return np.unique(
-        np.searchsorted(np.flatnonzero(ids == LINE_END), places) << 32 | numbers[ids[places]] - n_words
+def _true_labels(source: Labelled, known: list[str]) -> Labels:
+    labels = source.labels(known)
+    _log.info(
+        "Read %s: %s labels.", source.describe(source.n_lines), f"{np.count_nonzero(labels.mentions):,}"
     )
-
-
-def _check_labels(
-    name: str, counts: np.ndarray, known: list[str], new: list[str], may_be_combined: bool
-) -> None:
-    if not counts.any():
-        raise DataError(f"Found no labels in {name}. Mark them with {MARK}, or give --label-column.")
-    if new and may_be_combined:
-        find_separator(name, [*new, *known], may_split=False)
-    if new:
+    if new := labels.names[len(known) :]:
         _log.warning(
-            "%s has %d label(s) that the classifier has never seen, such as %r.", name, len(new), new[0]
+            "%s has %d label(s) that the classifier has never seen, such as %r.",
+            source.name,
+            len(new),
+            new[0],
         )
+    return labels
 
 
-class _Tally:
-    """Sums over the lines. The frequent labels are those that make up the first half of the training data."""
-
-    def __init__(self, counts: np.ndarray) -> None:
-        order = np.argsort(-counts, kind="stable")
-        self._is_rare = np.ones(len(counts) + 1, np.int64)  # the last entry stands for all unknown labels
-        self._is_rare[order[: np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2) + 1]] = 0
-        self._lines, self._hits = 0, np.zeros(max(_RANKS))
-        self.true, self._given, self._right = np.zeros((3, len(counts)), np.int64)
-        self._bands = np.zeros((2, 2))  # for each band: its true labels, and those that came first
-        self._bins = np.zeros(
-            (2, 2, _BINS)
-        )  # for each band: its first answers, and their excess of confidence
-
-    def add(self, true: np.ndarray, best: Answers, likely: Answers) -> None:
-        labels, is_labelled = true & 0xFFFFFFFF, np.bincount(true >> 32, minlength=len(best.sizes)) > 0
-        pairs, ranks = best.lines << 32 | best.labels, best.ranks
-        is_right, first = np.isin(pairs, true), (ranks == 0) & is_labelled[best.lines]
-        self._lines += int(is_labelled.sum())
-        self._hits += np.bincount(ranks, is_right, len(self._hits))
-        given = np.union1d(pairs[first], (likely.lines << 32 | likely.labels)[is_labelled[likely.lines]])
-        self.true = grown(self.true, labels.max(initial=0) + 1)
-        for counts, own in (
-            (self.true, true),
-            (self._given, given),
-            (self._right, np.intersect1d(given, true)),
-        ):
-            np.add.at(counts, own & 0xFFFFFFFF, 1)
-        band, confidence = self._is_rare[best.labels[first]], best.probabilities[first]
-        np.add.at(self._bands[0], self._is_rare.take(labels, mode="clip"), 1)
-        np.add.at(self._bands[1], band, is_right[first])
-        bins = band, np.minimum(confidence * _BINS, _BINS - 1).astype(int)
-        np.add.at(self._bins[0], bins, 1)
-        np.add.at(self._bins[1], bins, confidence - is_right[first])
-
-    def rows(self) -> Iterator[tuple[str, str, float | None, int, int]]:
-        lines, n_labels, hits = self._lines, len(self._given), np.cumsum(self._hits)
-        for k in _RANKS:
-            yield "total", f"precision@{k}", float(hits[k - 1] / (lines * min(k, n_labels))), lines, lines
-            yield "total", f"recall@{k}", float(hits[k - 1] / self.true.sum()), lines, lines
-        given, right = (
-            np.pad(counts, (0, len(self.true) - n_labels)) for counts in (self._given, self._right)
-        )
-        seen = self.true + given > 0
-        yield "total", "macro_f1", float(np.mean(2 * right[seen] / (self.true + given)[seen])), lines, lines
+def _scores(
+    true: np.ndarray, best: Answers, likely: Answers, counts: np.ndarray
+) -> Iterator[tuple[str, str, float | None, int, int]]:
+    """The frequent labels are those that make up the first half of the training data."""
+    is_labelled = np.bincount(true >> 32, minlength=len(best.sizes)) > 0
+    lines, pairs = int(is_labelled.sum()), best.lines << 32 | best.labels
+    is_right, first = np.isin(pairs, true), (best.ranks == 0) & is_labelled[best.lines]
+    for k in _RANKS:
+        hits = int(is_right[best.ranks < k].sum())
+        yield "total", f"precision@{k}", hits / (lines * min(k, len(counts))), lines, lines
+        yield "total", f"recall@{k}", hits / len(true), lines, lines
+    given = np.union1d(pairs[first], (likely.lines << 32 | likely.labels)[is_labelled[likely.lines]])
+    either = np.bincount(np.append(true, given) & _LABEL)
+    both = np.bincount(np.intersect1d(true, given) & _LABEL, minlength=len(either))
+    yield "total", "macro_f1", float(np.mean(2 * both[either > 0] / either[either > 0])), lines, lines
+    yield (
+        "total",
+        "calibration_error",
+        _miscalibration(best.probabilities[first], is_right[first]),
+        lines,
+        lines,
+    )
+    order = np.argsort(-counts, kind="stable")
+    frequent = order[: np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2) + 1]
+    for name, invert in ("frequent", False), ("rare", True):
+        own = first & np.isin(best.labels, frequent, invert=invert)
+        answered, wanted = int(own.sum()), int(np.isin(true & _LABEL, frequent, invert=invert).sum())
+        for metric, whole in ("precision@1", answered), ("recall@1", wanted):
+            yield name, metric, int(is_right[own].sum()) / whole if whole else None, whole, lines
         yield (
-            "total",
+            name,
             "calibration_error",
-            float(np.abs(self._bins[1].sum(axis=0)).sum() / lines),
-            lines,
+            _miscalibration(best.probabilities[own], is_right[own]),
+            answered,
             lines,
         )
-        for band, name in enumerate(("frequent", "rare")):
-            (true, found), (answers, excess) = self._bands[:, band], self._bins[:, band]
-            answered = int(answers.sum())
-            for metric, part, whole in (
-                ("precision@1", found, answered),
-                ("recall@1", found, true),
-                ("calibration_error", np.abs(excess).sum(), answered),
-            ):
-                yield name, metric, float(part / whole) if whole else None, int(whole), lines
+
+
+def _miscalibration(confidence: np.ndarray, is_right: np.ndarray) -> float | None:
+    """The mean gap between an answer's probability and how often it is right, over bins of probability."""
+    excess = np.bincount(np.minimum(confidence * _BINS, _BINS - 1).astype(int), confidence - is_right)
+    return float(np.abs(excess).sum() / len(confidence)) if len(confidence) else None

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.corpus.bags import Bagger
-from w2v_hs.corpus.labels import label_of, label_token, label_tokens_in
-from w2v_hs.corpus.lexicon import Lexicon
-from w2v_hs.corpus.lines import numbered_lines
-from w2v_hs.corpus.sources import Source
-from w2v_hs.corpus.tokens import Rules, TokenStream
+from w2v_hs.corpus.blocks import Source
+from w2v_hs.corpus.encoder import Encoded, Encoder, report_reading
+from w2v_hs.corpus.labels import Unmarked
+from w2v_hs.corpus.tokens import Rules
 from w2v_hs.kernels.batch import Bags
-from w2v_hs.kernels.constants import CORNER, NO_WORD, RESERVED_IDS
+from w2v_hs.kernels.constants import CORNER
 from w2v_hs.kernels.heap import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.rows import Rows
@@ -21,7 +20,6 @@ from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, part
 from w2v_hs.kernels.vector_maths import exp_of_minus
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
 from w2v_hs.model.trained import TrainedModel
-from w2v_hs.model.vocabulary import unpack
 from w2v_hs.training.examples.documents import LabelTargets
 from w2v_hs.training.parameters import NO_COPIES, Parameters
 
@@ -61,31 +59,26 @@ class Labeller:
         targets.locate(parameters.aliases(NO_COPIES)[self._n_words :])
         link = _Link(float(model.arrays["sharpness"][0]), model.settings.labels == "one")
         self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, link
-        self._known = Lexicon()
-        self._known.add(self._known.find_packed(model.arrays["words"]))
-        self._known.intern(list(map(label_token, model.labels)))
-        self.bags = Bagger(model.arrays["word_weights"], len(model.labels))
+        self.encoder = Encoder(model.arrays["words"], Rules.of(model.settings, model.phrases), lenient=True)
+        self.bags = Bagger(model.arrays["word_weights"])
 
-    def read(
-        self, source: Source, threads: int, new_labels: list[str] | None = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Whole lines of ids, and each id's number. Unknown labels get numbers if there are `new_labels`."""
+    def answer(
+        self, source: Source, k: int, threshold: float, threads: int
+    ) -> Iterator[tuple[np.ndarray, Answers]]:
+        """The numbers of some lines at a time, and their answers."""
 
-        def number(packed: np.ndarray) -> np.ndarray:
-            numbers = np.maximum(self._known.find_packed(packed).spans.ids - RESERVED_IDS, NO_WORD)
-            if new_labels is not None and (tokens := label_tokens_in(packed)):
-                places = dict(zip(unpack(packed), range(len(numbers)), strict=True))
-                for token in (token for token in tokens if numbers[places[token]] == NO_WORD):
-                    numbers[places[token]] = len(self._known) - RESERVED_IDS + len(new_labels)
-                    new_labels.append(label_of(token))
-            return numbers
+        def label(encoded: Encoded) -> tuple[Answers, int]:
+            bags = self.bags(encoded.ids)
+            return self.search(bags, k, threshold), np.count_nonzero(np.diff(bags.starts) == 0)
 
-        return numbered_lines(
-            TokenStream(source, Rules.of(self.model.settings, self.model.phrases), threads), number
-        )
+        lines = wordless = 0
+        for numbers, (answers, empty) in self.encoder.answer(Unmarked(source), label, threads):
+            lines, wordless = lines + len(numbers), wordless + empty
+            yield numbers, answers
+        report_reading(source, lines, wordless, "got no label")
 
     def search(self, bags: Bags, k: int, threshold: float = 0.0) -> Answers:
-        """Up to `k` labels for each line, of those with at least this probability."""
+        """Up to `k` labels for each line, with at least this probability. A line with no word gets none."""
         k, tree, n_lines = min(k, len(self.model.labels)), self.model.label_tree, len(bags.starts) - 1
         scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
         heaps, sizes = (Heap.of_size(len(tree.starts)), Heap.of_size(k + 1)), np.zeros(n_lines, np.int64)
@@ -115,9 +108,10 @@ def _search(
     """Answer from this line on, until `found` is full. Returns the next line and the number of answers."""
     count = 0
     while line < len(found.sizes) and count + len(best.entries) <= len(found.labels):
-        pool_line(rows, bags, line, scratch)
-        has_words = bags.starts[line] < bags.starts[line + 1]
-        size = found.sizes[line] = _find_best(rows, tree, link, has_words, scratch, nodes, best, threshold)
+        size = 0
+        if bags.starts[line] < bags.starts[line + 1]:
+            pool_line(rows, bags, line, scratch)
+            size = found.sizes[line] = _find_best(rows, tree, link, scratch, nodes, best, threshold)
         line, count = line + 1, count + size
         for at in range(count - 1, count - 1 - size, -1):
             found.labels[at], found.probabilities[at] = best.entries[0], -best.bounds[0]
@@ -130,7 +124,6 @@ def _find_best(
     rows: Rows,
     tree: Branches,
     link: _Link,
-    has_words: bool,
     scratch: Scratch,
     nodes: Heap,
     best: Heap,
@@ -143,8 +136,7 @@ def _find_best(
         reached, node = nodes.bounds[0], nodes.entries[0]
         waiting = pop(nodes, waiting)
         chances = part(scratch.scores, 0, score_children(rows, tree, node, scratch))
-        if has_words:  # otherwise the scores are the priors
-            _to_probabilities(chances, link)
+        _to_probabilities(chances, link)
         for j in range(len(chances)):
             chance = reached * chances[j]
             if chance >= bar:

@@ -47,6 +47,7 @@ from w2v_hs.storage.streams import STANDARD_STREAM
 )
 @options.reading
 @options.labelling
+@options.quiet
 @table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
     """Score on analogies, word pairs, next items or labels.
@@ -119,6 +120,7 @@ def compare(
 )
 @options.reading
 @options.labelling
+@options.quiet
 @table
 def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) -> None:
     """Show a model's vocabulary, settings, tree and history.

@@ -14,7 +14,7 @@ from w2v_hs.settings import ENCODING, ENCODING_ERRORS, FITTED, PRESETS, STRICT, 
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from w2v_hs.storage.decoding import Encoding
+    from w2v_hs.storage.reader import Reader
 
 Decorator = Callable[[Any], Any]
 
@@ -88,24 +88,25 @@ def refuse_inputs_as_outputs(outputs: list[Path | None], *inputs: Path) -> None:
         check_writable(output, inputs)
 
 
-def take_encoding(chosen: dict[str, Any]) -> "Encoding":
-    """Remove the two options from those chosen, for a command that reads a file itself."""
-    from w2v_hs.storage.decoding import Encoding
+def take_reader(chosen: dict[str, Any]) -> "Reader":
+    """Remove the options of reading from those chosen, for a command that reads a file itself."""
+    from w2v_hs.storage.reader import Reader, Reading
 
-    return Encoding(chosen.pop("encoding"), chosen.pop("encoding_errors") or STRICT)
+    return Reader.of(**given({name: chosen.pop(name, None) for name in Reading.__annotations__}))
 
 
-def read_words(path: Path | None, encoding: "Encoding") -> list[str] | None:
+def read_words(path: Path | None, reader: "Reader") -> list[str] | None:
     from w2v_hs.storage import lists
 
-    return None if path is None else lists.read_words(path, encoding)
+    return None if path is None else lists.read_words(path, reader)
 
 
-def piped_lines(encoding: "Encoding") -> Iterator[Iterable[str]]:
+def piped_lines(reader: "Reader") -> Iterator[Iterable[str]]:
     """The lines of standard input that are not blank, in batches as they arrive."""
-    from w2v_hs.storage.inputs import read_line_batches
+    from w2v_hs.storage.inputs import line_batches, open_members
 
-    return (filter(None, map(str.strip, lines)) for lines in read_line_batches(STANDARD_STREAM, encoding))
+    for member in open_members(STANDARD_STREAM):
+        yield from line_batches(member, reader.encoding)
 
 
 def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
@@ -141,9 +142,18 @@ column = click.option(
     help="Read this column of a CSV, TSV, JSON Lines or Parquet file. In a file with no header, "
     "give its position, from 1. Repeatable.",
 )
-reading = several(column, encoding)
+separator = click.option(
+    "--separator", metavar="TEXT", help="What parts a table's fields, or none.  [default: as its rows show]"
+)
+decoding = several(separator, encoding)
+reading = several(column, decoding)
 labelling = several(
-    click.option("--label-column", metavar="NAME", help="The column of a classifier's labels."),
+    click.option(
+        "--label-column",
+        multiple=True,
+        metavar="NAME",
+        help="The column of labels. Given several times, columns of 0 and 1 that are each a label.",
+    ),
     click.option(
         "--label-separator",
         metavar="TEXT",

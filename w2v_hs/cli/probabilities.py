@@ -33,7 +33,7 @@ _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
     help="The width of the beam.",
 )
 @options.raw
-@options.encoding
+@options.decoding
 @table
 def predict(model: Path, k: int | None, candidates: Path | None, table: Table, **chosen: Any) -> None:
     """Rank the words likeliest to occur near these.
@@ -43,7 +43,7 @@ def predict(model: Path, k: int | None, candidates: Path | None, table: Table, *
       w2v-hs predict corpus.w2v king
     """
     k = None if chosen.pop("every_word") else k or (None if candidates else TOP_K)
-    among = options.read_words(candidates, options.take_encoding(chosen))
+    among = options.read_words(candidates, options.take_reader(chosen))
     found = w2v_hs.load(model).predict(k=k, candidates=among, **chosen)
     table.write(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)))
 
@@ -99,6 +99,7 @@ def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -
 @options.raw
 @options.reading
 @options.threads
+@options.quiet
 @table
 def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **chosen: Any) -> None:
     """Print each line's log-probability.

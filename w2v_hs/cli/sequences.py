@@ -24,21 +24,25 @@ from w2v_hs.settings import SESSION_GAP, WALK_LENGTH, WALKS, Settings
 )
 @click.option("--user", required=True, metavar="COL", help="The column that says whose event it is.")
 @click.option("--item", required=True, metavar="COL", help="The column of items.")
+@click.option("--time", metavar="COL", help="The column of times.  [default: the order of the rows]")
 @click.option(
-    "--time", metavar="COL", help="The column of ISO or epoch times.  [default: the order of the rows]"
+    "--time-format",
+    metavar="FORMAT",
+    help="A strptime pattern, or the unit of numbers: s, ms, us, ns or days.  [default: ISO or epoch times]",
 )
+@click.option("--missing", multiple=True, metavar="TEXT", help="A cell with this text is empty. Repeatable.")
 @click.option(
     "--gap", metavar="TIME", help=f"A longer pause ends a session; none never does.  [default: {SESSION_GAP}]"
 )
 @click.option("--hold-out", metavar="TIME", help="Set aside the latest events, such as 7d or 10%.")
 @click.option("--held-out-output", type=options.PATH, help="Write the sessions that were set aside here.")
 @options.output
-@options.encoding
+@options.decoding
 @options.quiet
 def sessions(events: tuple[Path, ...], **chosen: Any) -> None:
     """Turn an event log into a session on each line.
 
-    EVENTS is CSV, TSV, JSON Lines or Parquet, with its rows in any order. Needs the tables extra.
+    EVENTS is CSV, TSV, JSON Lines or Parquet, with its rows in any order.
 
     \b
     Example:
@@ -49,6 +53,12 @@ def sessions(events: tuple[Path, ...], **chosen: Any) -> None:
 
 @click.command()
 @click.argument("edges", type=options.PATH)
+@click.option("--source", metavar="COL", help="The column of each edge's first node, by name or position.")
+@click.option("--target", metavar="COL", help="The column of its second node.")
+@click.option("--weight", metavar="COL", help="The column of its weight.")
+@click.option(
+    "--bipartite", is_flag=True, help="The two columns are different kinds of node, even where ids are equal."
+)
 @click.option(
     "--walks", type=int, default=WALKS, show_default=True, metavar="N", help="Walks from each node."
 )
@@ -62,13 +72,13 @@ def sessions(events: tuple[Path, ...], **chosen: Any) -> None:
 @click.option("--directed", is_flag=True, help="Follow an edge only from its first node to its second.")
 @click.option("--seed", type=int, default=Settings.seed, show_default=True)
 @options.output
-@options.encoding
+@options.decoding
 @options.threads
 @options.quiet
 def walks(edges: Path, **chosen: Any) -> None:
     """Take random walks on a graph.
 
-    A line of EDGES is two nodes and perhaps a weight.
+    EDGES is a table with two nodes and perhaps a weight in each row.
 
     \b
     Example:
@@ -84,7 +94,7 @@ def walks(edges: Path, **chosen: Any) -> None:
 @click.option("--all", "every_item", is_flag=True, help="Answer for every item.")
 @options.candidates
 @click.option("--exclude", type=options.PATH, help="Never answer with these words, one a line.")
-@options.encoding
+@options.decoding
 @options.threads
 @table
 def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Table, **chosen: Any) -> None:
@@ -99,12 +109,12 @@ def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Tabl
     """
     if (every_item and items) or not (every_item or items or not sys.stdin.isatty()):
         raise click.UsageError("Give either items, --all, or sequences through a pipe.")
-    encoding = options.take_encoding(chosen)
-    chosen |= {name: options.read_words(chosen[name], encoding) for name in ("candidates", "exclude")}
+    reader = options.take_reader(chosen)
+    chosen |= {name: options.read_words(chosen[name], reader) for name in ("candidates", "exclude")}
     recommender = w2v_hs.load(model).recommender(**options.given(chosen))
     batches: Iterable[Any] = [None] if every_item else [[items]]
     if not (every_item or items):
-        batches = (map(str.split, lines) for lines in options.piped_lines(encoding))
+        batches = (map(str.split, lines) for lines in options.piped_lines(reader))
     with table.open(("query", "rank", "word", "probability")) as write:
         for sequences in batches:
             write(recommender.table(sequences))

@@ -42,6 +42,9 @@ def table(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
     @wraps(command)
     def run(output: Path, as_json: bool, **chosen: Any) -> Any:
+        from w2v_hs.storage.table_writer import check_table_name
+
+        check_table_name(output, as_json)
         values = (
             value for given in chosen.values() for value in (given if isinstance(given, tuple) else [given])
         )

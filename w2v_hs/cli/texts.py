@@ -21,6 +21,7 @@ from w2v_hs.cli.tables import Table, table
 @click.option("--threshold", type=float, metavar="P", help="Only labels with at least this probability.")
 @options.reading
 @options.threads
+@options.quiet
 @table
 def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
     """Print each line's likeliest labels.
@@ -53,6 +54,7 @@ def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
 )
 @options.reading
 @options.threads
+@options.quiet
 def embed(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Write a vector for each line or row.
 

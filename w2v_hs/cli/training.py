@@ -108,7 +108,7 @@ class _ClassifierCommand(click.Command):
 @click.option("--dim", type=int, help="Numbers in a vector.  [default: to suit the data]")
 @click.option("--epochs", type=int, help="Passes over the data.  [default: to suit the data]")
 @click.option("--learning-rate", type=float, help="The starting rate.  [default: to suit the data]")
-@click.option("--min-count", type=int, help="Drop rarer words.  [default: 1]")
+@click.option("--min-count", type=int, help="Drop rarer words.  [default: 1, or 2 for a large vocabulary]")
 @options.settings("max_vocab", "seed")
 @click.option(
     "--tokenizer", type=click.Choice(["whitespace", "words"]), help="[default: words for raw prose]"
@@ -117,7 +117,7 @@ class _ClassifierCommand(click.Command):
 @options.phrases
 @_init_from
 @_validation
-@options.encoding
+@options.decoding
 @options.threads
 @_checkpoint_every
 @options.quiet
@@ -144,6 +144,7 @@ def train_classifier(data: tuple[Path, ...], output: Path | None, **chosen: Any)
 @_output("[default: the run's outputs]")
 @_validation
 @options.column
+@options.separator
 @click.option("--encoding", metavar="NAME", help="The encoding of the input files.  [default: the run's]")
 @options.encoding_errors
 @_running
@@ -165,7 +166,11 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 @options.model
 @options.corpus
 @_output("The new model, which may be MODEL itself. Repeatable.", required=True)
-@click.option("--epochs", type=int, help="0 only adds the new words.  [default: the model's]")
+@click.option(
+    "--epochs",
+    type=int,
+    help="0 only adds the new words.  [default: the model's, or fewer for a little new item data]",
+)
 @click.option("--learning-rate", type=float, help="[default: the model's]")
 @click.option("--min-count", type=int, help="For a new word, in the new text.  [default: the model's]")
 @_validation
@@ -208,7 +213,7 @@ def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
     assert summary is not None
     unlearnt = summary.words_without_context
     note(
-        f"Read {summary.tokens:,} tokens and learnt {len(model):,} words; "
+        f"Learnt {len(model):,} words; "
         f"{dropper} left out {summary.dropped_tokens / summary.tokens:.1%} of the tokens."
     )
     if unlearnt:

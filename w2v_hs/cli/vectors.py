@@ -48,7 +48,7 @@ def export(model: Path, output: Path, encoding: str, encoding_errors: str | None
 @click.option("--all", "every_word", is_flag=True, help="Answer for every word.")
 @options.candidates
 @options.restrict
-@options.encoding
+@options.decoding
 @table
 def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: Table, **chosen: Any) -> int:
     """Find the nearest words (also spelled neighbors).
@@ -62,8 +62,8 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
     """
     if every_word and queries:
         raise click.UsageError("Give either words or --all.")
-    loaded, encoding, unknown = w2v_hs.load(model), options.take_encoding(chosen), []
-    chosen["candidates"] = options.read_words(chosen["candidates"], encoding)
+    loaded, reader, unknown = w2v_hs.load(model), options.take_reader(chosen), []
+    chosen["candidates"] = options.read_words(chosen["candidates"], reader)
 
     def is_known(query: str) -> bool:
         try:
@@ -75,9 +75,7 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
         return True
 
     prompting = not (queries or every_word) and sys.stdin.isatty()
-    batches = (
-        [queries] if queries or every_word else _prompts() if prompting else options.piped_lines(encoding)
-    )
+    batches = [queries] if queries or every_word else _prompts() if prompting else options.piped_lines(reader)
     with table.open(_NEIGHBOUR_FIELDS) as write:
         for batch in batches:
             answers = loaded.neighbours_of(None if every_word else filter(is_known, batch), **chosen)

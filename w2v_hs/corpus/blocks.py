@@ -1,17 +1,21 @@
 """A corpus as blocks of UTF-8 that can be scanned independently."""
 
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby
-from typing import NamedTuple
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from w2v_hs.kernels.constants import CharacterKind
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.settings import MAX_TOKEN_BYTES
+from w2v_hs.storage.decoding import count_lines
 
 BLOCK_BYTES = 1 << 19
+_PREVIEW_BYTES = 1 << 18
 _ASSIGNED = (range(0x34000), range(0xE0100, 0xE01F0))  # the code points that can be letters or marks
 
 
@@ -23,6 +27,10 @@ class Block(NamedTuple):
     """How many overlong tokens in it began, and were counted, in an earlier block."""
     presplit: bool = False
     """Whether its tokens are already parted, by NULs, and so may hold spaces."""
+    steps: np.ndarray | None = None
+    """How many lines of its file each row lies after the one before, if not always one."""
+    aside: Sequence[list[Any]] = ()
+    """The cells of a table's further columns."""
 
 
 class Share(NamedTuple):
@@ -33,6 +41,40 @@ class Share(NamedTuple):
 
 
 WHOLE = Share()
+
+
+class Source(ABC):
+    """Where a corpus comes from. It is read once."""
+
+    name = "the corpus"
+    files: Sequence[Path] = ()
+    """The files that it reads, which no output may replace."""
+    location: list[str] | None = None
+    """The paths by which another process, or a resumed run, can read it too. None if there are none."""
+    columns = ""
+    """Once a table has been read, what was taken from it, in words."""
+    _begun: Iterator[Block] | None = None
+
+    @abstractmethod
+    def read(self, share: Share) -> Iterator[Block]:
+        """A share of its text, in order. Every line ends with a newline, the last of a file too."""
+
+    def blocks(self, share: Share = WHOLE) -> Iterator[Block]:
+        return self._begun or self.read(share)
+
+    def preview(self, share: Share = WHOLE) -> list[Block]:
+        """Its first blocks, which `blocks` will still give."""
+        blocks, first, size = self.blocks(share), [], 0
+        while size < _PREVIEW_BYTES and (block := next(blocks, None)):
+            first.append(block)
+            size += len(block.text)
+        self._begun = chain(first, blocks)
+        return first
+
+    def describe(self, lines: int) -> str:
+        return (
+            f"{lines:,} {'row' if self.columns else 'line'}{'s' * (lines != 1)} of {self.name}{self.columns}"
+        )
 
 
 @cache
@@ -52,22 +94,25 @@ def character_kinds(spelling: Spelling, presplit: bool) -> np.ndarray:
     return kinds
 
 
-def cut(pieces: Iterable[bytes], spelling: Spelling) -> Iterator[Block]:
-    """One file's text, which arrives in arbitrary pieces, cut between tokens instead."""
-    kinds = character_kinds(spelling, False)
+def cut(pieces: Iterable[bytes]) -> Iterator[Block]:
+    """One file's text, which arrives in arbitrary pieces, cut between the tokens of any tokenizer instead."""
     rest, continued, in_line = b"", 0, False
     for piece in pieces:
-        if end := piece.rfind(b"\n") + 1 or _after_last_separator(piece, kinds):
+        if end := piece.rfind(b"\n") + 1 or _after_last_separator(piece, "whitespace"):
             yield Block(rest + memoryview(piece)[:end], continued)
             rest, continued, in_line = piece[end:], 0, piece[end - 1] != ord("\n")
         elif len(rest := rest + piece) > 64 * MAX_TOKEN_BYTES:
-            yield Block(rest + b" ", continued)
-            rest, continued = b"x" * (MAX_TOKEN_BYTES + 1), 1  # so that the rest of the token is overlong too
+            # A long filler keeps the remainder of an overlong token too long. If the cut is at a punctuation
+            # mark, a mark follows the filler, for a tokenizer that parts words there.
+            end = _after_last_separator(rest, "words")
+            yield Block(rest[: end or None] + b" ", continued)
+            rest, continued = b"x" * (MAX_TOKEN_BYTES + 1) + (b"!" + rest[end:] if end else b""), 1
     if rest or in_line:
         yield Block(rest + b"\n", continued)
 
 
-def _after_last_separator(text: bytes, kinds: np.ndarray) -> int:
+def _after_last_separator(text: bytes, tokenizer: str) -> int:
+    kinds = character_kinds(Spelling(tokenizer), False)
     for tail in (text[-256:], text):
         characters = tail.decode(errors="ignore")  # the tail may begin within a character
         points = np.frombuffer(characters.encode("utf-32-le"), np.uint32)
@@ -89,3 +134,15 @@ def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
                 texts, size, continued = [], 0, 0
         if size:
             yield Block(b"".join(texts), continued, presplit)
+
+
+def in_parts(block: Block, most_lines: int) -> Iterator[Block]:
+    """Cut a block of very many short lines, whose answers would take far more memory than its text."""
+    if len(block.text) <= most_lines or count_lines(block.text) <= most_lines:
+        yield block
+        return
+    starts = np.append(0, np.flatnonzero(np.frombuffer(block.text, np.uint8)[:-1] == ord("\n")) + 1)
+    for first in range(0, len(starts), most_lines):
+        rows, (start, stop) = slice(first, first + most_lines), [*starts[first::most_lines][:2], None][:2]
+        steps, aside = None if block.steps is None else block.steps[rows], [own[rows] for own in block.aside]
+        yield Block(block.text[start:stop], block.continued * (first == 0), block.presplit, steps, aside)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.corpus.counting import Census
-from w2v_hs.corpus.joining import join_phrases_in
+from w2v_hs.corpus.joining import Joiner
 from w2v_hs.corpus.pairs import PairCounts
 from w2v_hs.corpus.scan import count_ids
 from w2v_hs.corpus.spool import Spool
@@ -48,7 +48,7 @@ def learn_phrases(
     words = zip(np.flatnonzero(frequent).tolist(), census.lexicon.words(frequent), strict=True)
     parts = {token: (word,) for token, word in words if len(word.split()) == 1}
     for number in range(passes):
-        stream = join_phrases_in(spool, list(found), census.lexicon) if found else spool
+        stream = Joiner(list(found), census.lexicon)(spool) if found else spool
         joined = census.lexicon.ids([PHRASE_JOINER.join(phrase) for phrase in found])
         parts |= dict(zip(joined.tolist(), found, strict=True))
         if len(parts) >= 1 << _PART_BITS:

@@ -1,5 +1,6 @@
 """Exact token counts, and the vocabulary that follows from them."""
 
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from w2v_hs.corpus.blocks import Block
 from w2v_hs.corpus.lexicon import Lexicon, grown
 from w2v_hs.corpus.scan import count_ids
 from w2v_hs.corpus.spool import Spool
@@ -17,6 +19,8 @@ from w2v_hs.model.vocabulary import Vocabulary, rank
 from w2v_hs.progress import Callback, Progress
 from w2v_hs.settings import MAX_VOCABULARY
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass
 class Census:
@@ -25,6 +29,7 @@ class Census:
     name: str
     lexicon: Lexicon
     counts: np.ndarray
+    lines: int = 0
 
     @classmethod
     def take(cls, stream: TokenStream, progress: Callback, spool: Spool | None = None) -> Self:
@@ -37,15 +42,15 @@ class Census:
                 spool.append(ids)
             tokens += len(ids)
             progress(Progress("reading", tokens - int(counts[LINE_END])))
-        counts[:RESERVED_IDS] = 0
-        size = len(stream.lexicon)
-        return cls(stream.source.name, stream.lexicon, grown(counts, size)[:size])
+        lines, size, counts[:RESERVED_IDS] = int(counts[LINE_END]), len(stream.lexicon), 0
+        return cls(stream.source.name, stream.lexicon, grown(counts, size)[:size], lines)
 
     @classmethod
     def of(cls, stream: TokenStream, progress: Callback, spool: Spool | None = None) -> Self:
         """`take`, for a stream that is a whole corpus rather than one rank's share."""
         census = cls.take(stream, progress, spool)
         report_overlong(census.name, stream.overlong, stream.overlong_bytes, stream.bytes)
+        _log.info("Read %s: %s tokens.", stream.source.describe(census.lines), f"{census.tokens:,}")
         return census
 
     @classmethod
@@ -99,9 +104,8 @@ class Census:
             found = "only one distinct word" if distinct else "no words"
             raise DataError(f"Found {found} in {self.name}. It needs two or more, with spaces between them.")
 
-    def looks_like_prose(self) -> bool:
-        """Whether many tokens are a word with punctuation attached, judging by the first distinct ones."""
-        words = self.lexicon.packed()[:100_000].tobytes().decode(errors="ignore").split("\0")[:-1]
-        attached = np.array([bool(re.search(r"[^\W\d_][.,;:!?)\"”»]+$", word)) for word in words], bool)
-        counts = self.counts[: len(words)]
-        return bool(counts[attached].sum() > 0.015 * counts.sum())
+
+def looks_like_prose(sample: list[Block]) -> bool:
+    """Whether many tokens are a word with punctuation attached."""
+    text = b"".join(block.text for block in sample).decode().replace("\0", " ")
+    return len(re.findall(r"[^\W\d_][.,;:!?)\"”»]+(?!\S)", text)) > 0.015 * len(text.split())

@@ -37,6 +37,15 @@ class EncodedCorpus:
     """The length of each rank's spool."""
 
     @property
+    def size(self) -> int:
+        """How many ids this rank trains on in a pass."""
+        return len(self.spool)
+
+    @property
+    def order_digest(self) -> int:
+        return self.spool.checksum
+
+    @property
     def counts_digest(self) -> str:
         return hashlib.sha256(np.append(self.counts, self.tokens).data).hexdigest()
 

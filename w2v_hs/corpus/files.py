@@ -4,27 +4,24 @@ import io
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from w2v_hs.corpus.blocks import BLOCK_BYTES, WHOLE, Block, Share, cut
+from w2v_hs.corpus.blocks import BLOCK_BYTES, WHOLE, Block, Share, Source, cut
+from w2v_hs.corpus.rows import table_blocks
 from w2v_hs.errors import DataError
-from w2v_hs.machine import thread_count
-from w2v_hs.model.spelling import Spelling
-from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import ENCODING
 from w2v_hs.storage import inputs
 from w2v_hs.storage.compression import Pieces
-from w2v_hs.storage.decoding import Encoding, utf8_pieces
+from w2v_hs.storage.decoding import utf8_pieces
 from w2v_hs.storage.inputs import Member
+from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
-from w2v_hs.storage.tables.columns import read_parts, table_format
+from w2v_hs.storage.tables.opening import open_table, table_format
 from w2v_hs.storage.vector_writer import is_named_as_vectors
 
 _log = logging.getLogger(__name__)
-_MAX_PARSERS = 4
 _VECTORS = re.compile(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}")
 _MARKUP = {
     "XML or HTML tags": re.compile(rb"(?i)\W*<(doc id=|\?xml|!doctype|html|mediawiki)"),
@@ -32,59 +29,35 @@ _MARKUP = {
 }
 
 
-class Files:
-    """A `Source` of the files and folders that the user named. Folders lose the files that are `left_out`."""
+class Files(Source):
+    """The files and folders that the user named. Folders lose the files that are `left_out`."""
 
-    def __init__(
-        self,
-        given: list[Path],
-        encoding: Encoding,
-        columns: Sequence[str],
-        left_out: Iterable[Path],
-        first_cell: Callable[[Any], str] | None = None,
-    ) -> None:
-        self._first_cell = first_cell
-        self._encoding, self._columns, self._markup = encoding, columns, dict(_MARKUP)
-        skipped = set(map(real_path, left_out))
+    def __init__(self, given: list[Path], reader: Reader, left_out: Iterable[Path] = ()) -> None:
+        self._reader, self._markup, skipped = reader, dict(_MARKUP), set(map(real_path, left_out))
         self.files = [file for path in given for file in _files_at(path, skipped)]
         self.name = inputs.display_name(given[0]) if len(given) == 1 else "the corpus"
         self.location = None if any(map(is_stream, given)) else [str(path.absolute()) for path in given]
 
-    def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
+    def read(self, share: Share) -> Iterator[Block]:
         """Small files go whole to one share each, and large ones are divided."""
         sizes = [0 if share == WHOLE else path.stat().st_size for path in self.files]
         large, loads = sum(sizes) / (4 * share.of), [0] * share.of
         for path, size in zip(self.files, sizes, strict=True):
-            reader = loads.index(min(loads))
-            loads[reader] += size * (size <= large)
-            for member in inputs.open_members(path) if size > large or reader == share.number else ():
+            idlest = loads.index(min(loads))
+            loads[idlest] += size * (size <= large)
+            for member in inputs.open_members(path) if size > large or idlest == share.number else ():
                 own = share if size > large else WHOLE
-                if format := table_format(member, bool(self._columns)):
-                    yield from self._table_blocks(member, format, own)
+                if table_format(member, self._reader):
+                    yield from table_blocks(self, open_table(member, self._reader), self._reader, own)
                 else:
                     self._check_content(member)
-                    yield from self._text_blocks(
-                        member, spelling, own, None if inputs.is_compressed(path) else size
-                    )
+                    yield from self._text_blocks(member, own, None if inputs.is_compressed(path) else size)
 
-    def _table_blocks(self, member: Member, format: str, share: Share) -> Iterator[Block]:
-        parts = read_parts(member, format, self._columns, self._encoding)
-        from w2v_hs.corpus.rows import rows_as_block
-
-        own = islice(parts, share.number, None, share.of)
-        return map_ahead(
-            lambda part: rows_as_block(member.name, part(), self._first_cell),
-            own,
-            min(thread_count(), _MAX_PARSERS),
-        )
-
-    def _text_blocks(
-        self, member: Member, spelling: Spelling, share: Share, size: int | None
-    ) -> Iterator[Block]:
+    def _text_blocks(self, member: Member, share: Share, size: int | None) -> Iterator[Block]:
         """A plain UTF-8 file is shared by bytes, and any other by blocks."""
-        if share != WHOLE and size and self._encoding.name == ENCODING:
+        if share != WHOLE and size and self._reader.encoding.name == ENCODING:
             member, share = _byte_range(member, size, share), WHOLE
-        blocks = cut(utf8_pieces(member.name, member.pieces(BLOCK_BYTES), self._encoding), spelling)
+        blocks = cut(utf8_pieces(member.name, member.pieces(BLOCK_BYTES), self._reader.encoding))
         for block in islice(blocks, share.number, None, share.of):
             # If the next block is another rank's, no window may reach from this one to our next.
             yield block if share == WHOLE else block._replace(text=block.text + b"\n")
@@ -102,10 +75,7 @@ class Files:
 def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
     with inputs.reading(path):
         if path != STANDARD_STREAM and not os.path.exists(path):  # noqa: PTH110 (takes any string)
-            hint = " For text in memory, pass lists of tokens or a pandas column." * (
-                str(path).count(" ") > 1
-            )
-            raise DataError(f"Cannot read {str(path)[:200]}: there is no such file.{hint}")
+            raise DataError(f"Cannot read {str(path)[:200]}: there is no such file.")
         if not path.is_dir():
             return [path]
         found = list(_walk(path, skipped | {real_path(path)}))

@@ -25,23 +25,22 @@ class Trie(NamedTuple):
     phrases: np.ndarray  # the id of the phrase that ends with each edge, or -1
 
 
-def join_phrases_in(
-    stream: Iterable[np.ndarray], phrases: Sequence[Phrase], lexicon: Lexicon
-) -> Iterator[np.ndarray]:
-    """From left to right, replace the longest phrase that starts at each token with its joined word."""
-    return _joined(stream, _build_trie(phrases, lexicon), reach=max(map(len, phrases)) - 1)
+class Joiner:
+    """From left to right, replaces the longest phrase that starts at each token with its joined word."""
 
+    def __init__(self, phrases: Sequence[Phrase], lexicon: Lexicon) -> None:
+        self._trie, self._reach = _build_trie(phrases, lexicon), max(map(len, phrases)) - 1
 
-def _joined(stream: Iterable[np.ndarray], trie: Trie, reach: int) -> Iterator[np.ndarray]:
-    rest = np.empty(0, np.int32)
-    for block in stream:
-        ids = np.concatenate([rest, block])
-        # A phrase may go on in the next block. The last block always ends a line.
-        stop = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - reach
-        joined = np.empty_like(ids)
-        read, written = _join_phrases(ids, stop, trie, joined)
-        rest = ids[read:]
-        yield joined[:written]
+    def __call__(self, stream: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        rest = np.empty(0, np.int32)
+        for block in stream:
+            ids = np.concatenate([rest, block])
+            # A phrase may go on in the next block. The last block always ends a line.
+            stop = len(ids) if len(ids) and ids[-1] == LINE_END else len(ids) - self._reach
+            joined = np.empty_like(ids)
+            read, written = _join_phrases(ids, stop, self._trie, joined)
+            rest = ids[read:]
+            yield joined[:written]
 
 
 def _build_trie(phrases: Sequence[Phrase], lexicon: Lexicon) -> Trie:

@@ -1,151 +1,148 @@
-"""Labels, from __label__ lines or from cells, as tokens that pass through any tokenizer unchanged."""
+"""Labelled texts: __label__ lines, a table's columns, or a program's lists."""
 
-import ast
 import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache, partial
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress, count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.corpus.blocks import Block, Share
-from w2v_hs.corpus.memory import Texts, cell_text, is_list
-from w2v_hs.corpus.sources import Corpus, Source, open_source, open_texts
+from w2v_hs.corpus.blocks import Block, Share, Source
+from w2v_hs.corpus.label_cells import MARK, Cell, read_cells
+from w2v_hs.corpus.ragged import Ragged
+from w2v_hs.corpus.sources import open_source, open_texts
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.model.spelling import Spelling
-from w2v_hs.settings import MAX_LABEL_BYTES, Columns
-from w2v_hs.storage.decoding import Encoding
-from w2v_hs.storage.tables.columns import column_names
+from w2v_hs.storage.decoding import count_lines
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables.cells import cell_text, is_list
 
-MARK = "__label__"
-_MARKED = re.compile(rb"(__label__(?<![!-~]__label__)[^\s\0]*)")
-_PREFIX = "ǂ_"  # a letter with no case, which hexadecimal digits follow
-_MOVING_SHARE = 0.2
+_MARKED = re.compile(rf"({MARK}(?<![^\s\0]{MARK})[^\s\0]+)")
+_FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 
 
 class Labelling(NamedTuple):
-    """Where the labels are. With no column, they are marked among the words."""
+    """Where the labels are. With no column, they are marked among the words. Several columns hold 0 or 1."""
 
-    column: str | None = None
+    columns: Sequence[str] = ()
     separator: str | None = None
 
 
-def label_token(label: str) -> str:
-    if len(spelled := label.replace("\0", " ").encode(errors="replace")) > MAX_LABEL_BYTES:
-        raise DataError(
-            f"The label {label[:40]!r}... is over {MAX_LABEL_BYTES} bytes, the limit. Is it text?"
+class Labels(NamedTuple):
+    names: list[str]
+    """Any that were known beforehand, and then the others in sorted order."""
+    pairs: np.ndarray
+    """line << 32 | label, sorted, with lines counted from 0."""
+    mentions: np.ndarray
+    """How often each label was written."""
+    separator: str | None
+
+
+class Labelled(Source):
+    """The texts of another source. Once they have been read, `labels` gives theirs."""
+
+    def __init__(self, source: Source, labelling: Labelling, given: Any = None) -> None:
+        self._source, self._labelling, self._given, self.n_lines = source, labelling, given, 0
+        self.name, self.files, self.location = source.name, source.files, source.location
+        self._cells: dict[Cell, int] = defaultdict(count().__next__)
+        self._found = [(np.empty(0, np.int64), np.empty(0, np.int64))]
+
+    def read(self, share: Share) -> Iterator[Block]:
+        for block in self._source.blocks(share):
+            if block.aside:
+                self._note(self.n_lines, _cells_of(self.name, self._labelling.columns, block.aside))
+            elif self._given is None and MARK.encode() in block.text:
+                parts = _MARKED.split(block.text.decode())
+                breaks = np.fromiter(map(str.count, parts[:-1:2], repeat("\n")), np.int64)
+                self._note(self.n_lines + np.cumsum(breaks), parts[1::2])
+                block = block._replace(text="".join(parts[::2]).encode())
+            self.n_lines += count_lines(block.text)
+            yield block
+        self.columns = self._source.columns
+        if self._given is not None:
+            self._note(0, cells := _given_cells(self._given))
+            if len(cells) != self.n_lines:
+                raise DataError(f"There are {self.n_lines:,} texts, but {len(cells):,} entries in labels=.")
+
+    def labels(self, known: Sequence[str] = ()) -> Labels:
+        own, separator = read_cells(
+            self.name, list(self._cells), self.n_lines, self._labelling.separator, {*known}
         )
-    return _PREFIX + spelled.hex()
+        names = [*known, *sorted({label for labels in own for label in labels}.difference(known))]
+        numbers = {name: number for number, name in enumerate(names)}
+        lines, cells = map(np.concatenate, zip(*self._found, strict=True))
+        found = Ragged.of_lists([[numbers[label] for label in labels] for labels in own]).take(cells)
+        if not len(found.values):
+            raise DataError(
+                f"Found no labels in {self.name}. Start each line with {MARK}NAME, or give a table's "
+                "--column and --label-column."
+            )
+        pairs = np.sort(lines[found.owners] << 32 | found.values)
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        return Labels(names, pairs, np.bincount(found.values, minlength=len(names)), separator)
 
-
-def label_of(token: str) -> str:
-    """The reverse of `label_token`."""
-    return bytes.fromhex(token.removeprefix(_PREFIX)).decode(errors="replace")
-
-
-def label_tokens_in(packed: np.ndarray) -> list[str]:
-    """The labels among packed tokens, sorted."""
-    return sorted(re.findall(f"\0({_PREFIX}(?:[0-9a-f]{{2}})+)(?=\0)", "\0" + str(packed.data, "utf-8")))
+    def _note(self, lines: int | np.ndarray, cells: Sequence[Cell]) -> None:
+        """`lines` has the line of each cell, or that of the first of a cell for each line."""
+        numbers = np.fromiter(map(self._cells.__getitem__, cells), np.int64, len(cells))
+        self._found.append((lines + np.arange(len(cells)) if isinstance(lines, int) else lines, numbers))
 
 
 def open_labelled(
-    data: Corpus, encoding: Encoding, column: Columns, left_out: Iterable[Path], labelling: Labelling
-) -> Source:
-    if isinstance(data, Source):
-        return data
-    if labelling.column is None:
-        if labelling.separator is not None:
-            raise SettingsError("--label-separator needs --label-column.")
-        return MarkedLines(open_source(data, encoding, column, left_out))
-    if not (columns := column_names(column)):
+    data: Any, reader: Reader, left_out: Iterable[Path] = (), *, labelling: Labelling, labels: Any = None
+) -> Labelled:
+    if labels is not None:
+        if isinstance(data, str) or isinstance(labels, str) or labelling.columns:
+            raise SettingsError("labels= goes with a list of texts, and has an entry for each.")
+        return Labelled(open_texts(data, reader), labelling, labels)
+    if labelling.columns and not reader.columns:
         raise SettingsError("--label-column needs --column, which names the text.")
-    if labelling.column in columns:
-        raise SettingsError(f"{labelling.column!r} cannot be both the text and the labels.")
-    tokens = partial(_cell_tokens, separator=labelling.separator)
-    return open_source(data, encoding, (labelling.column, *columns), left_out, tokens)
+    for column in set(labelling.columns) & set(reader.columns):
+        raise SettingsError(f"{column!r} cannot be both the text and the labels.")
+    source = open_source(data, replace(reader, aside=tuple(labelling.columns)), left_out)
+    return Labelled(source, labelling)
 
 
-def with_labels(texts: Any, labels: Iterable[Any] | None, separator: str | None = None) -> Any:
-    """Texts in memory beside their labels, as one `Source`. With no labels, the texts as they were given."""
-    if labels is None:
-        return texts
-    source = open_texts(texts, Encoding())
-    if not isinstance(source, Texts) or isinstance(labels, str):
-        raise SettingsError("labels= goes with a list of texts, and has an entry for each.")
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        cells, missing = iter(labels), object()
-        for row in source.items:
-            if (cell := next(cells, missing)) is missing:
-                raise DataError("There are more texts than entries in labels=.")
-            yield _cell_tokens(cell, separator), *row
-        if next(cells, missing) is not missing:
-            raise DataError("There are more entries in labels= than texts.")
-
-    return Texts(rows())
-
-
-def find_separator(name: str, labels: Collection[str], may_split: bool) -> str | None:
-    """What parts the labels, if cells that were each read as one are combinations of fewer.
-
-    That is certain only if their parts change places. Otherwise they may be paths, such as Home|Kitchen.
-    """
-    for separator, most in ("|", 1), (";", 1), (",", 1), (" ", 0.5):
-        cells = [[*filter(None, map(str.strip, label.split(separator)))] for label in labels]
-        first, later = (
-            {part for cell in cells for part in cell[:1]},
-            {part for cell in cells for part in cell[1:]},
-        )
-        if len(first | later) < most * len(labels):
-            if may_split and len(first & later) >= _MOVING_SHARE * len(first | later):
-                return separator
-            example = next(label for label in labels if separator in label)
-            raise DataError(
-                f"In {name}, {example!r} may be one label or several. To split such cells, add "
-                f"--label-separator {separator!r}. To keep them whole, add --label-separator none."
-            )
-    return None
-
-
-class MarkedLines:
-    """A `Source` in which a token that starts with __label__ is a label, as in fastText's files."""
+class Unmarked(Source):
+    """The texts of another source, less any __label__ in them."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
-        self.name, self.files, self.location = source.name, source.files, source.location
+        self._source, self.name = source, source.name
 
-    def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
-        for block in self._source.blocks(spelling, share):
-            parts = _MARKED.split(block.text)
-            parts[1::2] = map(_marked_tokens, parts[1::2])
-            yield block._replace(text=b"".join(parts))
+    def read(self, share: Share) -> Iterator[Block]:
+        for block in self._source.blocks(share):
+            has_marks = MARK.encode() in block.text
+            yield block._replace(text=_MARKED.sub("", block.text.decode()).encode()) if has_marks else block
 
 
-@lru_cache(1 << 16)
-def _marked_tokens(marked: bytes) -> bytes:
-    found = marked.decode().split()  # the pattern knows only the spaces of ASCII
-    tokens = (
-        label_token(token[len(MARK) :]) if token.startswith(MARK) and token != MARK else token
-        for token in found
+def _given_cells(labels: Any) -> list[Cell]:
+    """A data frame is read as a table is, and an array of one column is that column."""
+    if hasattr(labels, "columns"):
+        columns = [labels[name].to_list() for name in labels.columns]
+        return _cells_of("labels=", list(map(str, labels.columns)), columns)
+    return _cells_of("labels=", (), [list(labels.toarray() if hasattr(labels, "toarray") else labels)])
+
+
+def _cells_of(name: str, columns: Sequence[str], values: Sequence[list[Any]]) -> list[Cell]:
+    try:
+        if len(values) == 1:
+            return list(map(_cell, values[0]))
+        flags = [[_FLAGS[cell_text(value).strip().lower()] for value in own] for own in values]
+    except TypeError as error:
+        raise DataError(f"A label of {name} cannot be read: {error}.") from None
+    except KeyError as error:
+        raise DataError(
+            f"Several label columns must each hold 0 or 1, and {name} has {error} in one."
+        ) from None
+    return [tuple(compress(columns, row)) for row in zip(*flags, strict=True)]
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, str):
+        return value.strip()
+    return (
+        tuple(cell_text(item).strip().removeprefix(MARK) for item in value)
+        if is_list(value)
+        else cell_text(value)
     )
-    return " ".join(tokens).encode()
-
-
-def _cell_tokens(cell: Any, separator: str | None) -> str:
-    if is_list(cell):
-        return " ".join(_cell_tokens(item, "none") for item in cell)
-    is_whole = isinstance(cell, float) and cell.is_integer()  # as pandas makes integers beside a missing one
-    return _text_tokens(cell_text(int(cell) if is_whole else cell).strip(), separator)
-
-
-@lru_cache(1 << 16)
-def _text_tokens(text: str, separator: str | None) -> str:
-    if separator != "none" and re.fullmatch(r"\[.*\]", text):  # a list, as pandas writes one to CSV
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-            return _cell_tokens(ast.literal_eval(text), None)
-    names = text.split(MARK) if text.startswith(MARK) else [text]
-    if separator not in (None, "none", ""):
-        names = [part for name in names for part in name.split(separator)]
-    return " ".join(label_token(name) for name in map(str.strip, names) if name)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.corpus.scan import HashTable, Spans, add_tokens, find_tokens, move_slots
+from w2v_hs.corpus.scan import HashTable, Spans, add_tokens, copy_missing, find_tokens, move_slots
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.constants import NO_WORD, RESERVED_IDS, UNKNOWN
 from w2v_hs.model.vocabulary import pack, unpack
@@ -22,6 +22,12 @@ class Lookup(NamedTuple):
     overlong: int
     overlong_bytes: int
 
+    def packed_missing(self) -> np.ndarray:
+        """The missing tokens, each followed by a NUL."""
+        packed = np.zeros(self.missing + self.missing_bytes, np.uint8)
+        copy_missing(self.spans, packed)
+        return packed
+
 
 class Lexicon:
     """Any number of threads may `find` at once, but nothing may overlap an `add`.
@@ -32,7 +38,7 @@ class Lexicon:
     def __init__(self) -> None:
         self._table = HashTable(np.zeros((2, 2), np.int64), np.zeros(8, np.uint8), np.zeros(1, np.int64))
         self._size = 0
-        self.intern(["\n" * (reserved + 1) for reserved in range(RESERVED_IDS)])
+        self.intern([f"\n\x01{reserved}" for reserved in range(RESERVED_IDS)])
 
     def __len__(self) -> int:
         return self._size
@@ -48,12 +54,12 @@ class Lexicon:
             self._size = add_tokens(self._table, lookup.spans, self._size)
         return lookup.spans.ids
 
-    def find_packed(self, packed: np.ndarray) -> Lookup:
+    def find_packed(self, packed: np.ndarray, max_bytes: int = 2**30) -> Lookup:
         """Look up words that each end with a NUL."""
         bounds = np.zeros((len(packed) - np.count_nonzero(packed), 2), np.int64)
         bounds[:, 1] = np.flatnonzero(packed == 0)
         bounds[1:, 0] = bounds[:-1, 1] + 1
-        return self.find(np.frombuffer(packed.tobytes() + PADDING, np.uint8), bounds)
+        return self.find(np.frombuffer(packed.tobytes() + PADDING, np.uint8), bounds, max_bytes)
 
     def ids(self, words: list[str]) -> np.ndarray:
         """Each word's id, or UNKNOWN."""
@@ -73,6 +79,11 @@ class Lexicon:
     def packed(self, start: int = 0) -> np.ndarray:
         """The tokens from id `start` on, each followed by a NUL."""
         return self._table.text[self._table.starts[start] : self._table.starts[self._size]]
+
+    def word(self, token: int) -> str:
+        return str(
+            self._table.text[self._table.starts[token] : self._table.starts[token + 1] - 1].data, "utf-8"
+        )
 
     def words(self, chosen: np.ndarray) -> list[str]:
         """The tokens that a boolean mask picks."""

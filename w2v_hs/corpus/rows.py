@@ -1,68 +1,141 @@
-"""A table's rows as the lines of a corpus."""
+"""The rows of a table, or of a Python program's lists, as the lines of a corpus."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from w2v_hs.corpus.blocks import Block
-from w2v_hs.corpus.lexicon import PADDING
+from w2v_hs.corpus.blocks import BLOCK_BYTES, Block, Share, Source
 from w2v_hs.errors import DataError
+from w2v_hs.machine import thread_count
+from w2v_hs.parallel import map_ahead
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables.cells import as_strings, cell_text, is_list, joined_bytes, values_of
+from w2v_hs.storage.tables.opening import describe
+from w2v_hs.storage.tables.table import Batch, Frame, Part, Table, name_row
+
+_ROWS_AT_ONCE = 1 << 11
+_MAX_PARSERS = 4
+_LINE_BREAKS = str.maketrans("\n\r\0", "   ", "\ufeff")
 
 
-def rows_as_block(
-    file: str, columns: list[pa.Array], first_cell: Callable[[Any], str] | None = None
-) -> Block:
-    """A line for each row, with its cells in order. A cell is text, or else a list of tokens."""
-    if first_cell:
-        columns = [pa.array(map(first_cell, columns[0].to_pylist()), pa.string()), *columns[1:]]
-    presplit = any(map(_holds_lists, columns))
-    gap = "\0" if presplit else " "
+class Sentences(Source):
+    """Lists of tokens."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._items = items
+
+    def read(self, share: Share) -> Iterator[Block]:
+        lines: list[str] = []
+        size = separators = 0
+        for number, sentence in enumerate(self._items, 1):
+            try:
+                tokens = sentence if isinstance(sentence, list | tuple) else _as_list(sentence)
+                lines.append(_joined(tokens))
+            except TypeError as error:
+                raise DataError(f"Sentence {number:,} is not a list of strings: {error}.") from None
+            size, separators = size + len(lines[-1]) + 1, separators + (len(tokens) or 1)
+            if size >= BLOCK_BYTES:
+                yield _token_block(lines, separators)
+                lines, size, separators = [], 0, 0
+        yield _token_block(lines, separators)
+
+
+class Texts(Source):
+    """As in a table, each is text, a list of tokens, or missing."""
+
+    name = "the texts"
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._items = iter(items)
+
+    def read(self, share: Share) -> Iterator[Block]:
+        for number, cells in enumerate(iter(lambda: list(islice(self._items, _ROWS_AT_ONCE)), [])):
+            yield _as_block(Batch([cells], partial(name_row, self.name, number * _ROWS_AT_ONCE)), 1)
+
+
+class FrameRows(Source):
+    def __init__(self, frame: Any, reader: Reader) -> None:
+        self._table, self._reader = Frame.of(frame), reader
+        self.name = self._table.name
+
+    def read(self, share: Share) -> Iterator[Block]:
+        return table_blocks(self, self._table, self._reader, share)
+
+
+def table_blocks(source: Source, table: Table, reader: Reader, share: Share) -> Iterator[Block]:
+    """A line for each row. The source is told which columns were read."""
+
+    def parse(part: Part) -> Block:
+        batch = part()
+        return _as_block(batch, len(batch.columns) - len(reader.aside))._replace(steps=batch.lines)
+
+    chosen = (*reader.columns, *reader.aside)
+    parts, last = islice(table.parts(chosen), share.number, None, share.of), 0
+    for block in map_ahead(parse, parts, min(thread_count(), _MAX_PARSERS)):
+        if (lines := block.steps) is not None and len(lines):
+            block, last = block._replace(steps=np.diff(lines, prepend=last)), lines[-1]
+        yield block
+    source.columns = describe(table, chosen) if table.header else source.columns
+
+
+def _as_block(batch: Batch, n_texts: int) -> Block:
+    """The first columns are joined as the text, and any others are kept aside."""
+    columns, aside = batch.columns[:n_texts], [values_of(column) for column in batch.columns[n_texts:]]
+    strings = [as_strings(column) for column in columns]
+    if all(own is not None for own in strings):
+        text, ends = joined_bytes(strings, " ")
+        for line_break in b"\n", b"\r":
+            text = text.replace(line_break, b" ") if line_break in text else text
+        np.frombuffer(text, np.uint8)[ends - 1] = ord("\n")
+        return Block(bytes(text.replace("\ufeff".encode(), b"") if 0xEF in text else text), aside=aside)
+    columns, lines = [values_of(column) for column in columns], list[str]()
+    rows = zip(*columns, strict=True)
     try:
-        cells = [_joined(column) if presplit else _as_text(column) for column in columns]
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        kinds = ", ".join(str(column.type) for column in columns)
-        raise DataError(f"{file}: expected a column of text, or of lists of tokens; found {kinds}.") from None
-    lines = pc.binary_join_element_wise(*cells, "", gap)
-    if not len(lines):
-        return Block(b"")
-    _, offsets, data = lines.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(lines) + 1)[1:]
-    text = bytearray(memoryview(data)[: ends[-1]])
-    for line_break in b"\n", b"\r":
-        if line_break in text:
-            text = text.replace(line_break, b" ")
-    np.frombuffer(text, np.uint8)[ends - 1] = ord("\n")
-    return Block(bytes(text).replace("\ufeff".encode(), b"") if 0xEF in text else bytes(text), 0, presplit)
+        if all(set(map(type, cells)) == {str} or not any(map(is_list, cells)) for cells in columns):
+            lines += map(_line, columns[0] if n_texts == 1 else (" ".join(map(_line, row)) for row in rows))
+            return Block(_encoded(lines), aside=aside)
+        lines += ("\0".join(_line(token) for cell in row for token in _tokens(cell)) for row in rows)
+        return Block(_encoded(lines), presplit=True, aside=aside)
+    except TypeError as error:
+        raise DataError(f"{batch.where(len(lines))}: {error}.") from None
 
 
-def cell_spans(file: str, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell as one token, less any spaces around it: padded text and bounds for `Lexicon.find`."""
-    if pa.types.is_nested(column.type):
-        raise DataError(f"{file}: expected a column of ids; found {column.type}.")
-    cells = pc.ascii_trim(_as_text(column), " ")
-    _, offsets, data = cells.buffers()
-    edges = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1].astype(np.int64)
-    text = bytes(memoryview(data or b"")[: edges[-1]]).replace(b"\0", b" ")
-    return np.frombuffer(text + PADDING, np.uint8), np.stack([edges[:-1], edges[1:]], axis=1)
+def _line(cell: Any) -> str:
+    text = cell if type(cell) is str else cell_text(cell)
+    return text if text.isprintable() else text.translate(_LINE_BREAKS)
 
 
-def _as_text(column: pa.Array) -> pa.Array:
-    return column.cast(pa.string()).fill_null("")
+def _tokens(cell: Any) -> Iterable[Any]:
+    return cell if is_list(cell) else cell_text(cell).split()
 
 
-def _holds_lists(column: pa.Array) -> bool:
-    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+def _as_list(sentence: Iterable[str]) -> list[str]:
+    if isinstance(sentence, str | bytes):
+        raise TypeError("it is one string, so split it")
+    return list(sentence)
 
 
-def _joined(column: pa.Array) -> pa.Array:
-    """Each cell's tokens with NULs between them."""
-    lists = (
-        column.cast(pa.list_(pa.string()))
-        if _holds_lists(column)
-        else pc.utf8_split_whitespace(_as_text(column))
-    )
-    lists = lists.fill_null([])
-    return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null("")), "\0")
+def _joined(tokens: Sequence[Any]) -> str:
+    """An integer id is read as its digits."""
+    try:
+        return "\0".join(tokens)
+    except TypeError:
+        return "\0".join([str(token) if isinstance(token, Integral) else token for token in tokens])
+
+
+def _token_block(lines: list[str], separators: int) -> Block:
+    codes = np.frombuffer(text := _encoded(lines), np.uint8)
+    if np.count_nonzero(codes == 0) + np.count_nonzero(codes == ord("\n")) != separators:
+        raise DataError("A token holds a newline or a NUL. Strip them, or start a new list at each line.")
+    return Block(text, presplit=True)
+
+
+def _encoded(lines: list[str]) -> bytes:
+    try:
+        return "\n".join([*lines, ""]).encode()
+    except UnicodeEncodeError as error:
+        raise DataError(f"A token is not valid Unicode: {error.reason}.") from None

@@ -171,6 +171,18 @@ def add_tokens(table: HashTable, spans: Spans, size: int) -> int:
 
 
 @kernel
+def copy_missing(spans: Spans, packed: np.ndarray) -> None:
+    """Write the MISSING tokens one after another into zeros, leaving a NUL after each."""
+    end = 0
+    for i in range(len(spans.ids)):
+        if spans.ids[i] == MISSING:
+            for at in range(spans.bounds[i, 0], spans.bounds[i, 1]):
+                packed[np.uint64(end)] = spans.text[np.uint64(at)]
+                end += 1
+            end += 1
+
+
+@kernel
 def move_slots(old: np.ndarray, table: HashTable) -> None:
     """Enter the old slots in the table's empty ones."""
     mask = np.uint64(len(table.slots) - 1)

@@ -5,31 +5,29 @@ from pathlib import Path
 
 import numpy as np
 
-from w2v_hs.corpus.blocks import Block, Share
+from w2v_hs.corpus.blocks import Block, Share, Source
 from w2v_hs.corpus.lexicon import Lexicon
 from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.kernels.jit import kernel
-from w2v_hs.model.spelling import Spelling, as_one_token
+from w2v_hs.model.spelling import as_one_token
 from w2v_hs.model.vocabulary import pack, unpack
 from w2v_hs.settings import StrPath
 from w2v_hs.storage.outputs import create
 
 
-class Sequences:
+class Sequences(Source):
     """Iterate over it for lists of tokens, as often as you like, or give it to `train` as a corpus."""
 
     def __init__(self, lexicon: Lexicon, make_ids: Callable[[], Iterator[np.ndarray]]) -> None:
         """`make_ids` yields int32 arrays of whole lines."""
-        self._make_ids, self.name = make_ids, "the corpus"
-        self.files: list[Path] = []
-        self.location: list[str] | None = None
+        self._make_ids = make_ids
         self._text = pack(["", "", *map(as_one_token, unpack(lexicon.packed(RESERVED_IDS)))])
         self._starts = np.append(0, np.flatnonzero(self._text == 0) + 1)
 
     def __iter__(self) -> Iterator[list[str]]:
         return (line.split() for text in self._texts() for line in text.decode().splitlines())
 
-    def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
+    def read(self, share: Share) -> Iterator[Block]:
         return map(Block, self._texts())
 
     def save(self, path: StrPath) -> None:

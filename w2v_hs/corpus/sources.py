@@ -1,70 +1,58 @@
-"""Where a corpus comes from. Callers see one protocol, whatever the kind."""
+"""Telling what kind of corpus a caller has given."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
-from w2v_hs.corpus.blocks import Block, Share
+from w2v_hs.corpus.blocks import Source
 from w2v_hs.corpus.files import Files
-from w2v_hs.corpus.memory import Sentences, Texts
+from w2v_hs.corpus.rows import FrameRows, Sentences, Texts
 from w2v_hs.errors import DataError
-from w2v_hs.model.spelling import Spelling
-from w2v_hs.settings import Columns, StrPath
-from w2v_hs.storage.decoding import Encoding
-from w2v_hs.storage.tables.columns import column_names, find_columns
+from w2v_hs.settings import StrPath
+from w2v_hs.storage.reader import Reader
 
 Corpus = StrPath | Iterable[StrPath] | Iterable[Sequence[str]]
 
 
-@runtime_checkable
-class Source(Protocol):
-    name: str
-    files: list[Path]
-    """The files that it reads, which no output may replace."""
-    location: list[str] | None
-    """The paths by which another process, or a resumed run, can read it too. None if there are none."""
-
-    def blocks(self, spelling: Spelling, share: Share) -> Iterator[Block]:
-        """A share of its text, in order. Every line ends with a newline, the last of a file too."""
-
-
-def open_source(
-    corpus: Corpus,
-    encoding: Encoding,
-    column: Columns = None,
-    left_out: Iterable[Path] = (),
-    first_cell: Callable[[Any], str] | None = None,
-) -> Source:
-    """`first_cell` rewrites the cells of the first of a table's chosen columns."""
-    columns = column_names(column)
+def open_source(corpus: Corpus, reader: Reader, left_out: Iterable[Path] = ()) -> Source:
+    """A string names a file, unless it comes from an array or a data frame's column."""
     if isinstance(corpus, Source):
         return corpus
     if hasattr(corpus, "columns"):  # a data frame, which would iterate over its column names
-        names = list(corpus.columns)
-        places = find_columns("The data frame", list(map(str, names)), columns)
-        first, *others = (corpus[names[place]] for place in places)  # type: ignore[index]
-        return Texts(zip(map(first_cell, first) if first_cell else first, *others, strict=True))
-    items: Iterator[Any] = iter([corpus] if isinstance(corpus, str | os.PathLike) else corpus)
-    start = list(islice(items, 1))
-    is_path = bool(start) and isinstance(start[0], str | os.PathLike)
-    if hasattr(corpus, "dtype") and not (is_path and os.path.exists(start[0])):  # noqa: PTH110 (takes any string)
-        return Texts(zip(chain(start, items)))
+        return FrameRows(corpus, reader)
+    first, items = _peek(corpus)
+    is_path = isinstance(first, str | os.PathLike)
+    exists = is_path and (first == "-" or os.path.exists(first))  # noqa: PTH110 (takes any string)
+    if hasattr(corpus, "dtype") and not exists:
+        return Texts(items)
     if not is_path:
-        return Sentences(chain(start, items))
-    paths = [*start, *items]
-    if "" in paths:
+        return Sentences(items)
+    if isinstance(first, str) and not exists and (first is not corpus or first.count(" ") > 1):
+        raise DataError(
+            f"A string in a corpus names a file, and {first[:60]!r} is not one. For texts in memory, pass "
+            "lists of tokens, such as [text.split() for text in texts], or a pandas column."
+        )
+    if "" in (paths := list(items)):
         raise DataError("The name of the corpus is empty.")
-    return Files(list(map(Path, paths)), encoding, columns, left_out, first_cell)
+    return Files(list(map(Path, paths)), reader, left_out)
 
 
-def open_texts(texts: Any, encoding: Encoding, column: Columns = None) -> Source:
-    """As `open_source`, but a string is a text, and only a `Path` names a file."""
-    if isinstance(texts, Source | os.PathLike) or hasattr(texts, "columns"):
-        return open_source(texts, encoding, column)
-    items = iter([texts] if isinstance(texts, str) else texts)
+def open_texts(texts: Any, reader: Reader) -> Source:
+    """For a job that answers each row. A string is a text, unless there are columns to read from it."""
+    if not (isinstance(texts, Source) or hasattr(texts, "columns")):
+        first, texts = _peek(texts)
+        if not (isinstance(first, os.PathLike) or (reader.columns and isinstance(first, str))):
+            return Texts(texts)
+    return open_source(texts, replace(reader, by_row=True))
+
+
+def _peek(given: Any) -> tuple[Any, Iterator[Any]]:
+    """The first item, and all of them. An array of one column, as scikit-learn passes, is that column."""
+    if getattr(given, "shape", ())[1:] == (1,):
+        given = given.ravel()
+    items = iter([given] if isinstance(given, str | os.PathLike) else given)
     start = list(islice(items, 1))
-    if start and isinstance(start[0], os.PathLike):
-        return open_source([*start, *items], encoding, column)
-    return Texts(zip(chain(start, items)))
+    return start[0] if start else None, chain(start, items)

@@ -21,7 +21,8 @@ _BLOCK_IDS = 1 << 20
 class Spool:
     """A temporary file of int32. It has no name, so it vanishes even if the process is killed."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, keeps_blank_lines: bool = False) -> None:
+        self._keeps_blank_lines = keeps_blank_lines
         self._name = f"a temporary file in {folder or tempfile.gettempdir()} (4 bytes a token)"
         with writing(self._name):
             self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 (see `close`)
@@ -37,11 +38,11 @@ class Spool:
             yield self.read_into(np.empty(min(_BLOCK_IDS, len(self) - start), np.int32), start)
 
     def append(self, ids: np.ndarray) -> None:
-        """Blank lines are left out, lest they shift the positions on which random choices depend.
+        """Blank lines are usually left out, lest they shift the positions on which random choices depend.
 
         Overwrites `ids`.
         """
-        ids = ids[: drop_blank_lines(ids, self._last)]
+        ids = ids if self._keeps_blank_lines else ids[: drop_blank_lines(ids, self._last)]
         self._last = int(ids[-1]) if len(ids) else self._last
         rest = ids.view(np.uint8).data
         with writing(self._name):

@@ -2,18 +2,17 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, repeat
 from typing import Self
 
 import numpy as np
 
-from w2v_hs.corpus.blocks import WHOLE, Block, Share, character_kinds, gathered
-from w2v_hs.corpus.joining import join_phrases_in
+from w2v_hs.corpus.blocks import WHOLE, Block, Share, Source, character_kinds, gathered
+from w2v_hs.corpus.joining import Joiner
 from w2v_hs.corpus.lexicon import PADDING, Lexicon, Lookup, grown
 from w2v_hs.corpus.scan import split_text
-from w2v_hs.corpus.sources import Source
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.model.spelling import Spelling
@@ -24,6 +23,7 @@ from w2v_hs.settings import MAX_TOKEN_BYTES, Settings
 _log = logging.getLogger(__name__)
 _MAX_SCANNERS = 8  # more only wait for the one thread that reads and counts
 _SPARE_BLOCKS = 6  # in a batch, so that scanners seldom wait for its end
+_scratch = threading.local()
 
 
 @dataclass(frozen=True)
@@ -51,22 +51,23 @@ class TokenStream:
         self.lexicon = lexicon or Lexicon()
         self.source, self.rules, self._share = source, rules, share
         self._threads = min(threads, _MAX_SCANNERS)
-        self._scratch = threading.local()
         self.bytes = self.overlong = self.overlong_bytes = 0
 
     def __iter__(self) -> Iterator[np.ndarray]:
         ids = self._folded() if self.rules.spelling.folds else self._scanned(self.lexicon)
         if self.rules.phrases:
-            ids = join_phrases_in(ids, self.rules.phrases, self.lexicon)
-        return _without_repeats(ids) if self.rules.collapse_repeats else ids
+            ids = Joiner(self.rules.phrases, self.lexicon)(ids)
+        return without_repeats(ids) if self.rules.collapse_repeats else ids
 
     def _scanned(self, lexicon: Lexicon) -> Iterator[np.ndarray]:
         """While the pool scans one batch, this thread hands on the last and reads the next."""
-        blocks = gathered(self.source.blocks(self.rules.spelling, self._share))
+        blocks = gathered(self.source.blocks(self._share))
         batch, ready = list(islice(blocks, 2)), list[np.ndarray]()
         with ThreadPool(self._threads) as pool:
             while batch:
-                scans = (pool.map if len(batch) > 1 else map)(self._scan, batch, repeat(lexicon))
+                scans = (pool.map if len(batch) > 1 else map)(
+                    scan, batch, repeat(self.rules.spelling), repeat(lexicon)
+                )
                 self.bytes += sum(len(block.text) for block in batch)
                 self.overlong -= sum(block.continued for block in batch)
                 yield from ready
@@ -76,15 +77,6 @@ class TokenStream:
                 self.overlong += sum(lookup.overlong for lookup in lookups)
                 self.overlong_bytes += sum(lookup.overlong_bytes for lookup in lookups)
         yield from ready
-
-    def _scan(self, block: Block, lexicon: Lexicon) -> Lookup:
-        text = np.frombuffer(block.text + PADDING, np.uint8)
-        edges = self._scratch.edges = grown(
-            getattr(self._scratch, "edges", np.empty(0, np.int64)), 2 * len(text)
-        )
-        kinds = character_kinds(self.rules.spelling, block.presplit)
-        count = split_text(text, len(block.text), kinds, edges)
-        return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), MAX_TOKEN_BYTES)
 
     def _folded(self) -> Iterator[np.ndarray]:
         """Python's Unicode rules are too slow for every token, so each distinct spelling is folded once."""
@@ -100,6 +92,14 @@ class TokenStream:
             yield folded_ids.take(ids)
 
 
+def scan(block: Block, spelling: Spelling, lexicon: Lexicon) -> Lookup:
+    """Find a block's tokens, and look them up as they are written."""
+    text = np.frombuffer(block.text + PADDING, np.uint8)
+    edges = _scratch.edges = grown(getattr(_scratch, "edges", np.empty(0, np.int64)), 2 * len(text))
+    count = split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
+    return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), MAX_TOKEN_BYTES)
+
+
 def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) -> None:
     """Refuse a corpus that is mostly overlong tokens, and note any others."""
     limit = f"longer than {MAX_TOKEN_BYTES:,} bytes"
@@ -112,7 +112,7 @@ def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) ->
         _log.warning("Skipped %s token(s) %s.", f"{tokens:,}", limit)
 
 
-def _without_repeats(stream: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+def without_repeats(stream: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     previous = LINE_END
     for ids in stream:
         if len(ids):

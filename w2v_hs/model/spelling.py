@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from w2v_hs.kernels.constants import CharacterKind
@@ -23,6 +23,11 @@ def as_one_token(name: str) -> str:
     return _PARTING.sub(lambda found: "␣" if found[0] == " " else f"␛{ord(found[0]):04x}", name)
 
 
+def as_written(token: str) -> str:
+    """The reverse of `as_one_token`."""
+    return re.sub("␣|␛([0-9a-f]{4})", lambda found: chr(int(found[1], 16)) if found[1] else " ", token)
+
+
 @dataclass(frozen=True)
 class Spelling:
     """The choices by which a corpus was read, so that a query can be read the same way."""
@@ -30,10 +35,14 @@ class Spelling:
     tokenizer: str = Settings.tokenizer
     lowercase: bool = Settings.lowercase
     rules: int = Settings.spelling_rules
+    are_ids: bool = field(default=False, compare=False)
+    """True if the words are ids, whose blanks `as_one_token` may have respelt."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.tokenizer, settings.lowercase, settings.spelling_rules)
+        return cls(
+            settings.tokenizer, settings.lowercase, settings.spelling_rules, settings.preset == "items"
+        )
 
     @property
     def folds(self) -> bool:

@@ -93,7 +93,7 @@ class TrainedModel:
     def vectors(self) -> Vectors:
         """The learnt words and their vectors."""
         if "blended_vectors" in self.arrays:
-            return self._learnt_rows(
+            return self.learnt_rows(
                 "blended_vectors", Subwords(Ngrams(), self.arrays) if "subword_keys" in self.arrays else None
             )
         return self.plain_vectors
@@ -101,9 +101,15 @@ class TrainedModel:
     @cached_property
     def plain_vectors(self) -> Vectors:
         """As the tree knows them, with nothing of their spelling or their contexts blended in."""
-        return self._learnt_rows("word_vectors", None)
+        return self.learnt_rows("word_vectors", None)
 
-    def _learnt_rows(self, name: str, subwords: Subwords | None) -> Vectors:
+    @property
+    def before_spelling(self) -> str:
+        """The name of the vectors that have their contexts blended in, if any do, but not their spelling."""
+        name = "unspelled_vectors" if "subword_keys" in self.arrays else "blended_vectors"
+        return name if name in self.arrays else "word_vectors"
+
+    def learnt_rows(self, name: str, subwords: Subwords | None) -> Vectors:
         if self.learnt.all():
             return Vectors(self.index, self.arrays[name], subwords)
         words = list(compress(self.vocabulary.words, self.learnt))

@@ -13,7 +13,7 @@ import numpy as np
 
 from w2v_hs.errors import DataError, UnknownWordError
 from w2v_hs.matrices import inverse_norms, unit
-from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.spelling import Spelling, as_written
 from w2v_hs.model.subwords import Subwords
 from w2v_hs.settings import MAX_TOKEN_BYTES
 
@@ -56,6 +56,12 @@ class WordIndex:
     @cached_property
     def numbers(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self.words)), strict=True))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The words as answers give them: an id has its own blanks again."""
+        is_respelt = self.spelling.are_ids and re.search("[␣␛]", "".join(self.words))
+        return list(map(as_written, self.words)) if is_respelt else self.words
 
     def find(self, query: str) -> int | None:
         if (number := self.find_exact(query)) is not None:

@@ -37,7 +37,7 @@ class Band(NamedTuple):
 
 
 def by_line(stretches: Iterable["Scored"]) -> Iterator[LineScore]:
-    line, unfinished = 1, np.zeros(3)
+    unfinished = np.zeros(3)
     for scored in stretches:
         ends = scored.words < 0
         lines: np.ndarray = np.cumsum(ends) - ends
@@ -47,8 +47,7 @@ def by_line(stretches: Iterable["Scored"]) -> Iterator[LineScore]:
         sums[:, 0] += unfinished
         unfinished, counts = sums[:, -1], sums[1:, :-1].astype(np.int64)
         totals = np.where(counts[0] > 0, sums[0, :-1], None)  # type: ignore[call-overload]
-        yield from map(LineScore, range(line, line + n_lines), totals.tolist(), *counts.tolist())
-        line += n_lines
+        yield from map(LineScore, scored.lines, totals.tolist(), *counts.tolist())
 
 
 def by_band(stretches: Iterable["Scored"], predictor: Predictor, raw: bool) -> list[Band]:

@@ -1,15 +1,17 @@
 """The log-probability of a corpus: the training kernel at rate 0, over whole windows of every word."""
 
 import queue
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.corpus.blocks import Source
 from w2v_hs.corpus.encoded import Chunks
-from w2v_hs.corpus.sources import Source
-from w2v_hs.corpus.tokens import Rules, TokenStream, report_overlong
+from w2v_hs.corpus.encoder import Encoder, report_reading
+from w2v_hs.corpus.tokens import Rules
 from w2v_hs.kernels.batch import SEPARATE
 from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS
 from w2v_hs.parallel import map_ahead
@@ -36,6 +38,8 @@ class Scored(NamedTuple):
     """The unknown tokens just before."""
     contexts: np.ndarray
     """The hidden vectors of some predictions, drawn at random."""
+    lines: Sequence[int] = ()
+    """The numbers of the lines that end in it."""
 
 
 class Scorer:
@@ -55,11 +59,20 @@ class Scorer:
 
     def score(self, source: Source) -> Iterator[Scored]:
         model = self._model
-        stream = TokenStream(source, Rules.of(model.settings, model.phrases), self._threads)
-        stream.lexicon.intern(model.vocabulary.words)  # so that the words' ids follow the reserved ones
-        chunks = _chunks(stream, model.learnt, model.settings.window)
-        yield from map_ahead(lambda chunk: self._score_chunk(*chunk), chunks, self._threads)
-        report_overlong(source.name, stream.overlong, stream.overlong_bytes, stream.bytes)
+        encoder = Encoder(model.arrays["words"], Rules.of(model.settings, model.phrases))
+        numbers, lines = deque[int](), 0
+
+        def read() -> Iterator[np.ndarray]:
+            for own, ids in encoder.answer(source, lambda encoded: encoded.ids, self._threads, None):
+                numbers.extend(own.tolist())
+                yield ids
+
+        chunks = _chunks(read(), model.learnt, model.settings.window)
+        for scored in map_ahead(lambda chunk: self._score_chunk(*chunk), chunks, self._threads):
+            ended = [numbers.popleft() for _ in range(np.count_nonzero(scored.words < 0))]
+            lines += len(ended)
+            yield scored._replace(lines=ended)
+        report_reading(source, lines, 0, "")
 
     def _score_chunk(self, ids: np.ndarray, begin: int, end: int, unknown: np.ndarray) -> Scored:
         words = ids[begin:end] - RESERVED_IDS

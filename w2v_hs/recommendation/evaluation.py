@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 import numpy as np
 
+from w2v_hs.corpus.blocks import Source
 from w2v_hs.corpus.lexicon import Lexicon, grown
 from w2v_hs.corpus.pairs import PairCounts
-from w2v_hs.corpus.sources import Source
 from w2v_hs.corpus.tokens import Rules, TokenStream
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.constants import LINE_END, NO_WORD, RESERVED_IDS

@@ -38,7 +38,7 @@ class Recommender:
     def __call__(
         self, sequences: Iterable[Iterable[str]] | None = None
     ) -> Iterator[tuple[list[str], list[Recommendation]]]:
-        words = self._model.vocabulary.words
+        words = self._model.index.names
         for queries, (items, probabilities) in self.batches(sequences):
             for query, own, chances in zip(queries, items.tolist(), probabilities.tolist(), strict=True):
                 yield (
@@ -52,7 +52,7 @@ class Recommender:
 
     def batches(self, sequences: Iterable[Iterable[str]] | None) -> Iterator[tuple[list[list[str]], Answers]]:
         if sequences is None:
-            sequences = zip(self._model.plain_vectors.words)
+            sequences = zip(self._model.plain_vectors.index.names)
         named, numbered = tee(list(words_of(items)) for items in sequences)
         for answers in self.answer_all(_known_items(self._model, items) for items in numbered):
             yield list(islice(named, len(answers.items))), answers
@@ -62,7 +62,7 @@ class Recommender:
         for queries, (items, probabilities) in self.batches(sequences):
             rows, ranks = np.nonzero(items >= 0)
             names = map([*map(" ".join, queries)].__getitem__, rows.tolist())
-            words = map(self._model.vocabulary.words.__getitem__, items[rows, ranks].tolist())
+            words = map(self._model.index.names.__getitem__, items[rows, ranks].tolist())
             yield from zip(
                 names, (ranks + 1).tolist(), words, probabilities[rows, ranks].tolist(), strict=True
             )

@@ -59,6 +59,7 @@ class Comparison:
         self.rotation = product(left, right)
         """What to multiply B's vectors by: the orthogonal Procrustes solution."""
         self._distances = np.maximum(0, 1 - np.vecdot(ours, product(theirs, self.rotation)))
+        self._distances[~(ours.any(axis=1) | theirs.any(axis=1))] = 0  # two zero vectors are the same
         self._shifts = self._distances / _usual(self._distances)
 
     def most_moved(self, k: int) -> np.ndarray:

@@ -64,7 +64,7 @@ def neighbours(
     vectors: Vectors, queries: Sequence[Terms], k: int, among: np.ndarray | int | None
 ) -> Iterator[list[Neighbour]]:
     """A query's own words are never among its answers."""
-    words = vectors.words
+    words = vectors.index.names
     own = [[row for _, row in terms if isinstance(row, int)] for terms in queries]
     for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own) if queries else ():
         yield list(map(Neighbour, map(words.__getitem__, rows.tolist()), cosines.tolist()))
@@ -80,7 +80,7 @@ def of_one(vectors: Vectors, terms: Terms, k: int, among: np.ndarray | int | Non
     cosines *= vectors.inverse_norms[:among]
     for row in own:
         cosines[row : row + 1] = -2
-    rows, words = top(cosines, k), vectors.words
+    rows, words = top(cosines, k), vectors.index.names
     found = zip(rows.tolist(), cosines[rows].tolist(), strict=True)
     return [Neighbour(words[row], c if -1 <= c <= 1 else math.copysign(1, c)) for row, c in found if c > -2]
 

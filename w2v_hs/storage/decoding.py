@@ -21,6 +21,8 @@ class Encoding:
 
     name: str = ENCODING
     errors: str = STRICT
+    is_fixed: bool = False
+    """True for a file that is always UTF-8, whatever the options say."""
 
     def __post_init__(self) -> None:
         check_choice("encoding_errors", self.errors, ENCODING_ERRORS)
@@ -33,13 +35,10 @@ class Encoding:
         object.__setattr__(self, "name", codecs.lookup(self.name).name)
 
 
-def utf8_pieces(name: str, pieces: Iterable[bytes], encoding: Encoding | None) -> Iterator[bytes]:
-    """The pieces as valid UTF-8 in whole characters, with plain newlines and no byte order marks.
-
-    An encoding of None is for files that --encoding does not apply to, which are UTF-8.
-    """
+def utf8_pieces(name: str, pieces: Iterable[bytes], encoding: Encoding) -> Iterator[bytes]:
+    """The pieces as valid UTF-8 in whole characters, with plain newlines and no byte order marks."""
     line, column, after_return = 1, 0, False
-    for text, characters in _transcoded(name, pieces, encoding or Encoding()):
+    for text, characters in _transcoded(name, pieces, encoding):
         if after_return or b"\r" in text:
             text = text.removeprefix(b"\n" * after_return)
             text, after_return = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), text.endswith(b"\r")
@@ -81,11 +80,11 @@ def _transcoded(name: str, pieces: Iterable[bytes], encoding: Encoding) -> Itera
             yield text.encode(errors="surrogatepass"), len(text)
 
 
-def _explain(bad_bytes: bool, encoding: Encoding | None) -> str:
+def _explain(bad_bytes: bool, encoding: Encoding) -> str:
     if not bad_bytes:
-        advice = "give --encoding utf-16-le" if encoding else "save it as UTF-8"
+        advice = "save it as UTF-8" if encoding.is_fixed else "give --encoding utf-16-le"
         return f"a NUL character, which no text holds. Remove it or, if the file is UTF-16, {advice}."
-    if encoding is None:
+    if encoding.is_fixed:
         return f"not {ENCODING} text. Save it as UTF-8."
     return (
         f"not {encoding.name} text. Name its encoding with --encoding (such as utf-16, cp1252 or gb18030). "

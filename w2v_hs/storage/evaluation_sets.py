@@ -6,17 +6,20 @@ A header decides which columns to use. Without one, a layout is taken only if it
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, dropwhile
+from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.storage.decoding import Encoding
-from w2v_hs.storage.inputs import Member, line_batches, read_one
-from w2v_hs.storage.lists import Row, split_rows
-from w2v_hs.storage.tables.columns import find_columns
+from w2v_hs.storage.inputs import Member, read_one
+from w2v_hs.storage.lists import Row
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables.delimited import Delimited
+from w2v_hs.storage.tables.table import find_columns
 
+_COMMENT = re.compile(rb'(?m)^"?#.*')
 _RATING = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 _LOST_RATING = re.compile(r"(?i)[-+]?inf(inity)?|nan|n/?a|null|none|#.*|.*\d[.,]\d.*|")
 _WORD_NAME = re.compile(
@@ -49,15 +52,14 @@ class _Layout(NamedTuple):
     section: int | None = None
 
 
-def read_evaluation_set(path: Path, encoding: Encoding, columns: Sequence[str]) -> EvaluationSet:
+def read_evaluation_set(path: Path, reader: Reader, columns: Sequence[str]) -> EvaluationSet:
     if len(columns) not in (0, 3, 4):
         raise SettingsError("--columns takes two words and a rating, or the four words of an analogy.")
-    return read_one(path, lambda member: _read(member, encoding, columns))._replace(file=str(path))
+    return read_one(path, lambda member: _read(member, reader, columns))._replace(file=str(path))
 
 
-def _read(member: Member, encoding: Encoding, columns: Sequence[str]) -> EvaluationSet:
-    lines = chain.from_iterable(line_batches(member, encoding))
-    rows = list(split_rows(["" if re.match(r'"?#', line) else line for line in lines], _could_be_item))
+def _read(member: Member, reader: Reader, columns: Sequence[str]) -> EvaluationSet:
+    rows = list(Delimited(member, reader, partial(_COMMENT.sub, b""), _could_be_item).rows())
     has_sections = any(_is_section(fields) for _, fields in rows[:5])
     header, rows = ([], rows) if has_sections else _split_header(rows, columns)
     data = [fields for _, fields in rows if not _is_section(fields)]

@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,6 +35,9 @@ _FOREIGN = {
     rb"\x80[\x02-\x05]": "is a Python pickle, which could run code, so w2v-hs never opens one. "
     "If gensim saved it, load it there and call save_word2vec_format",
 }
+_HIDDEN = re.compile(
+    r"(?s)\..*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS|_(common_)?metadata|_(committed|started)_.*"
+)
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -70,10 +72,8 @@ def plain_name(path: Path) -> Path:
 
 
 def is_hidden(relative: Path | PurePosixPath) -> bool:
-    """Whether a file inside a folder or an archive is one that a file manager leaves there unseen."""
-    return any(
-        part.startswith(".") or part in ("__MACOSX", "Thumbs.db", "desktop.ini") for part in relative.parts
-    )
+    """Whether a file inside a folder or an archive is one that a file manager or Spark leaves there."""
+    return any(map(_HIDDEN.fullmatch, relative.parts))
 
 
 @contextmanager
@@ -140,33 +140,19 @@ def read_one(path: Path, read: Callable[[Member], Content]) -> Content:
 
 def whole_lines(name: str, pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
     """The pieces cut at line ends instead, each with the number of its first line."""
-    rest, line = b"", 1
-    for piece in chain(pieces, [None]):
-        text = rest + (b"\n" * bool(rest) if piece is None else piece)
-        end = text.rfind(b"\n") + 1
-        if end:
-            yield text[:end], line
-        rest, line = text[end:], line + count_lines(text)
-        if len(rest) > MAX_ROW_BYTES:
+    unfinished, size, line = list[bytes](), 0, 1
+    for piece in pieces:
+        if end := piece.rfind(b"\n") + 1:
+            yield b"".join([*unfinished, memoryview(piece)[:end]]), line
+            unfinished, size, line = [], 0, line + count_lines(piece)
+        unfinished.append(piece[end:])
+        if (size := size + len(piece) - end) > MAX_ROW_BYTES:
             raise DataError(f"{name}, line {line:,}: over {MAX_ROW_BYTES:,} bytes, which is the limit.")
+    if size:
+        yield b"".join([*unfinished, b"\n"]), line
 
 
-def line_batches(member: Member, encoding: Encoding | None) -> Iterator[list[str]]:
-    """Lines as soon as they arrive, so that a program at the other end of a pipe can wait for answers."""
-    unfinished = [""]
-    for text in utf8_pieces(member.name, member.pieces(prompt=True), encoding):
-        first, *others = text.decode().split("\n")
-        unfinished.append(first)
-        if others:
-            yield ["".join(unfinished), *others[:-1]]
-            unfinished = others[-1:]
-    if last := "".join(unfinished):
-        yield [last]
-
-
-def read_line_batches(path: Path, encoding: Encoding | None = None) -> Iterator[list[str]]:
-    return chain.from_iterable(line_batches(member, encoding) for member in open_members(path))
-
-
-def read_lines(path: Path, encoding: Encoding | None = None) -> list[str]:
-    return list(chain.from_iterable(read_line_batches(path, encoding)))
+def line_batches(member: Member, encoding: Encoding) -> Iterator[list[str]]:
+    """The lines that are not blank, as soon as they arrive, so that a program can wait for their answers."""
+    for text, _ in whole_lines(member.name, utf8_pieces(member.name, member.pieces(prompt=True), encoding)):
+        yield [*filter(None, map(str.strip, text.decode().split("\n")))]

@@ -1,10 +1,9 @@
 """Small text files that people edit: vocabularies, phrases and lists of words."""
 
-import csv
-import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,15 @@ from w2v_hs.model.trained import Phrase
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.settings import MAX_TOKEN_BYTES, MAX_TOTAL_COUNT
 from w2v_hs.storage.decoding import Encoding
-from w2v_hs.storage.inputs import read_lines
+from w2v_hs.storage.inputs import line_batches, open_members
 from w2v_hs.storage.outputs import create
-from w2v_hs.storage.table_writer import from_csv_cell, table_suffix, write_table
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.table_writer import check_table_name, from_csv_cell, table_suffix, write_table
+from w2v_hs.storage.tables.cells import texts_of
+from w2v_hs.storage.tables.delimited import Delimited
+from w2v_hs.storage.tables.layout import Fits
+from w2v_hs.storage.tables.opening import open_table, table_format
+from w2v_hs.storage.tables.table import Table
 
 _log = logging.getLogger(__name__)
 
@@ -28,55 +33,32 @@ _LINE_END_WORD = "</s>"
 _FIGURE = re.compile(r"[-+]?[0-9][-+.,0-9eE ]*")
 
 
-def split_rows(lines: list[str], fits: Callable[[list[str]], bool], blanks: str = r"\s+") -> Iterator[Row]:
-    """The rows that are not blank, split by whichever separator makes most of the first ones fit.
-
-    Spreadsheets quote fields and add empty ones at the end. Between `blanks`, a quote is part of a word.
-    """
-
-    def rows(separator: str | None) -> Iterator[Row]:
-        for number, line in enumerate(lines, 1):
-            fields = [*filter(None, re.split(blanks, line))] if separator is None else _cells(line, separator)
-            while fields and not fields[-1]:
-                fields.pop()
-            if fields:
-                yield number, fields
-
-    def fitting(separator: str | None) -> int:
-        return sum(fits(fields) for _, fields in islice(rows(separator), 200))
-
-    return rows(max("\t", ";", ",", None, key=fitting))
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
-    except csv.Error:  # a quote that belongs to a word
-        cells = line.split(separator)
-    return [cell.strip(" \t") for cell in cells]
-
-
-def _read_rows(path: Path, fits: Callable[[list[str]], bool]) -> Iterator[Row]:
+def _read_rows(path: Path, fits: Fits) -> Iterator[Row]:
     """The rows of a file that `write_table` or `write_list` may have written, without their empty fields."""
-    lines, suffix = read_lines(path), table_suffix(path)
-    if suffix == ".jsonl":
-        return (_json_row(path, *row) for row in enumerate(lines, 1) if row[1].strip())
-    unmark = from_csv_cell if suffix == ".csv" else str
-    rows = split_rows(lines, lambda fields: fits([*filter(None, fields)]), r"[ \t]+")
-    return ((line, [unmark(field) for field in fields if field]) for line, fields in rows)
+    reader = Reader(encoding=Encoding(is_fixed=True))
+    for member in open_members(path):
+        format = table_format(member, reader)
+        if format in (None, "csv") or not table_suffix(path):
+            rows = Delimited(member, reader, fits=lambda fields: fits([*filter(None, fields)])).rows()
+        else:
+            table = open_table(member, reader)
+            rows = enumerate(_cells(table, table.header), 1)
+        unmark = from_csv_cell if format == "csv" else str
+        yield from (
+            (line, [unmark(field) for field in fields if field]) for line, fields in rows if any(fields)
+        )
 
 
-def _json_row(path: Path, number: int, line: str) -> Row:
-    try:
-        return number, [str(value) for value in json.loads(line).values()] or [line]
-    except (ValueError, AttributeError):
-        raise DataError(f"{path}, line {number:,}: expected a JSON object.") from None
+def _cells(table: Table, chosen: Sequence[str]) -> Iterator[list[str]]:
+    for batch in (part() for part in table.parts(chosen)):
+        yield from map(list, zip(*(texts_of(batch, place) for place in range(len(chosen))), strict=True))
 
 
 def write_list(
     path: Path, fields: Sequence[str], rows: Iterable[Sequence[Any]], as_json: bool = False
 ) -> None:
     """Lines of fields with spaces between them, as the C tool writes, unless the name asks for a table."""
+    check_table_name(path, as_json)
     if as_json or table_suffix(path):
         return write_table(path, fields, rows, as_json)
     lines = map(" ".join(["%s"] * len(fields)).__mod__, map(tuple, rows))
@@ -178,9 +160,21 @@ def _below_header(rows: Iterator[Row], *header: str) -> Iterator[Row]:
     return chain(first[names.index(header) + 1 :] if header in names else first, rows)
 
 
-def read_words(path: Path, encoding: Encoding) -> list[str]:
-    """A word a line."""
-    return [word for line in read_lines(path, encoding) if (word := line.strip())]
+def read_words(path: Path, reader: Reader) -> list[str]:
+    """A word a line, or a table of one column. A header does no harm: it is one more unknown word."""
+    words: list[str] = []
+    for member in open_members(path):
+        if not (format := table_format(member, replace(reader, by_row=True))):
+            words += chain.from_iterable(line_batches(member, reader.encoding))
+            continue
+        table, unmark = open_table(member, reader), from_csv_cell if format == "csv" else str
+        if len(table.header) > 1:
+            raise DataError(
+                f"{member.name} is a table with the columns {', '.join(map(repr, table.header[:30]))}. "
+                "Save only the column of words, or give --separator none to read whole lines."
+            )
+        words += (unmark(word.strip()) for (word,) in _cells(table, ["1"]) if word.strip())
+    return words
 
 
 def _check_length(word: str, where: str) -> None:

@@ -24,7 +24,7 @@ from w2v_hs.storage.streams import real_path
 from w2v_hs.trees.label_tree import LabelTree
 from w2v_hs.trees.tree import Tree
 
-FORMAT, VERSION = "w2v-hs", 2
+FORMAT, VERSION = "w2v-hs", 3
 _MANIFEST = "manifest"
 _Shapes = dict[str, tuple[str, tuple[int, ...]]]
 
@@ -107,6 +107,9 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel | Vectors
         run, made_by = manifest["run"], manifest.get("made_by", "0.1.0")
         if run is not None and manifest["version"] == 1:
             run = _upgrade_run(run, history, "anchors" in arrays)
+        if run is not None and manifest["version"] == 2 and run["labelling"]:
+            column, separator = run["labelling"]  # its labels were among the tokens, whose order it summed
+            run |= {"labelling": [[column] if column else [], separator], "order_digests": []}
         return TrainedModel(arrays, settings, history, run, str(made_by)), origin
     except (DataError, MemoryError):
         raise
@@ -143,10 +146,10 @@ def _model_shapes(arrays: "_CheckedArrays", settings: Settings) -> _Shapes:
     if "anchors" in arrays:
         n_rows = 2 * n_words - has_tree
         shapes |= {"anchors": ("<f4", (n_rows, dim)), "news": ("<f4", (n_rows,))}
-    if "blended_vectors" in arrays:
-        shapes["blended_vectors"] = "<f4", (n_words, dim)
-        shapes |= _subword_shapes(arrays, dim, Ngrams()) if settings.subwords else {}
-    return shapes
+    shapes |= {
+        name: ("<f4", (n_words, dim)) for name in ("blended_vectors", "unspelled_vectors") if name in arrays
+    }
+    return shapes | (_subword_shapes(arrays, dim, Ngrams()) if "subword_keys" in arrays else {})
 
 
 def _classifier_shapes(arrays: "_CheckedArrays", n_words: int, dim: int) -> _Shapes:

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -17,12 +17,28 @@ from w2v_hs.storage.outputs import create
 Row = Sequence[Any]
 
 _BATCH_ROWS = 2000
-_FORMULA = re.compile(r"'*[-=+@\t\r]")
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*[-=+@\t\r]")  # a number is none
+_OTHER_FORMATS = (
+    ".json .ndjson .parquet .xlsx .xls .ods .feather .arrow .npy .pkl .html .xml .db .sqlite .zst"
+)
 
 
 def table_suffix(path: Path) -> str | None:
     suffix = plain_name(path).suffix.lower()
-    return suffix if suffix in (".csv", ".tsv", ".jsonl") else None
+    return {".csv": ".csv", ".tsv": ".tsv", ".jsonl": ".jsonl", ".ndjson": ".jsonl"}.get(suffix)
+
+
+def check_name(path: Path, advice: str, allowed: Collection[str | None] = ()) -> None:
+    """Refuse a name that promises another format than the file would hold."""
+    suffix = plain_name(path).suffix.lower()
+    if suffix in [*_OTHER_FORMATS.split(), ".csv", ".jsonl"] and suffix not in allowed:
+        raise SettingsError(f"Cannot write this as {suffix}, as the name {path} says. {advice}")
+
+
+def check_table_name(path: Path, as_json: bool = False) -> None:
+    if as_json and table_suffix(path) in (".csv", ".tsv"):
+        raise SettingsError(f"--json contradicts the name {path}. Use a name that ends in .jsonl.")
+    check_name(path, "Use .csv, .tsv or .jsonl.", [".csv", ".jsonl", ".ndjson", ".json" * as_json])
 
 
 @contextmanager
@@ -34,8 +50,7 @@ def open_table(
     A tab-separated word that starts with a quote is itself quoted in a .tsv file, or with `quoting`.
     """
     suffix = table_suffix(path)
-    if as_json and suffix in (".csv", ".tsv"):
-        raise SettingsError(f"--json contradicts the name {path}. Use a name that ends in .jsonl.")
+    check_table_name(path, as_json)
     with create(path) as file:
         if suffix == ".csv":  # without the byte order mark, Excel would garble every letter beyond ASCII
             file.write(f"\ufeff{','.join(fields)}\n".encode())
@@ -86,14 +101,16 @@ def _exact_column(values: Sequence[Any], suffix: str) -> Iterable[str]:
     kinds = set(map(type, values))
     if kinds == {float}:
         return map("{:.9g}".format, values)
-    if kinds == {int} or (kinds == {str} and suffix != ".csv" and not re.search('[\t\r"]', "".join(values))):
+    if kinds == {int} or (
+        kinds == {str} and suffix != ".csv" and not re.search('[\t\r\n"]', "".join(values))
+    ):
         return map(str, values)
     if suffix == ".csv":
         return (
             _csv_cell(_text(v, "", "")) if isinstance(v, str | list) else _text(v, "", "{:.9g}")
             for v in values
         )
-    cells = (_text(value, "null", "{:.9g}").replace("\t", "\\t") for value in values)
+    cells = (_text(value, "null", "{:.9g}").replace("\t", "\\t").replace("\n", "\\n") for value in values)
     return (_quoted(cell) if suffix and re.search('^"|\r', cell) else cell for cell in cells)
 
 

@@ -34,6 +34,9 @@ def _read(member: Member, encoding: Encoding, size: int | None) -> Vectors:
     name, blocks = member.name, member.pieces(BLOCK_BYTES)
     if is_fasttext(member.start):
         raw_words, matrix, subwords = read_fasttext(name, blocks, size, encoding.name)
+        if b"" in raw_words:  # fastText can take one from pretrained vectors, but no text holds it
+            matrix = np.delete(matrix, raw_words.index(b""), axis=0)
+            raw_words.remove(b"")
         return replace(
             _without_repeats(name, _decode_words(name, raw_words, encoding), matrix), subwords=subwords
         )

@@ -1,5 +1,6 @@
 """One process's part in a run: check the paths, read, train and write."""
 
+import logging
 import time
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
@@ -7,15 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from w2v_hs.corpus.blocks import Source
 from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.corpus.labels import open_labelled
-from w2v_hs.corpus.sources import Corpus, Source, open_source
+from w2v_hs.corpus.sources import Corpus, open_source
 from w2v_hs.corpus.spool import Spool
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import TrainedModel
 from w2v_hs.progress import Callback, unfailing
-from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.vector_writer import check_words
 from w2v_hs.training.checkpoints import Checkpoints
@@ -25,6 +26,8 @@ from w2v_hs.training.reading import CountedCorpus
 from w2v_hs.training.run import Run
 from w2v_hs.training.steps import plan_steps
 from w2v_hs.training.trainer import Start, Trainer
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -55,15 +58,27 @@ class Job(ExitStack):
         others: list[Path],
         team: Team,
         progress: Callback,
+        labels: tuple[Any, Any] = (None, None),
     ) -> None:
         """`others` are further files that the run reads. They are no part of the corpus."""
         super().__init__()
         self.team, self.summary = team, Summary(outputs=list(run.outputs))
         self._progress, self._began = unfailing(progress), time.perf_counter()
         left_out = [*map(Path, run.left_out), *others]
-        self._given = corpus, validation, list(left_out)
-        held_out_files = self._open_sources(run)
-        self._inputs = self.source.files + held_out_files + others
+        opened: list[Any] = [
+            open_source
+            if run.labelling is None
+            else partial(open_labelled, labelling=run.labelling, labels=own)
+            for own in labels
+        ]
+        self._held_out = None if validation is None else opened[1](validation, run.reader, left_out)
+        held_out_files = [*self._held_out.files] if self._held_out else []
+        self.source = opened[0](corpus, run.reader, left_out + held_out_files)
+        if team.share.of > 1 and any(own and own.location is None for own in (self.source, self._held_out)):
+            raise DataError(
+                "Ranks cannot share a pipe or an iterable. Save the corpus where all can read it."
+            )
+        self._inputs = [*self.source.files, *held_out_files, *others]
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
         self.run = replace(
             run,
@@ -79,36 +94,27 @@ class Job(ExitStack):
             self.enter_context(reserved_outputs(self.run, self._inputs))
         return self
 
-    def split_labels(self, separator: str) -> None:
-        """Read the cells of the label column with this separator from now on."""
-        assert self.run.labelling is not None
-        self.run = replace(self.run, labelling=self.run.labelling._replace(separator=separator))
-        self._open_sources(self.run)
-
-    def _open_sources(self, run: Run) -> list[Path]:
-        """Returns the files of the held-out text, which are no part of the corpus."""
-        (corpus, validation, left_out), encoding = self._given, Encoding(run.encoding, run.encoding_errors)
-        opened = open_source if run.labelling is None else partial(open_labelled, labelling=run.labelling)
-        self._held_out = None if validation is None else opened(validation, encoding, run.columns, left_out)
-        held_out_files = self._held_out.files if self._held_out else []
-        self.source = opened(corpus, encoding, run.columns, left_out + held_out_files)
-        return held_out_files
+    def report(self, lines: int, found: str) -> None:
+        _log.info("Read %s: %s.", self.source.describe(lines), found)
 
     def read(self, rules: Rules, source: Source | None = None) -> CountedCorpus:
         """The spool goes beside the output: the temporary folder may be small, or be memory."""
         self.team.gather(None)  # the leader may have refused a path
         checkpoint, began = self._checkpoints.path, time.perf_counter()
-        spool = self.enter_context(closing(Spool(checkpoint and checkpoint.absolute().parent)))
+        spool = self.enter_context(
+            closing(Spool(checkpoint and checkpoint.absolute().parent, bool(self.run.labelling)))
+        )
         counted = CountedCorpus(source or self.source, rules, spool, self.team, self._progress)
         self.summary.seconds.setdefault("reading", time.perf_counter() - began)
         return counted
 
-    def read_as(self, model: TrainedModel, source: Source | None = None) -> EncodedCorpus:
+    def read_as(self, model: TrainedModel, source: Any = None) -> EncodedCorpus:
         """Read with a model's own rules and vocabulary."""
         counted = self.read(Rules.of(model.settings, model.phrases), source)
         if not model.is_classifier:
             return counted.encode(model.vocabulary.words)
-        return counted.labelled(model, with_names=source is None)
+        labelled = source or self.source
+        return counted.labelled(model, labelled.labels(model.labels), labelled.n_lines, source is None)
 
     def train(self, start: Start, **chosen: Any) -> TrainedModel:
         """`chosen` are the fields of the run that had to wait for the corpus."""
@@ -117,7 +123,7 @@ class Job(ExitStack):
             self.run,
             **chosen,
             counts_digest=corpus.counts_digest,
-            order_digests=team.gather(corpus.spool.checksum),
+            order_digests=team.gather(corpus.order_digest),
         )
         for output in run.outputs:
             check_words(start.model.vocabulary.words, output.format)

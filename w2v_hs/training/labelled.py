@@ -1,31 +1,25 @@
 """What a classifier's run begins with: its words and their weights, its labels, and their tree."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from w2v_hs.corpus.bags import Bagger
-from w2v_hs.corpus.counting import Census
-from w2v_hs.corpus.encoded import EncodedCorpus
-from w2v_hs.corpus.labels import MARK, find_separator, label_of, label_tokens_in
-from w2v_hs.corpus.lines import in_whole_lines
+from w2v_hs.corpus.counting import looks_like_prose
+from w2v_hs.corpus.lines import LabelledLines
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.errors import DataError
-from w2v_hs.kernels.batch import Bags
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.wide import Scratch, add_to_labels
 from w2v_hs.matrices import unit
 from w2v_hs.model.trained import Phrase, TrainedModel, vocabulary_arrays
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import Vocabulary, pack
+from w2v_hs.model.vocabulary import pack
 from w2v_hs.settings import Settings
-from w2v_hs.storage.streams import is_stream
 from w2v_hs.training.defaults import suited_to_labels
 from w2v_hs.training.job import Job
 from w2v_hs.training.parameters import NO_COPIES, Parameters
-from w2v_hs.training.reading import CountedCorpus
 from w2v_hs.training.starts import allocate, copy_shared, fill_at_random
 from w2v_hs.training.trainer import Start
 from w2v_hs.trees.label_tree import FLAT_LABELS, LabelTree
@@ -43,12 +37,31 @@ def classifier_start(
     job: Job, settings: Settings, chosen: Collection[str], phrases: list[Phrase], given: Vectors | None
 ) -> Start:
     """Word vectors are zero, unless `given`, and the children's vectors are random."""
-    counted, settings = _read(job, settings, chosen, phrases)
-    vocabulary, tokens = _words_and_labels(counted.census, settings)
-    labels, n_words = [label_of(token) for token in tokens], len(vocabulary)
-    corpus = counted.number([*vocabulary.words, *tokens])
-    lines, word_lines, label_lines = _count_lines(job.source.name, corpus, n_words, len(labels))
+    if not phrases and "tokenizer" not in chosen and looks_like_prose(job.source.preview()):
+        settings = replace(
+            settings, tokenizer="words", lowercase=settings.lowercase or "lowercase" not in chosen
+        )
+        _log.info("Chose --tokenizer words%s for raw prose.", " --lowercase" * settings.lowercase)
+    counted = job.read(Rules.of(settings, phrases))
+    found = job.source.labels()
+    labels = found.names
+    job.report(job.source.n_lines, f"{len(labels):,} labels, such as {', '.join(map(repr, labels[:3]))}")
+    if len(labels) == 1:
+        raise DataError(
+            f"{job.source.name} has only one label, {labels[0]!r}. A classifier needs two or more."
+        )
+    if "min_count" not in chosen and np.count_nonzero(counted.census.counts) + len(labels) > _MANY_WORDS:
+        settings = replace(settings, min_count=2)
+    settings = replace(settings, label_separator=found.separator)
+    vocabulary = counted.census.vocabulary(settings.min_count, settings.max_vocab)
+    n_words, text = len(vocabulary), counted.number(vocabulary.words)
+    corpus = LabelledLines(text, found.pairs, found.mentions, np.ones(n_words, np.float32))
+    lines, (word_lines, label_lines) = (
+        corpus.n_lines,
+        _count_lines(job.source.name, corpus, n_words, len(labels)),
+    )
     weights = (np.log((1 + lines) / (1 + word_lines)).clip(0) + 1).astype(np.float32)
+    corpus = LabelledLines(text, found.pairs, found.mentions, weights)
     settings = replace(settings, labels="one" if label_lines.sum() == lines else "several")
     settings = suited_to_labels(settings, lines, len(labels), chosen)
     generator = np.random.default_rng(settings.seed)
@@ -66,7 +79,7 @@ def classifier_start(
     model = TrainedModel(
         arrays | {"priors": priors, "sharpness": np.array([sharpness], np.float32)}, settings
     )
-    corpus = counted.labelled(model, with_names=True)
+    corpus = counted.labelled(model, found, job.source.n_lines, with_names=True)
     parameters = allocate(settings, job, corpus, (n_words, tree.n_children))
     fill_at_random(parameters.node_vectors, generator)
     parameters.node_vectors *= _CHILD_LENGTH * (3 * settings.dim) ** 0.5
@@ -76,77 +89,28 @@ def classifier_start(
     return Start(model, parameters, corpus)
 
 
-def _read(
-    job: Job, settings: Settings, chosen: Collection[str], phrases: list[Phrase]
-) -> tuple[CountedCorpus, Settings]:
-    """Read again wherever the data shows that other rules suit it."""
-    assert job.run.labelling is not None
-    counted, (column, separator) = job.read(Rules.of(settings, phrases)), job.run.labelling
-    if column and separator is None:
-        cells = [label_of(token) for token in label_tokens_in(counted.census.lexicon.packed())]
-        if separator := find_separator(
-            job.source.name, cells, may_split=not any(map(is_stream, job.source.files))
-        ):
-            _log.info("Chose --label-separator %r, since cells hold several labels.", separator)
-            job.split_labels(separator)
-            counted = job.read(Rules.of(settings, phrases))
-    if not phrases and "tokenizer" not in chosen and counted.census.looks_like_prose():
-        settings = replace(
-            settings, tokenizer="words", lowercase=settings.lowercase or "lowercase" not in chosen
-        )
-        _log.info("Chose --tokenizer words%s for raw prose.", " --lowercase" * settings.lowercase)
-        counted = job.read(Rules.of(settings), counted.as_source())
-    if "min_count" not in chosen and np.count_nonzero(counted.census.counts) > _MANY_WORDS:
-        settings = replace(settings, min_count=2)
-    return counted, replace(settings, label_separator=separator)
-
-
-def _words_and_labels(census: Census, settings: Settings) -> tuple[Vocabulary, list[str]]:
-    tokens = label_tokens_in(census.lexicon.packed())
-    if not tokens:
-        raise DataError(
-            f"Found no labels in {census.name}. Start each line with {MARK}NAME, or give a table's "
-            "--column and --label-column."
-        )
-    if len(tokens) == 1:
-        raise DataError(
-            f"{census.name} has only one label, {label_of(tokens[0])!r}. A classifier needs two or more."
-        )
-    counts = census.counts.copy()
-    counts[census.lexicon.ids(tokens)] = 0
-    words = replace(census, name=f"the text of {census.name}", counts=counts)
-    return words.vocabulary(settings.min_count, settings.max_vocab), tokens
-
-
-def _bags(corpus: EncodedCorpus, weights: np.ndarray, n_labels: int) -> Iterator[Bags]:
-    bagger = Bagger(weights, n_labels)
-    return (bagger(ids, corpus.word_numbers) for ids in in_whole_lines(corpus.spool))
-
-
 def _count_lines(
-    name: str, corpus: EncodedCorpus, n_words: int, n_labels: int
-) -> tuple[int, np.ndarray, np.ndarray]:
-    """How many lines have a label, each word and each label."""
-    word_lines, label_lines = np.zeros(n_words, np.int64), np.zeros(n_labels, np.int64)
-    kinds = np.zeros(4, np.int64)
-    for bags in _bags(corpus, np.ones(n_words, np.float32), n_labels):
+    name: str, corpus: LabelledLines, n_words: int, n_labels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many lines have each word and each label."""
+    word_lines, label_lines, wordless = np.zeros(n_words, np.int64), np.zeros(n_labels, np.int64), 0
+    for bags in corpus.in_order():
         np.add.at(word_lines, bags.words, 1)
         np.add.at(label_lines, bags.labels, 1)
-        kinds += np.bincount((np.diff(bags.starts) > 0) + 2 * (np.diff(bags.label_starts) > 0), minlength=4)
-    _, unlabelled, wordless, whole = kinds.tolist()
-    if whole <= min(unlabelled, wordless) or not whole:
+        wordless += int((np.diff(bags.starts) == 0).sum())
+    if corpus.n_lines - wordless <= min(corpus.n_unlabelled, wordless):
         raise DataError(
             f"Most lines of {name} have either labels or text. Put each text on the line of its labels."
         )
-    if unlabelled:
-        _log.warning("Skipped %s line(s) with no label.", f"{unlabelled:,}")
+    if corpus.n_unlabelled:
+        _log.warning("Skipped %s line(s) with no label.", f"{corpus.n_unlabelled:,}")
     if wordless:
         _log.warning("%s line(s) have labels but no word to learn from.", f"{wordless:,}")
-    return whole + wordless, word_lines, label_lines
+    return word_lines, label_lines
 
 
 def _learn_tree(
-    corpus: EncodedCorpus,
+    corpus: LabelledLines,
     weights: np.ndarray,
     counts: np.ndarray,
     generator: np.random.Generator,
@@ -163,7 +127,7 @@ def _learn_tree(
         aligned_zeros(len(counts), _PROJECTED_DIM),
     )
     fill_at_random(projection.word_vectors, generator)
-    for bags in _bags(corpus, weights, len(counts)):
+    for bags in corpus.in_order():
         add_to_labels(projection.view(0, NO_COPIES)[0], bags, Scratch.of(0, _PROJECTED_DIM), sums)
     grouped = regroup(Tree.balanced(len(counts)), unit(sums), counts, sums, threads, lambda _: False)
     assert grouped is not None

@@ -50,7 +50,7 @@ class Pass:
         self._bounds = corpus.chunk_bounds(
             order[: math.ceil(schedule.share * start.chunks)], start.chunks, margin
         )
-        self._most_at_once = max(1, int(_most_tokens(settings) * start.chunks / max(1, len(corpus.spool))))
+        self._most_at_once = max(1, int(_most_tokens(settings) * start.chunks / max(1, corpus.size)))
         self._lock = threading.Lock()
         self._end = 0
 

@@ -11,6 +11,7 @@ from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, STRICT, check_number
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin
 from w2v_hs.storage.outputs import ANYONE
+from w2v_hs.storage.reader import Reader
 
 
 class Totals(NamedTuple):
@@ -40,6 +41,7 @@ class Run:
     encoding: str = ENCODING
     encoding_errors: str = STRICT
     columns: Sequence[str] = ()
+    separator: str | None = None
     threads: int | None = None
     """None unless the user chose a number."""
     origin: Origin | None = None
@@ -64,6 +66,10 @@ class Run:
     resumed_from: Path | None = None
     labelling: Labelling | None = None
     """Only a classifier's run has one."""
+
+    @property
+    def reader(self) -> Reader:
+        return Reader.of(self.columns, self.separator, self.encoding, self.encoding_errors)
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
         rest["labelling"] = rest.get("labelling") and Labelling(*rest["labelling"])
         rest["outputs"] = [Output(*output) for output in rest["outputs"]]
         run = replace(Run(**rest), resumed_from=checkpoint)
-        check_number("step", position.step, 0, 2 * (run.pilot + run.epochs) + run.settle + 1)
+        check_number("step", position.step, 0, 2 * (run.pilot + run.epochs) + run.settle + 2)
         check_number("chunk", position.chunk, 0, position.chunks)
         return run, replace(position, totals=Totals(*position.totals))
     except (KeyError, TypeError, ValueError) as error:

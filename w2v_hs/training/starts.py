@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from w2v_hs.corpus.counting import looks_like_prose
 from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.corpus.tokens import Rules
 from w2v_hs.errors import DataError
@@ -37,10 +38,12 @@ def fresh_start(
 
     `chosen` names the settings that are not to be fitted to the corpus.
     """
+    is_prose = looks_like_prose(job.source.preview(job.team.share))
     counted = job.read(Rules.of(settings, phrases))
+    job.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
     if vocabulary is None:
         vocabulary = counted.census.vocabulary(settings.min_count, settings.max_vocab)
-    job.summary.looks_like_prose = settings.tokenizer == "whitespace" and counted.census.looks_like_prose()
+    job.summary.looks_like_prose = settings.tokenizer == "whitespace" and is_prose
     corpus = counted.encode(vocabulary.words)
     del counted
     settings = suited(settings, corpus.counts, chosen)
@@ -59,7 +62,7 @@ def fresh_start(
 
 def resumed_start(job: Job, checkpoint: TrainedModel, position: Position) -> Start:
     corpus = job.read_as(checkpoint)
-    before, now = job.run.order_digests, job.team.gather(corpus.spool.checksum)
+    before, now = job.run.order_digests, job.team.gather(corpus.order_digest)
     if corpus.counts_digest != job.run.counts_digest or (len(before) == len(now) and before != now):
         raise DataError(
             f"The text of {job.source.name} is not what this run began with. Give the original corpus, "
@@ -78,7 +81,7 @@ def allocate(
     """So many `rows` of words and of nodes: by default, those for predicting the corpus's own words."""
     rows = rows or (len(corpus.counts), len(corpus.counts) - (settings.objective == "hs"))
     hot_rows = HOT_ROWS if settings.labels == "none" else min(rows[1] + HOT_CLASSIFIER_WORDS, 2 * HOT_ROWS)
-    return Parameters(*rows, settings.dim, count_workers(job.team.threads, len(corpus.spool)), hot_rows)
+    return Parameters(*rows, settings.dim, count_workers(job.team.threads, corpus.size), hot_rows)
 
 
 def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from w2v_hs.corpus.encoded import EncodedCorpus
-from w2v_hs.corpus.lines import in_whole_lines
 from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.trained import Event, TrainedModel
 from w2v_hs.model.vocabulary import subsampled
@@ -42,6 +41,8 @@ def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[S
     validation = None if held_out is None else (_examples(model, held_out, PLAIN), held_out)
     if blind_epochs:
         examples = blind = Documents(model, start.corpus, held_out_pace=0)
+    elif model.is_classifier:
+        _log.warning("One epoch is too few to calibrate the probabilities, so they are rough.")
 
     plan: list[Step] = []
     if run.pilot:
@@ -58,9 +59,8 @@ def plan_steps(run: Run, start: Start, held_out: EncodedCorpus | None) -> list[S
         if n == blind_epochs:  # the lines that were held out then catch up, from the starting rate
             plan.append(Calibrate(blind))
             examples = Documents(model, start.corpus, held_out_pace=run.epochs / (run.epochs - n))
-    if settings.subwords:
-        return [*plan, FitSubwords()]
-    return [*plan, BlendContexts()] if settings.preset == "items" and run.epochs else plan
+    plan += [BlendContexts()] if settings.preset == "items" and run.epochs else []
+    return [*plan, FitSubwords()] if settings.subwords else plan
 
 
 def _examples(model: TrainedModel, corpus: EncodedCorpus, recipe: Recipe | None) -> Examples:
@@ -172,9 +172,10 @@ class Calibrate(Step):
     phase = "calibration"
 
     def take(self, trainer: Trainer) -> None:
-        batches = map(self.examples.frame, in_whole_lines(trainer.corpus.spool))
-        if sharpness := fitted_sharpness(trainer.checkpoint(), batches):
+        if sharpness := fitted_sharpness(trainer.checkpoint(), self.examples.in_order()):
             trainer.arrays["sharpness"] = np.array([sharpness], np.float32)
+        else:
+            _log.warning("There are too few lines to calibrate the probabilities, so they are rough.")
 
 
 class BlendContexts(Step):

@@ -82,13 +82,15 @@ def subword_arrays(
     model: TrainedModel, threads: int, on_progress: Callable[[float], None] = lambda _: None
 ) -> dict[str, np.ndarray]:
     """What a model with subwords holds besides. Its own word vectors stay as they are, for the tree."""
-    fitted = fit_subwords(model.plain_vectors, model.vocabulary.counts[model.learnt], threads, on_progress)
+    vectors = model.learnt_rows(name := model.before_spelling, None)
+    fitted = fit_subwords(vectors, model.vocabulary.counts[model.learnt], threads, on_progress)
     assert fitted.subwords is not None
     blended = fitted.matrix
     if not model.learnt.all():
         blended = np.zeros(model.word_vectors.shape, np.float32)
         blended[model.learnt] = fitted.matrix
-    return {"blended_vectors": blended, **fitted.subwords.arrays}
+    unspelled = {"unspelled_vectors": model.arrays[name]} if name != "word_vectors" else {}
+    return {"blended_vectors": blended, **unspelled, **fitted.subwords.arrays}
 
 
 def _worth(true: np.ndarray, predicted: np.ndarray, trust: np.ndarray) -> float:

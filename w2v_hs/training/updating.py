@@ -32,6 +32,7 @@ _LEAST_BLEND = 0.1  # so that an old model still follows change
 def updated_start(job: Job, old: TrainedModel, min_count: int) -> Start:
     """The old model with the corpus's counts added and its new words grafted in, in order of count."""
     counted = job.read(Rules.of(old.settings, old.phrases))
+    job.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
     added = [word for word in counted.census.frequent(min_count).words if word not in old.index.numbers]
     words, n_old = old.vocabulary.words + added, len(old.vocabulary)
     corpus = counted.encode(words)
@@ -60,9 +61,9 @@ def updated_start(job: Job, old: TrainedModel, min_count: int) -> Start:
     arrays["news"] = _blend_weights(
         vocabulary.counts, corpus.counts, arrays["learnt"], tree, len(old.node_vectors)
     )
-    if "blended_vectors" in old.arrays and not old.settings.subwords:
+    if old.before_spelling != "word_vectors":
         arrays["blended_vectors"] = parameters.word_vectors.copy()
-        arrays["blended_vectors"][numbers[:n_old]] = old.arrays["blended_vectors"]
+        arrays["blended_vectors"][numbers[:n_old]] = old.arrays[old.before_spelling]
     arrays["anchors"] = parameters.vectors.copy()
     return Start(TrainedModel(arrays, old.settings, [*old.history, event]), parameters, corpus)
 

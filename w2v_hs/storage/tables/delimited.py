@@ -1,174 +1,204 @@
-"""CSV and its relatives, whose fields are parted by commas, semicolons, tabs or bars."""
+"""CSV and its relatives, whose fields are parted by commas, tabs, blanks or any other sign."""
 
 import csv
-import io
-import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from w2v_hs.errors import DataError
-from w2v_hs.kernels.jit import kernel
 from w2v_hs.settings import MAX_ROW_BYTES
-from w2v_hs.storage.decoding import Encoding, count_lines, utf8_pieces
-from w2v_hs.storage.inputs import Member
-from w2v_hs.storage.tables.columns import Part, find_columns
+from w2v_hs.storage.decoding import count_lines, utf8_pieces
+from w2v_hs.storage.inputs import Member, whole_lines
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables.layout import BLANKS, NONE, Dialect, Fits, Row, filled, find_layout
+from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
 
-_log = logging.getLogger(__name__)
-_SEPARATORS = "\t;,|"
-_NO_SEPARATOR = "\x1f"  # for a table of one column, whose text may hold any of the others
-_SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 17, 30
+_SAMPLE_BYTES = 1 << 17
+_SMALL_BYTES = 1 << 16  # parsed sooner than pyarrow is imported
 _QUOTE, _NEWLINE = b'"\n'
+_OPEN_CELL = re.compile(rb'(?m)(?:^|\t)"(?:[^"\n]|"")*$')
+_TEXT_HEADER = re.compile(
+    r"(?i)(\w+[ _])?(text|sentence|review|comment|content|body|title|message|document|question|query|tweet"
+    r"|description|abstract)s?"
+)
 
 
-class _Layout(NamedTuple):
-    separator: str
-    width: int
-    places: list[int]
-    first_line: int
-    """How many lines come before the data."""
+class _Stretch(NamedTuple):
+    """Whole rows. Its quotes are `regular` if each encloses a field, as programs write them."""
+
+    text: bytes
+    line: int
+    dialect: Dialect
+    regular: bool
 
 
-def read_parts(member: Member, columns: Sequence[str], encoding: Encoding) -> Iterator[Part]:
-    pieces = utf8_pieces(member.name, member.pieces(), encoding)
-    start = next(pieces, b"")
-    if not start.strip():
-        return
-    layout = _find_layout(member.name, start, columns)
-    body = start.split(b"\n", layout.first_line)[layout.first_line :]
-    for rows, line, quoted in _whole_rows(member.name, chain(body, pieces), layout):
-        yield partial(_parse, member.name, rows, line, layout, quoted)
+class Delimited(Table):
+    """`prepare` may rewrite the lines first. `fits` says what a row of a known kind of list looks like."""
 
+    advice = " If its fields are parted by another sign, give --separator."
 
-def _find_layout(file: str, start: bytes, columns: Sequence[str]) -> _Layout:
-    """Spreadsheets save a title or a `sep=` line above the header, and use their locale's separator."""
-    text = start[:_SAMPLE_BYTES].decode(errors="ignore")
-    declared = re.match(r'"?sep=(.)"?\n', text)
-    samples = {
-        separator: _first_rows(text, separator) for separator in (declared[1] if declared else _SEPARATORS)
-    }
-    samples = {separator: rows[bool(declared) :] or [([""], 1)] for separator, rows in samples.items()}
+    def __init__(
+        self,
+        member: Member,
+        reader: Reader,
+        prepare: Callable[[bytes], bytes] = bytes,
+        fits: Fits | None = None,
+    ) -> None:
+        csv.field_size_limit(max(MAX_ROW_BYTES, csv.field_size_limit()))
+        pieces = utf8_pieces(member.name, member.pieces(), reader.encoding)
+        self._lines = (prepare(text) for text, _ in whole_lines(member.name, pieces))
+        self._start, separator = next(self._lines, b""), reader.separator
+        if declared := re.match(rb'"?sep=(.)"?[;,\t]*\n', self._start):  # as Excel reads it
+            self._start, separator = self._start[declared.end() - 1 :], separator or declared[1].decode()
+        sample = self._start[: self._start.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None]
+        self.name, self._by_row, self._has_spanning_cells = member.name, reader.by_row, False
+        # Blanks are no sign of a table where one column of text is wanted.
+        blanks = prepare is not bytes or fits is not None or len([*reader.columns, *reader.aside]) > 1
+        self.layout = find_layout(member.name, sample, separator, fits, blanks)
+        self._dialect, self._width = self.layout.dialect, self.layout.width
+        names = self.layout.header.fields if self.layout.rows else []
+        self.header = [name.strip() for name in names]
 
-    def evenness(separator: str) -> tuple[bool, int]:
-        widths = [len(fields) for fields, _ in samples[separator]]
-        return widths[0] > 1, widths.count(widths[0])
+    def parts(self, chosen: Sequence[str]) -> Iterator[Part]:
+        """Positions alone mean that there is no header."""
+        if not self.header:
+            return
+        first, header = self.layout.rows[0], self.layout.header
+        if chosen and all(map(str.isdecimal, chosen)):
+            self.header = [str(place + 1) for place in range(max(self._width, len(header.fields)))]
+            top, above = first.line, first.line - 1 if self._width > 1 else 0
+        else:
+            if self.header[0] not in chosen:
+                self.header[0] = self.header[0].removeprefix("#").strip()
+            top, above = header.line, header.last_line
+        places = self.places(chosen)
+        if not chosen and self._by_row and not _TEXT_HEADER.fullmatch(self.header[0]):
+            raise DataError(
+                f"The first row of {self.name}, {self.header[0][:40]!r}, may be a header or a text. "
+                "If it is a header, give it as --column. If not, give --column 1."
+            )
+        self.skipped = sum(map(bool, self._start.split(b"\n", top - 1)[:-1]))
+        for stretch in self._stretches(above):
+            yield partial(self._batch, stretch, places)
 
-    separators = sorted(samples, key=evenness, reverse=True)
-    header, first_line = samples[separators[0]][0]
-    separator, names = separators[0], {name.lower() for name in columns if not name.isdecimal()}
-    headers = (
-        (fields, line, separator)
-        for separator in separators
-        for fields, line in samples[separator]
-        if names <= set(map(str.lower, fields))
-    )
-    header, first_line, separator = next(headers, (header, first_line, separator))
-    if columns and not names:  # positions alone mean that there is no header
-        header, first_line = [str(n + 1) for n in range(len(header))], int(bool(declared))
-    places = find_columns(file, header, columns)
-    if not columns:
-        _log.info("Reading the column %r of %s. If that is no header, add --column 1.", header[0][:40], file)
-    return _Layout(separator if len(header) > 1 else _NO_SEPARATOR, len(header), places, first_line)
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The line and the fields of every row that is not empty, titles and header too."""
+        for text, line, dialect, _ in self._stretches(0):
+            yield from (
+                (row.line, fields) for row in dialect.rows(text, line) if (fields := filled(row.fields))
+            )
 
+    def _stretches(self, above: int) -> Iterator[_Stretch]:
+        """A row that does not end is tried again when its text has doubled, which keeps the time linear."""
+        waiting, size, tried, line = list[bytes](), 0, 0, above + 1
+        for lines in chain([self._start.split(b"\n", above)[-1]], self._lines, [None]):
+            waiting.append(self._dialect.delimited(lines or b""))
+            size += len(waiting[-1])
+            is_last = lines is None or size > MAX_ROW_BYTES
+            if size and (is_last or size >= 2 * tried):
+                stretch, rest = self._whole_rows(b"".join(waiting), line, is_last)
+                yield stretch
+                waiting, size, tried, line = [rest], len(rest), len(rest), line + count_lines(stretch.text)
 
-def _first_rows(text: str, separator: str) -> list[tuple[list[str], int]]:
-    """Rows that are not blank, each with the number of its last line."""
-    reader, rows = csv.reader(io.StringIO(text), delimiter=separator), []
-    with suppress(csv.Error):
-        for fields in islice(filter(any, reader), _SAMPLE_ROWS):
-            rows.append(([field.strip() for field in fields], reader.line_num))
-    return rows
-
-
-def _whole_rows(file: str, pieces: Iterable[bytes], layout: _Layout) -> Iterator[tuple[bytes, int, bool]]:
-    """Text that ends between rows, with the number of its first line and whether quotes enclose fields.
-
-    pyarrow would let a stray quote swallow the rows after it, so the quotes are checked here.
-    """
-    rest, line, quoted = b"", layout.first_line + 1, True
-    for piece in chain(pieces, [None]):
-        text = rest + (b"\n" * bool(rest) if piece is None else piece)
-        end = text.rfind(b"\n") + 1
-        if quoted and _QUOTE in text:
-            codes = np.frombuffer(text, np.uint8, end)
-            last, stray = _check_quotes(codes, np.flatnonzero(codes == _QUOTE), ord(layout.separator))
-            if not stray and (last == end or (piece is not None and len(text) <= MAX_ROW_BYTES)):
-                end = last
-            elif layout.separator in ("\t", _NO_SEPARATOR):  # such files often quote nothing
-                quoted = False
+    def _whole_rows(self, text: bytes, line: int, is_last: bool) -> tuple[_Stretch, bytes]:
+        """The rows that end in the text, and the rest. A parser would let a stray quote swallow rows."""
+        if not self._dialect.quoting or _QUOTE not in text:
+            return _Stretch(text, line, self._dialect, True), b""
+        codes, edges = np.frombuffer(text, np.uint8), [_QUOTE, _NEWLINE, ord(self._dialect.delimiter)]
+        quotes, ends = np.flatnonzero(codes == _QUOTE), np.flatnonzero(codes == _NEWLINE)
+        regular = bool(np.isin(codes[np.append(quotes[::2] - 1, quotes[1::2] + 1)], edges).all())
+        row_ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
+        may_be_unquoted = self._dialect.separator == "\t" and not self._has_spanning_cells
+        if may_be_unquoted and len(row_ends) < len(ends) and _OPEN_CELL.search(text):
+            # Tab-separated files often quote nothing. If every line has all the fields, each is a row.
+            if not self._is_even(text) or (regular and 1 in quotes[2::2] - quotes[1:-1:2]):  # a doubled quote
+                self._has_spanning_cells = True
+            elif regular and len(quotes) % 2 == 0 and len(ends) - len(row_ends) == 1:
+                where = line + np.isin(ends, row_ends).argmin()
+                raise DataError(
+                    f"{self.name}, line {where:,}: this line and the next may be two rows, or one row with a "
+                    "quoted line break. Remove one of the quotes, or save the table as CSV."
+                )
             else:
-                where = line + text.count(b"\n", 0, last)
-                raise DataError(f"{file}, line {where:,}: a quote opens a field here, and none closes it.")
-        if end:
-            yield text[:end], line, quoted
-        rest, line = text[end:], line + count_lines(text) - count_lines(text[end:])
-        if len(rest) > MAX_ROW_BYTES:
-            raise DataError(
-                f"{file}, line {line:,}: a row of over {MAX_ROW_BYTES:,} bytes, which is the limit."
+                return self._without_quoting(text, line)
+        end, is_stray = (row_ends.max(initial=-1) + 1, False) if regular else self._check_quotes(text, ends)
+        if is_stray and b'\\"' in text:  # Spark writes a quote in a cell as \"
+            text = re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else b"\\", text)
+            end, is_stray = self._check_quotes(
+                text, np.flatnonzero(np.frombuffer(text, np.uint8) == _NEWLINE)
             )
-
-
-@kernel
-def _check_quotes(text: np.ndarray, quotes: np.ndarray, separator: int) -> tuple[int, bool]:
-    """Where the last whole row ends, and whether a stray quote comes next. The text ends with a newline."""
-    end = outside = i = 0
-    while True:
-        stop = quotes[i] if i < len(quotes) else len(text)
-        for at in range(stop, outside, -1):
-            if text[at - 1] == _NEWLINE:
-                end = at
-                break
-        if i == len(quotes):
-            return end, False
-        if stop == 0 or text[stop - 1] in (separator, _NEWLINE):  # elsewhere, a quote is just a character
-            i += 1
-            while i + 1 < len(quotes) and quotes[i + 1] == quotes[i] + 1:
-                i += 2
-            if i == len(quotes) or text[quotes[i] + 1] not in (separator, _NEWLINE):
-                return end, i < len(quotes)
-        outside = quotes[i] + 1
-        i += 1
-
-
-def _parse(file: str, rows: bytes, line: int, layout: _Layout, quoted: bool) -> list[pa.Array]:
-    names = [str(place) for place in range(layout.width)]
-    chosen = {names[place]: pa.string() for place in layout.places}
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(rows),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char=quoted and '"',
-                newlines_in_values=True,
-                ignore_empty_lines=layout.width > 1,
-            ),
-            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=chosen, include_columns=list(chosen)),
+        if not (is_stray or (is_last and end < len(text))):
+            return _Stretch(text[:end], line, self._dialect, regular), text[end:]
+        if self._dialect.separator in ("\t", BLANKS, NONE) and self._is_even(text):
+            return self._without_quoting(text, line)
+        raise DataError(
+            f"{self.name}, line {line + count_lines(text[:end]):,}: a quote opens a field here, and none "
+            "closes it at the end of a field. Write a quote inside a quoted field twice."
         )
-    except pa.ArrowInvalid:
-        return _parse_uneven(file, rows, line, layout, quoted)
-    return [table[names[place]].combine_chunks() for place in layout.places]
 
+    def _check_quotes(self, text: bytes, line_ends: np.ndarray) -> tuple[int, bool]:
+        """Where the last good row ends, and whether a stray quote comes next, not just the text's end."""
+        parser, lines, is_stray = self._dialect.parser(text), 0, False
+        try:
+            for _ in parser:
+                lines = parser.line_num
+        except csv.Error as error:
+            is_stray = "end of data" not in str(error)
+        return line_ends[lines - 1] + 1 if lines else 0, is_stray
 
-def _parse_uneven(file: str, rows: bytes, line: int, layout: _Layout, quoted: bool) -> list[pa.Array]:
-    """pyarrow refuses a row that leaves out its last, empty cells, and cannot say where a long one is."""
-    csv.field_size_limit(MAX_ROW_BYTES)
-    reader, records = (
-        csv.reader(io.StringIO(rows.decode()), delimiter=layout.separator, quotechar='"' if quoted else None),
-        [],
-    )
-    for fields in filter(None, reader):
-        if any(fields[layout.width :]):
-            raise DataError(
-                f"{file}, line {line + reader.line_num - 1:,}: {len(fields)} fields, where the first row has "
-                f"{layout.width}. Put quotes around a cell that holds {layout.separator!r}."
-            )
-        records.append(fields + [""] * (layout.width - len(fields)))
-    return [pa.array([fields[place] for fields in records], pa.string()) for place in layout.places]
+    def _is_even(self, text: bytes) -> bool:
+        sign = self._dialect.delimiter.encode()
+        return {line.count(sign) + 1 for line in text.split(b"\n") if line} == {self._width}
+
+    def _without_quoting(self, text: bytes, line: int) -> tuple[_Stretch, bytes]:
+        self._dialect = self._dialect._replace(quoting=False)
+        return _Stretch(text, line, self._dialect, True), b""
+
+    def _batch(self, stretch: _Stretch, places: list[int]) -> Batch:
+        def where(row: int) -> str:
+            return f"{self.name}, line {next(islice(self._rows(stretch), row, None)).line:,}"
+
+        has_runs = stretch.dialect.separator == BLANKS and b"  " in stretch.text
+        is_plain = stretch.regular and not has_runs and max(places) < self._width <= len(self.header)
+        if is_plain and len(stretch.text) > _SMALL_BYTES and has_pyarrow():
+            with suppress(ValueError):  # pyarrow refuses a row that leaves out its last, empty cells
+                return Batch(self._with_pyarrow(stretch, places), where)
+        width, rows = len(self.header), [row.fields for row in self._rows(stretch)]
+        for row, fields in enumerate(rows if set(map(len, rows)) != {width} else ()):
+            if len(filled(fields)) > width:
+                raise DataError(
+                    f"{where(row)}: {len(fields)} fields, where the table has {width} column(s). "
+                    f"Put quotes around a cell that holds {stretch.dialect.separator!r}."
+                )
+            fields += [""] * (width - len(fields))
+        return Batch([[fields[place] for fields in rows] for place in places], where)
+
+    def _rows(self, stretch: _Stretch) -> Iterator[Row]:
+        """In a table of one column, a blank line is a row with an empty cell."""
+        return (
+            row for row in stretch.dialect.rows(stretch.text, stretch.line) if row.fields or self._width == 1
+        )
+
+    def _with_pyarrow(self, stretch: _Stretch, places: list[int]) -> list[Column]:
+        import pyarrow as pa
+        from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
+
+        names = [str(place) for place in range(self._width)]
+        chosen = {names[place]: pa.string() for place in places}
+        table = read_csv(
+            pa.py_buffer(stretch.text),
+            ReadOptions(use_threads=False, block_size=len(stretch.text) + 1, column_names=names),
+            ParseOptions(
+                delimiter=stretch.dialect.delimiter,
+                quote_char=stretch.dialect.quoting and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=self._width > 1,
+            ),
+            ConvertOptions(check_utf8=False, column_types=chosen, include_columns=list(chosen)),
+        )
+        return [table[names[place]].combine_chunks() for place in places]

@@ -3,90 +3,106 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.json
+import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.storage.decoding import Encoding, utf8_pieces
+from w2v_hs.storage.decoding import utf8_pieces
 from w2v_hs.storage.inputs import Member, whole_lines
-from w2v_hs.storage.tables.columns import Part, find_columns
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
 
 _SAMPLE_ROWS = 100
+_SMALL_BYTES = 1 << 16  # parsed sooner than pyarrow is imported
+# A number keeps its digits, unless pandas has made a float of an integer.
+_DECODER = json.JSONDecoder(
+    parse_float=lambda digits: digits.removesuffix(".0"), parse_constant=lambda _: None, strict=False
+)
 
 
-def read_parts(member: Member, columns: Sequence[str], encoding: Encoding) -> Iterator[Part]:
-    fields: dict[str, pa.DataType] = {}
-    for lines, line in whole_lines(member.name, utf8_pieces(member.name, member.pieces(), encoding)):
-        if not lines.isspace():
-            fields = fields or _find_fields(member.name, lines, line, columns)
-            yield partial(_parse, member.name, lines, line, fields, encoding.errors)
+class JsonLines(Table):
+    """Its header is the fields of its first rows."""
 
+    def __init__(self, member: Member, reader: Reader) -> None:
+        self.name, self._errors = member.name, reader.encoding.errors
+        lines = whole_lines(member.name, utf8_pieces(member.name, member.pieces(), reader.encoding))
+        self._stretches = (stretch for stretch in lines if not stretch[0].isspace())
+        self._start = next(self._stretches, (b"", 1))
+        self._take_sample(_SAMPLE_ROWS)
 
-def _find_fields(file: str, lines: bytes, line: int, columns: Sequence[str]) -> dict[str, pa.DataType]:
-    """The chosen columns with their types, judging by the first rows."""
-    records = list(islice(_records(file, lines, line), _SAMPLE_ROWS))
-    if not set(columns) <= set(chain.from_iterable(records)):
-        records = list(_records(file, lines, line))
-    header = list(dict.fromkeys(chain.from_iterable(records)))
-    fields = {}
-    for name in (header[place] for place in find_columns(file, header, columns)):
-        value = next((record[name] for record in records if record.get(name) not in (None, [])), "")
-        item = value[0] if isinstance(value, list) else value
-        kind = pa.int64() if type(item) is int else pa.string()
-        fields[name] = pa.list_(kind) if isinstance(value, list) else kind
-    return fields
+    def parts(self, chosen: Sequence[str]) -> Iterator[Part]:
+        if not set(chosen) <= set(self.header):
+            self._take_sample(None)
+        if not self._sample:
+            return
+        names = [self.header[place] for place in self.places(chosen)]
+        for text, line in chain([self._start], self._stretches):
+            yield partial(self._batch, text, line, names)
 
+    def _take_sample(self, rows: int | None) -> None:
+        self._sample = [record for _, record in islice(self._records(*self._start), rows)]
+        self.header = list(dict.fromkeys(chain.from_iterable(self._sample)))
 
-def _records(file: str, lines: bytes, first_line: int) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(io.BytesIO(lines), first_line):
+    def _records(self, text: bytes, first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(io.BytesIO(text), first_line):
+            try:
+                record = None if line.isspace() else _DECODER.decode(line.decode())
+            except (ValueError, RecursionError):
+                record = line
+            if isinstance(record, dict):
+                yield number, record
+            elif record is not None:
+                advice = " Turn one JSON array into lines with: jq -c '.[]'" * line.lstrip().startswith(b"[")
+                raise DataError(f"{self.name}, line {number:,}: expected one whole JSON object.{advice}")
+
+    def _batch(self, text: bytes, line: int, names: list[str]) -> Batch:
+        columns = None
+        if len(text) > _SMALL_BYTES and has_pyarrow():
+            codes = np.frombuffer(text, np.uint8)
+            firsts = np.append(codes[0], codes[np.flatnonzero(codes[:-1] == ord("\n")) + 1])
+            lines = line + np.flatnonzero(firsts != ord("\n"))
+            if np.count_nonzero(firsts == ord("{")) == len(lines):  # some releases crash on a line of null
+                with suppress(ValueError):  # it refuses mixed types, and cannot say where a bad line is
+                    columns = self._with_pyarrow(text, names)
+        if columns is None or len(columns[0]) != len(lines):
+            records = dict(self._records(text, line))
+            lines = np.array(list(records), int)
+            columns = [[self._checked(own.get(name), n) for n, own in records.items()] for name in names]
+        return Batch(columns, lambda row: f"{self.name}, line {lines[row]:,}", lines)
+
+    def _checked(self, cell: Any, line: int) -> Any:
+        if isinstance(cell, list):
+            return [self._checked(item, line) for item in cell]
         try:
-            record = (
-                None
-                if line.isspace()
-                else json.loads(line, parse_float=str, parse_constant=lambda _: None, strict=False)
+            return cell.encode(errors=self._errors).decode() if isinstance(cell, str) else cell
+        except UnicodeEncodeError:
+            raise DataError(
+                f"{self.name}, line {line:,}: half of a surrogate pair. Add --encoding-errors replace."
+            ) from None
+
+    def _with_pyarrow(self, text: bytes, names: list[str]) -> list[Column]:
+        import pyarrow as pa
+        from pyarrow.json import ParseOptions, ReadOptions, read_json
+
+        def kind(values: list[Any]) -> pa.DataType:
+            value = next((value for value in values if value not in (None, [])), "")
+            return (
+                pa.list_(kind(value))
+                if isinstance(value, list)
+                else pa.int64()
+                if type(value) is int
+                else pa.string()
             )
-        except (ValueError, RecursionError):
-            record = line
-        if isinstance(record, dict):
-            yield record
-        elif record is not None:
-            advice = " Turn one JSON array into lines with: jq -c '.[]'" * line.lstrip().startswith(b"[")
-            raise DataError(f"{file}, line {number:,}: expected one whole JSON object on each line.{advice}")
 
-
-def _parse(file: str, lines: bytes, line: int, fields: dict[str, pa.DataType], errors: str) -> list[pa.Array]:
-    try:
-        table = pyarrow.json.read_json(
-            pa.py_buffer(lines),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
-            pyarrow.json.ParseOptions(pa.schema(fields), unexpected_field_behavior="ignore"),
+        schema = pa.schema({name: kind([record.get(name) for record in self._sample]) for name in names})
+        table = read_json(
+            pa.py_buffer(text),
+            ReadOptions(use_threads=False, block_size=len(text) + 1),
+            ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
         table.validate(full=True)
-        return [table[name].combine_chunks() for name in fields]
-    except pa.ArrowInvalid:  # it refuses a column of mixed types, and cannot say where a bad line is
-        records = list(_records(file, lines, line))
-        where = f"{file}, from line {line:,} on"
-        return [
-            _column([record.get(name) for record in records], f"{where}, {name!r}", errors) for name in fields
-        ]
-
-
-def _column(cells: list[Any], where: str, errors: str) -> pa.Array:
-    def text(value: Any) -> bytes | None:
-        if isinstance(value, dict | list):
-            raise DataError(f"{where}: expected text or a list of tokens; found {json.dumps(value)[:60]}.")
-        try:
-            return None if value is None else str(value).encode(errors=errors)
-        except UnicodeEncodeError:
-            raise DataError(f"{where}: half of a surrogate pair. Add --encoding-errors replace.") from None
-
-    if any(isinstance(cell, list) for cell in cells):
-        lists = (
-            cell if isinstance(cell, list) else [] if cell is None else str(cell).split() for cell in cells
-        )
-        return pa.array([list(map(text, tokens)) for tokens in lists], pa.list_(pa.string()))
-    return pa.array(map(text, cells), pa.string())
+        return [table[name].combine_chunks() for name in names]

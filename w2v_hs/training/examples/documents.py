@@ -1,9 +1,10 @@
 """A classifier's examples: a line's weighted words are the inputs, and its labels are the targets."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
-from w2v_hs.corpus.bags import Bagger
-from w2v_hs.corpus.encoded import Chunks, EncodedCorpus
 from w2v_hs.kernels.batch import Bags
 from w2v_hs.kernels.merge import HotRows
 from w2v_hs.kernels.rows import Rows
@@ -47,21 +48,20 @@ class Documents(Examples):
 
     predictions_per_example = 1 / TICKS_PER_LINE
 
-    def __init__(self, model: TrainedModel, corpus: EncodedCorpus, held_out_pace: float = 1.0) -> None:
+    def __init__(self, model: TrainedModel, corpus: Any, held_out_pace: float = 1.0) -> None:
         self._model, self._corpus, self.held_out_pace = model, corpus, np.float32(held_out_pace)
-        self._bagger, self.learnt = Bagger(model.arrays["word_weights"], len(model.labels)), model.learnt
+        self.learnt = model.learnt
         decay = max(_DECAY, _DECAY_OF_ALL / len(model.labels))
         self.recipe = Recipe(decay=(0.0, decay), pace_powers=(_PACE_POWER, 0.0))
 
-    def frame(self, ids: np.ndarray) -> tuple[Bags, np.ndarray]:
-        """The lines, and which are held out. That depends on their words, so copies stay together."""
-        bags, lines = (
-            self._bagger(ids, self._corpus.word_numbers),
-            sum(self._corpus.lengths) - self._corpus.tokens,
-        )
+    def held_out(self, bags: Bags) -> np.ndarray:
+        """Which lines are held out. That depends on their words, so copies stay together."""
         totals = np.append(0, np.cumsum(bags.words, dtype=np.int64))[bags.starts]
         chances = (np.diff(totals) + 0.5) * 0.6180339887 % 1
-        return bags, chances < min(_HELD_OUT_SHARE, _HELD_OUT_LINES / max(1, lines))
+        return chances < min(_HELD_OUT_SHARE, _HELD_OUT_LINES / self._corpus.n_lines)
+
+    def in_order(self) -> Iterator[tuple[Bags, np.ndarray]]:
+        return ((bags, self.held_out(bags)) for bags in self._corpus.in_order())
 
     def uses(self) -> tuple[np.ndarray, np.ndarray]:
         return self._corpus.counts[: len(self.learnt)], self._corpus.counts[len(self.learnt) :]
@@ -89,9 +89,8 @@ class _LineWorker(Worker):
             Scratch.of(len(tree.priors), hot.shared.shape[1]),
         )
 
-    def prepare(self, chunks: Chunks, seed: int = 0, epoch: int = 0) -> range:
-        bags, held_out = self._examples.frame(chunks.ids)
-        paces = np.where(held_out, self._examples.held_out_pace, np.float32(1))
+    def prepare(self, bags: Any, seed: int = 0, epoch: int = 0) -> range:
+        paces = np.where(self._examples.held_out(bags), self._examples.held_out_pace, np.float32(1))
         learning = Learning(paces, self._examples.recipe.decay[1], _LEAST_ERROR)
         self._batch = (
             bags._replace(words=self._input_rows.take(bags.words)),

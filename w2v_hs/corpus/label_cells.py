@@ -1,0 +1,137 @@
+"""Which labels a cell holds. That is decided for a whole column at once, from all its distinct cells."""
+
+import ast
+import json
+import logging
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from w2v_hs.errors import DataError
+from w2v_hs.settings import MAX_LABEL_BYTES
+
+_log = logging.getLogger(__name__)
+MARK, WHOLE_CELLS = "__label__", "none"
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"{_QUOTED}|[-\d.]+(?=\s+[-\d.\s]*$)|[^,\s][^,]*", re.DOTALL)
+_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[-\d.]+)\)")
+_PRINTED_LIST = re.compile(r"""(?s)\[.*\]|\{.*\}|\(['"].*\)""")
+_SHARE = 0.2  # of the labels: so many must show a sign before it counts
+
+Cell = str | tuple[str, ...]
+"""Text that is yet to be read, or else labels."""
+
+
+def read_cells(
+    name: str, cells: Sequence[Cell], rows: int, separator: str | None, known: Collection[str] = ()
+) -> tuple[list[tuple[str, ...]], str | None]:
+    """Each cell's labels, and the separator that parted them. `known` labels help to tell."""
+    if separator != WHOLE_CELLS:
+        lists = _printed_lists(name, [cell for cell in cells if isinstance(cell, str)], separator, known)
+        cells = [lists.get(cell, cell) for cell in cells]
+    _refuse_flags(name, [cell for cell in cells if cell])
+    texts = [cell for cell in cells if isinstance(cell, str) and cell]
+    names = {text: _unmarked(text, separator) if text.startswith(MARK) else [text] for text in texts}
+    distinct = {label for own in names.values() for label in own}
+    if separator is None and not distinct.issubset(known):
+        is_marked = any(text.startswith(MARK) for text in texts)
+        separator = _find_separator(name, sorted(distinct.union(known)), rows, is_marked)
+    if separator not in (None, WHOLE_CELLS, ""):
+        names = {
+            text: [part for label in own for part in _parts(label, separator)] for text, own in names.items()
+        }
+    labels = [tuple(filter(None, names.get(cell, ()) if isinstance(cell, str) else cell)) for cell in cells]
+    for label in {label for own in labels for label in own}:
+        if len(label.encode(errors="replace")) > MAX_LABEL_BYTES or "\0" in label:
+            raise DataError(
+                f"The label {label[:40]!r}... in {name} is over {MAX_LABEL_BYTES} bytes, the limit, or "
+                "holds a NUL. If it is several labels, give --label-separator."
+            )
+    return labels, separator
+
+
+def _unmarked(text: str, separator: str | None) -> list[str]:
+    """A comma or semicolon after a marked label only ends it."""
+    return [label.strip().rstrip(",;" * (separator != WHOLE_CELLS)) for label in text.split(MARK)[1:]]
+
+
+def _parts(text: str, separator: str | None) -> list[str]:
+    return [*filter(None, map(str.strip, text.split(separator)))]
+
+
+def _printed_lists(
+    name: str, texts: list[str], separator: str | None, known: Collection[str]
+) -> dict[Cell, tuple[str, ...]]:
+    """The items of the cells that are lists, as Python, NumPy, JSON or a database prints them."""
+    printed = [text for text in texts if _PRINTED_LIST.fullmatch(text) and text not in known]
+    items = {text: _ITEM.findall(_NUMPY_SCALAR.sub(r"\1", text[1:-1])) for text in printed}
+    quoted = {text for text, own in items.items() if not own or own[0][0] in "'\""}
+    lists: dict[Cell, tuple[str, ...]] = {text: tuple(map(_unquoted, own)) for text, own in items.items()}
+    if len(printed) < sum(map(bool, texts)):  # among other cells, [deleted] or [0, 10] is one label
+        return {text: lists[text] for text in quoted}
+    is_known = all(label in known for own in lists.values() for label in own)
+    if (
+        len(sizes := set(map(len, lists.values()))) == 1
+        and sizes != {1}
+        and not (quoted or separator or is_known)
+    ):
+        _refuse_flags(name, list(lists.values()))
+        raise _two_readings(name, printed[0], ",")
+    return lists
+
+
+def _unquoted(item: str) -> str:
+    for parse in json.loads, ast.literal_eval:
+        with suppress(ValueError, SyntaxError):
+            return str(parse(item)).strip() if item[0] in "'\"" else item.strip()
+    return item
+
+
+def _refuse_flags(name: str, cells: Sequence[Cell]) -> None:
+    flags = {"0", "1", "0.", "1.", "0.0", "1.0", "True", "False", "true", "false"}
+    are_flags = all(isinstance(cell, tuple) and len(cell) > 1 and flags.issuperset(cell) for cell in cells)
+    if len(cells) > 1 and are_flags and len(set(map(len, cells))) == 1:
+        raise DataError(
+            f"The labels of {name} are rows of 0 and 1 with no names. Put each flag in a named column and "
+            "repeat --label-column, or list the names of each row's labels."
+        )
+
+
+def _find_separator(name: str, cells: list[str], rows: int, is_marked: bool) -> str | None:
+    """The sign at which cells plainly combine a smaller set of labels. Where they only may, it refuses.
+
+    It is plain if labels change places, and also stand alone. The parts of a path or of a name do not.
+    """
+    for sign in "," if is_marked else "|;, ":
+        split = [_parts(cell, sign) for cell in cells]
+        combined, alone = [own for own in split if len(own) > 1], {own[0] for own in split if len(own) == 1}
+        inside = {part for own in combined for part in own}
+        moving = {own[0] for own in combined} & {part for own in combined for part in own[1:]}
+        n_labels = len(inside | alone)
+        is_decimal = sign == "," and all(re.fullmatch(r"-?\d+(,\d+)?", cell) for cell in cells)
+        is_plain = min(len(moving), len(inside & alone)) >= _SHARE * len(inside) and n_labels < len(cells)
+        recombined = sum(map(alone.issuperset, combined))  # cells whose parts all stand alone too
+        is_plain |= bool(moving) and 2 * recombined > max(len(combined), 4)
+        if combined and is_plain and not (is_decimal or is_marked):
+            _log.info("Chose --label-separator %r, since cells hold several labels.", sign)
+            return sign
+        if sign == " ":
+            is_doubtful = (
+                2 * n_labels < len(cells)
+                or 2 * recombined > len(combined)
+                or (moving and 2 * len(cells) > rows > 50)
+            )
+        elif sign == "," and not is_marked:
+            is_doubtful = n_labels < len(cells) or moving
+        else:
+            is_doubtful = n_labels < sum(map(len, split)) and not is_decimal
+        if combined and is_doubtful:
+            raise _two_readings(name, next(cell for cell in cells if len(_parts(cell, sign)) > 1), sign)
+    return None
+
+
+def _two_readings(name: str, cell: str, sign: str) -> DataError:
+    return DataError(
+        f"In {name}, {cell[:80]!r} may be one label or several. To split such cells, add "
+        f"--label-separator {sign!r}. To keep them whole, add --label-separator none."
+    )

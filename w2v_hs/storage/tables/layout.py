@@ -1,0 +1,137 @@
+"""What the first rows of a delimited file show: its separator, its width, and where its header is.
+
+The names that the user asks for play no part, lest a cell of the data be taken for a column's name.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import dropwhile, islice
+from typing import Any, NamedTuple
+
+from w2v_hs.errors import DataError
+
+NONE, BLANKS = "none", " "
+_CANDIDATES = "\t", ";", ",", "|", "::", BLANKS
+_STAND_IN = "\x1f"  # parsers take a separator of one byte
+_SAMPLE_ROWS = 200
+
+Fits = Callable[[list[str]], bool]
+
+
+class Row(NamedTuple):
+    line: int
+    last_line: int
+    fields: list[str]
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quoting: bool = True
+
+    @property
+    def delimiter(self) -> str:
+        return self.separator if len(self.separator.encode()) == 1 else _STAND_IN
+
+    def delimited(self, text: bytes) -> bytes:
+        """The text with `delimiter` between its fields."""
+        sign = "\t" if self.separator == BLANKS else self.separator
+        return (
+            text if sign in (NONE, self.delimiter) else text.replace(sign.encode(), self.delimiter.encode())
+        )
+
+    def parser(self, text: bytes, strict: bool = True) -> Any:
+        lines, quote = io.StringIO(text.decode()), '"' if self.quoting else None
+        return csv.reader(
+            lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict
+        )
+
+    def rows(self, text: bytes, line: int = 1, strict: bool = True) -> Iterator[Row]:
+        """All the rows of `delimited` text that starts at this line, blank ones too."""
+        parser, before = self.parser(text, strict), line - 1
+        for fields in parser:
+            yield Row(line, before + parser.line_num, fields)
+            line = before + parser.line_num + 1
+
+
+class Layout(NamedTuple):
+    dialect: Dialect
+    rows: list[Row]
+    """The first ones that are not empty, from below any comments."""
+    width: int
+
+    @classmethod
+    def of(cls, sample: bytes, dialect: Dialect) -> "Layout":
+        rows: list[Row] = []
+        with suppress(csv.Error):
+            found = dialect.rows(dialect.delimited(sample), strict=False)
+            rows += islice((row for row in found if any(row.fields)), _SAMPLE_ROWS)
+        if dialect.separator == BLANKS:
+            rows = [row._replace(fields=filled(row.fields)) for row in rows]
+        widths = Counter(len(row.fields) for row in rows if len(row.fields) > 1 and not _is_comment(row))
+        width = max(widths, key=widths.__getitem__, default=len(rows[-1].fields) if rows else 1)
+        return cls(
+            dialect, [*dropwhile(lambda row: _is_comment(row) and len(row.fields) != width, rows)], width
+        )
+
+    @property
+    def header(self) -> Row:
+        """The first row below any titles. A title has one cell, which a spreadsheet pads with empty ones."""
+        usual = Counter(len(filled(row.fields)) for row in self.rows[1:]).most_common(1) or [(1, 0)]
+        for row in self.rows:
+            is_lone = len(filled(row.fields)) == 1 and (usual[0][0] > 1 or len(row.fields) < self.width)
+            if not is_lone and len(row.fields) >= self.width - 1:
+                return row
+        return self.rows[0]
+
+    @property
+    def evenness(self) -> float:
+        """The share of the rows that have the usual width, or 0 if this is no table of several columns."""
+        if self.width == 1 or not self.rows:
+            return 0
+        below = [len(row.fields) for row in self.rows if row.line >= self.header.line]
+        share = sum(len(row.fields) == self.width for row in self.rows) / len(self.rows)
+        if self.dialect.separator == BLANKS:  # any text has blanks
+            return share * (share >= 0.5 and len(self.rows[0].fields) > 1)
+        return share * (len(self.rows[0].fields) > 1 or (len(below) > 1 and len(set(below[1:])) == 1))
+
+
+def filled(fields: list[str]) -> list[str]:
+    """Without the blanks around each field, or the empty fields that a spreadsheet adds at the end."""
+    fields = [field.strip(" \t") for field in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def find_layout(file: str, sample: bytes, separator: str | None, fits: Fits | None, blanks: bool) -> Layout:
+    """The separator is the one that makes the rows even or, in a known kind of list, makes most fit."""
+    if separator:
+        return Layout.of(sample, Dialect(separator, quoting=len(separator) == 1 or separator == NONE))
+    layouts = [
+        Layout.of(sample, Dialect(sign, quoting=len(sign) == 1 and not (fits and sign == BLANKS)))
+        for sign in _CANDIDATES
+        if blanks or sign != BLANKS
+    ]
+    if fits:
+        return max(
+            layouts, key=lambda own: (sum(fits(filled(row.fields)) for row in own.rows), own.width == 1)
+        )
+    if not (most := max(layout.evenness for layout in layouts)):
+        return Layout.of(sample, Dialect(NONE))
+    best, *rivals = (layout for layout in layouts if layout.evenness == most)
+    if not re.search(rb"(?<!\d),|,(?!\d)", sample):  # every comma may be a decimal one
+        if best.dialect.separator == "," and rivals and rivals[-1].width > best.width:
+            return rivals[-1]
+        rivals = [rival for rival in rivals if rival.dialect.separator != ","]
+    if rivals and best.dialect.separator != "\t" and rivals[0].dialect.separator != BLANKS:
+        first, second = best.dialect.separator, rivals[0].dialect.separator
+        raise DataError(f"The fields of {file} may be parted by {first!r} or {second!r}. Give --separator.")
+    return best
+
+
+def _is_comment(row: Row) -> bool:
+    return row.fields[0].startswith(("#", "%"))
