@@ -12,24 +12,21 @@ import numpy as np
 import pytest
 
 import w2v_hs
-from w2v_hs.corpus.blocks import WHOLE
-from w2v_hs.corpus.encoded import Chunks
-from w2v_hs.corpus.sources import open_source
-from w2v_hs.corpus.tokens import Rules, TokenStream
-from w2v_hs.kernels.constants import LINE_END, RESERVED_IDS, UNKNOWN
-from w2v_hs.model.spelling import Spelling
-from w2v_hs.model.trained import TrainedModel, vocabulary_arrays
+from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, UNKNOWN
+from w2v_hs.learning import NO_COPIES, Parameters
+from w2v_hs.model.spelling import Rules, Spelling
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, unpack
-from w2v_hs.settings import Settings
 from w2v_hs.storage.reader import Reader
-from w2v_hs.training.examples.noise import NoiseTargets
-from w2v_hs.training.examples.recipe import PLAIN
-from w2v_hs.training.examples.targets import TreeTargets
-from w2v_hs.training.examples.windows import windows_of
-from w2v_hs.training.parameters import NO_COPIES, Parameters
-from w2v_hs.training.worker import make_workers
+from w2v_hs.text.blocks import WHOLE
+from w2v_hs.text.sources import open_source
+from w2v_hs.text.spool import Chunks
+from w2v_hs.text.tokens import TokenStream
 from w2v_hs.trees.tree import Tree
+from w2v_hs.words.model import WordModel
+from w2v_hs.words.settings import WordSettings
+from w2v_hs.words.targets import NoiseTargets, TreeTargets
+from w2v_hs.words.windows import Windows
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data" / "sample.txt"
@@ -141,14 +138,21 @@ def random_tree(n_words, generator):
     return Tree(children)
 
 
+def counted_model(settings, counts):
+    model = WordModel(settings)
+    model.set_words(Vocabulary([f"w{word}" for word in range(len(counts))], counts), [])
+    return model
+
+
 def made_model(tree, word_vectors, node_vectors, counts=None, **settings):
     """A model of the words w0, w1 and so on."""
     n_words, dim = np.shape(word_vectors)
     counts = 10**6 // np.arange(1, n_words + 1) if counts is None else counts
-    arrays = vocabulary_arrays(Vocabulary([f"w{word}" for word in range(n_words)], counts), [])
-    arrays |= {"word_vectors": np.float32(word_vectors), "node_vectors": np.float32(node_vectors)}
-    arrays |= {"tree": tree.children, "learnt": np.ones(n_words, bool)}
-    return w2v_hs.Model(TrainedModel(arrays, Settings(dim=dim, **settings)))
+    model = counted_model(WordSettings(dim=dim, **settings), counts)
+    model.word_vectors, model.node_vectors = np.float32(word_vectors), np.float32(node_vectors)
+    model.learnt = np.ones(n_words, bool)
+    model.set_tree(tree)
+    return w2v_hs.Model(model)
 
 
 def random_model(n_words, seed, spread=1.0, **settings):
@@ -171,7 +175,7 @@ def brute_force(model, context, raw):
             reached[left], reached[right] = (reached[node] / (1 + np.exp(z)) for z in (-logit, logit))
         leaves = np.array([reached[~word] for word in range(trained.tree.n_words)])
         if not raw and model.settings.sample:
-            ratio = model.settings.sample / (trained.vocabulary.counts / trained.vocabulary.counts.sum())
+            ratio = model.settings.sample / (trained.counts / trained.counts.sum())
             leaves /= np.minimum(1, np.sqrt(ratio) + ratio)
         distributions.append(leaves / leaves.sum())
     return np.mean(distributions, axis=0)
@@ -179,10 +183,8 @@ def brute_force(model, context, raw):
 
 def read(corpus, rules=None, block=1 << 20, threads=2, share=WHOLE, column=None):
     """The lines as lists of tokens, with None for one that is too long."""
-    with mock.patch("w2v_hs.corpus.files.BLOCK_BYTES", block):
-        stream = TokenStream(
-            open_source(corpus, Reader.of(column)), rules or Rules(Spelling()), threads, share
-        )
+    with mock.patch("w2v_hs.text.sources.BLOCK_BYTES", block):
+        stream = TokenStream(open_source(corpus, Reader(column)), rules or Rules(Spelling()), threads, share)
         ids = [token for block in stream for token in block.tolist()]
     words, lines = unpack(stream.lexicon.packed()), [[]]
     words[UNKNOWN] = None
@@ -192,7 +194,7 @@ def read(corpus, rules=None, block=1 << 20, threads=2, share=WHOLE, column=None)
     return lines
 
 
-def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, level_shares=(), paces=1):
+def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=None, level_shares=(), paces=1):
     """Random parameters, and the second of their two workers."""
     n_words = 12 if tree is None else tree.n_words
     parameters = Parameters(n_words, n_words, settings.dim, 2, len(plan.rows))
@@ -200,7 +202,8 @@ def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, lev
     parameters.paces[parameters.aliases(plan)] = paces
     counts = np.full(n_words, 5) if counts is None else counts
     targets = NoiseTargets(counts, settings.negative) if tree is None else TreeTargets(tree, level_shares)
-    return parameters, make_workers(parameters, windows_of(settings, counts, recipe=recipe), targets, plan)[1]
+    examples = Windows(counted_model(settings, counts), recipe=recipe)
+    return parameters, examples.workers(parameters, targets, plan)[1]
 
 
 def prepare(worker, words):

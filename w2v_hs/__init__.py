@@ -14,9 +14,8 @@ from w2v_hs.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from w2v_hs.api.classifier import Classifier
-    from w2v_hs.api.comparing import compare
     from w2v_hs.api.corpora import phrases, vocab
-    from w2v_hs.api.loading import from_vectors, load
+    from w2v_hs.api.loading import compare, from_vectors, load
     from w2v_hs.api.model import Model
     from w2v_hs.api.sequences import sessions, walks
     from w2v_hs.api.training import resume, train, train_classifier, update
@@ -48,9 +47,8 @@ __all__ = [
 _HOMES = {
     "classifier": ("Classifier",),
     "corpora": ("phrases", "vocab"),
-    "loading": ("from_vectors", "load"),
+    "loading": ("compare", "from_vectors", "load"),
     "model": ("Model",),
-    "comparing": ("compare",),
     "sequences": ("sessions", "walks"),
     "training": ("resume", "train", "train_classifier", "update"),
 }
@@ -59,7 +57,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(f"w2v_hs.api.{home}"), name)
+            globals()[name] = getattr(import_module(f"w2v_hs.api.{home}"), name)
+            return globals()[name]
     raise AttributeError(f"module 'w2v_hs' has no attribute {name!r}")
 
 

@@ -1,23 +1,16 @@
-"""The exceptions that w2v-hs raises. Each message says what is wrong and what to do."""
+"""The exceptions that w2v-hs raises, and showing users' words safely in their messages."""
 
+import os
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
-from w2v_hs.quoting import command_line, in_python
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Error(Exception):
     """The base of every error that w2v-hs raises on purpose."""
-
-    in_shell: ClassVar = False
-    """Messages are written with the command line's options. In Python they name keywords instead."""
-
-    def __str__(self) -> str:
-        return self._message() if self.in_shell else in_python(self._message())
-
-    def _message(self) -> str:
-        return Exception.__str__(self)
 
 
 class DataError(Error):
@@ -39,7 +32,7 @@ class UnknownWordError(Error, KeyError):
         super().__init__(word, suggestions, advice)
         self.word, self.suggestions, self._advice = word, list(suggestions), advice
 
-    def _message(self) -> str:
+    def __str__(self) -> str:
         hint = f" Did you mean {', '.join(map(repr, self.suggestions))}?" if self.suggestions else ""
         return f"{self.word!r} is not in the vocabulary.{hint} {self._advice}".rstrip()
 
@@ -54,3 +47,16 @@ class Interrupted(KeyboardInterrupt):
     def __str__(self) -> str:
         command = command_line("w2v-hs", "resume", self.checkpoint) + self._arguments
         return f"The run is saved. Finish it with: {command}"
+
+
+def printable(text: str, keep: str = "") -> str:
+    """The text with its control characters escaped, bar those to `keep`, so that it cannot give commands."""
+    return _CONTROLS.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+
+
+def command_line(*arguments: object) -> str:
+    """The arguments, quoted so that the user can paste them into this system's shell."""
+    words = map(str, arguments)
+    if os.name == "nt":
+        return " ".join(word if re.fullmatch(r"[-\w.:/\\]+", word) else f'"{word}"' for word in words)
+    return shlex.join(words)

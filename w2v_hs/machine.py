@@ -1,16 +1,23 @@
-"""What this process may use: its cores and memory, within a container's or a batch job's limits."""
+"""The cores and memory that this process may use, within a container's limits, and pools of threads."""
 
 import math
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, TypeVar
 
+from w2v_hs.errors import Error
 from w2v_hs.settings import MAX_THREADS, check_number
 
 _MEMBERSHIPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def thread_count(threads: int | None = None) -> int:
@@ -59,3 +66,36 @@ def ranks_launched() -> int:
     size = os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE", "1")
     from_mpiexec = {"OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "HYDI_CONTROL_FD"} & os.environ.keys()
     return int(size) if from_mpiexec or size != os.environ.get("SLURM_STEP_NUM_TASKS") else 1
+
+
+class ThreadPool(ThreadPoolExecutor):
+    """A pool that says what to do when the system refuses it a thread."""
+
+    def submit(
+        self, function: Callable[..., _Result], /, *arguments: Any, **keywords: Any
+    ) -> Future[_Result]:
+        try:
+            return super().submit(function, *arguments, **keywords)
+        except RuntimeError as error:
+            raise Error(
+                "Cannot start another thread: this process has reached its limit on memory or on threads. "
+                "Lower --threads."
+            ) from error
+
+
+def map_ahead(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
+) -> Iterator[_Result]:
+    """The results in order. Unlike `Executor.map`, it reads only a few items ahead of its caller."""
+    remaining = iter(items)
+    if len(first := list(islice(remaining, 2))) < 2:  # starting a thread takes longer than a small job
+        yield from map(function, first)
+        return
+    with ThreadPool(threads) as pool:
+        started: deque[Future[_Result]] = deque()
+        for item in chain(first, remaining):
+            started.append(pool.submit(function, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

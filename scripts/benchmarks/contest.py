@@ -52,7 +52,7 @@ def _entries(corpus, seed):
 
 
 def whole_run(bench):
-    yield "Tool", "Settings", "Whole process", "Against our defaults", "Peak memory", *SCORES
+    yield "Tool", "WordSettings", "Whole process", "Against our defaults", "Peak memory", *SCORES
     measure(f"{OURS} train {bench.input('1m.txt')} --epochs=1 --subwords -o out.w2v")  # compile
     runs = {}
     for seed in range(1, bench.repeats + 1):
@@ -78,7 +78,7 @@ def _found(model, queries, vectors, answers):
     import numpy as np
 
     from w2v_hs.matrices import unit
-    from w2v_hs.similarity.nearest import nearest
+    from w2v_hs.vectors.neighbours import nearest
 
     spelled = model._vectors.spell(queries)
     found = nearest(vectors._vectors, unit(spelled), 10)

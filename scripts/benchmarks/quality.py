@@ -26,7 +26,7 @@ def format_scores(runs):
 def train_and_score(corpus, sets, options):
     """With the extra option `interleave`, the threads are simulated."""
     import w2v_hs
-    from w2v_hs.training.parallel.team import InterleavedTeam
+    from w2v_hs.training.team import InterleavedTeam
 
     if options.pop("interleave", False):
         options["threads"] = InterleavedTeam(options["threads"])
@@ -35,7 +35,7 @@ def train_and_score(corpus, sets, options):
 
 
 def _compare(bench, corpus, rows):
-    yield "Settings", *SCORES, "Seconds"
+    yield "WordSettings", *SCORES, "Seconds"
     rows = bench.wanted(rows)
     in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
     jobs = [

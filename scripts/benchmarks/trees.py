@@ -22,8 +22,8 @@ def _measure(n_words, corpus):
     import numpy as np
 
     import w2v_hs
-    from w2v_hs.probability import search
-    from w2v_hs.trees.huffman import huffman_tree
+    from w2v_hs.trees.building import huffman_tree
+    from w2v_hs.words import search
 
     rare = [[f"x{n}" for n in range(n_words)]]
     with corpus.open(encoding="utf-8") as file:
@@ -43,7 +43,7 @@ def _measure(n_words, corpus):
             [np.isin(best[:k], found(one)[0]).mean() for one, best in zip(given, exact, strict=True)]
         )
 
-    building = _seconds(lambda: huffman_tree(model._trained.vocabulary.counts))
+    building = _seconds(lambda: huffman_tree(model._trained.counts))
     scoring = _seconds(lambda: list(model.score(held, threads=1))) / sum(map(len, held))
     return {
         "Build the Huffman tree, ms": f"{1e3 * building:.1f}",

@@ -1,13 +1,16 @@
 """The calls and the types that users reach for."""
 
 import inspect
+import re
+from dataclasses import fields
 
 import numpy as np
 import pytest
 from helpers import LINES, ROOT, quick, same_vectors
 
 import w2v_hs
-from w2v_hs.settings import Options
+from w2v_hs.training.job import Running
+from w2v_hs.words.settings import WordSettings
 
 
 def test_lists_vectors_and_counts(model):
@@ -63,20 +66,19 @@ def test_train_takes_what_vocab_returns():
     )
 
 
-def test_errors_name_keywords_in_python_and_options_in_the_shell(cli):
+def test_errors_name_the_option_to_change(cli):
     with pytest.raises(TypeError, match=r"'vector_size'\. Use dim"):
         w2v_hs.train([], vector_size=9)
-    with pytest.raises(w2v_hs.SettingsError, match=r"^`context` has no effect without arch='cbow'"):
+    with pytest.raises(w2v_hs.SettingsError, match=r"^--context has no effect without --arch cbow"):
         w2v_hs.train([], context="sum")
-    with pytest.raises(w2v_hs.DataError, match=r"Try min_count=1\."):
+    with pytest.raises(w2v_hs.DataError, match=r"Try --min-count 1\."):
         w2v_hs.train([["a", "b"]])
     assert "Try --min-count 1." in cli("train", "-", input="a b", status=1).err
 
 
 def test_help_lists_every_option():
-    assert [
-        name for name in Options.__annotations__ if f" {name}: " not in inspect.getdoc(w2v_hs.train)
-    ] == []
+    names = [*(setting.name for setting in fields(WordSettings)), *Running.__annotations__]
+    assert [name for name in names if not re.search(rf"\b{name}[:,] ", inspect.getdoc(w2v_hs.train))] == []
 
 
 def test_a_model_records_its_release(model):

@@ -19,7 +19,7 @@ class TestCompilationCache:
     CODE = """
 import logging, numpy
 logging.basicConfig(level="INFO")
-from w2v_hs.trees.huffman import huffman_tree
+from w2v_hs.trees.building import huffman_tree
 print(huffman_tree(numpy.array([3, 2, 1])).codes())
 """
 

@@ -9,18 +9,17 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import fibonacci, prepare, random_tree, set_up_worker
+from helpers import fibonacci, made_model, prepare, random_tree, set_up_worker
 
 from w2v_hs.kernels.jit import CPU_FEATURES
 from w2v_hs.kernels.simd import LANES
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS
-from w2v_hs.settings import Settings
-from w2v_hs.training.examples.recipe import Recipe
-from w2v_hs.training.examples.windows import windows_of
-from w2v_hs.training.parameters import NO_COPIES, MergePlan
-from w2v_hs.trees.huffman import huffman_tree
+from w2v_hs.learning import NO_COPIES, MergePlan, Recipe
+from w2v_hs.trees.building import huffman_tree
+from w2v_hs.trees.tree import Tree
+from w2v_hs.words.settings import WordSettings
 
-PLAIN_SETTINGS = Settings(sample=0, fixed_window=True)
+PLAIN_SETTINGS = WordSettings(sample=0, fixed_window=True)
 
 
 def window_loss(rows, settings, inputs, steps):
@@ -172,4 +171,5 @@ def test_pooling_alone_agrees_with_what_queries_use(context):
     inputs = parameters.word_vectors[[0, 1, 1, 3]]
     expected = inputs.sum(axis=0, keepdims=True) / (4 if context == "mean" else 1)
     np.testing.assert_allclose(worker.pool(np.array([2]))[:, :7], expected, atol=1e-6)
-    np.testing.assert_allclose(windows_of(settings, np.ones(6)).hidden(inputs), expected, atol=1e-6)
+    model = made_model(Tree.balanced(6), np.zeros((6, 7)), np.zeros((5, 7)), arch="cbow", context=context)
+    np.testing.assert_allclose(model._predictor.given(inputs, raw=True).hidden, expected, atol=1e-6)

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import w2v_hs
 from w2v_hs import DataError
-from w2v_hs.corpus.blocks import Share
 from w2v_hs.storage.inputs import Member
+from w2v_hs.text.blocks import Share
 
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 DOCUMENTS = [*LINES[:100], 'die "Brücke",\nüber; den\tFluß \\ 😀', "", "007 NA null", *LINES[100:200]]
@@ -147,14 +147,14 @@ def test_a_table_of_one_column_needs_no_option():
         ("a.csv", 'id,text\n1,a\n2,"cut short', "line 3: a quote opens"),
         ("a.csv", "id,text\n1,a\n2,b, c\n", "line 3: 3 fields"),
         ("a.csv", "text,text\n1,a\n", "2 columns called"),
-        ("a.csv", b"id,text\n1,caf\xe9\n", "line 2.*`encoding`"),
+        ("a.csv", b"id,text\n1,caf\xe9\n", "line 2.*--encoding"),
         ("a.jsonl", '{"text": "a"}\n{"text": "b\n', "line 2"),
         ("a.json", '[\n{"text": "a"}\n]', "jq"),
         ("a.jsonl", '{"text": {"en": "a"}}', "expected text"),
-        ("a.jsonl", '{"text": "a \\ud83d"}', "encoding_errors='replace'"),
+        ("a.jsonl", '{"text": "a \\ud83d"}', "--encoding-errors replace"),
         ("a.parquet", SAVED["a.parquet"][:-9], "damaged"),
         ("a.parquet", as_parquet([{"en": "a"}]), "expected text"),
-        ("a.parquet", as_parquet([b"caf\xe9"]), "encoding_errors='replace'"),
+        ("a.parquet", as_parquet([b"caf\xe9"]), "--encoding-errors replace"),
     ],
     ids=range(12),
 )

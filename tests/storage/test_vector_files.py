@@ -198,5 +198,5 @@ def test_a_word_with_a_space_fits_only_some_formats():
     assert quick(sentences, sample=0, output="a.w2v").words == w2v_hs.load("a.w2v").words == ["b", "new york"]
     with pytest.raises(DataError, match="cannot hold"):
         quick(sentences, sample=0, output="a.txt")
-    with pytest.raises(SettingsError, match="`top`"):
+    with pytest.raises(SettingsError, match="--top"):
         w2v_hs.load("a.w2v").save("b.w2v", top=1)

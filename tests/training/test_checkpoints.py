@@ -24,7 +24,7 @@ from helpers import (
 import w2v_hs
 from w2v_hs import DataError
 from w2v_hs.storage import exports
-from w2v_hs.training import checkpoints
+from w2v_hs.training import run as checkpoints
 
 LONG_RUN = ["train", SAMPLE, "--threads=1", "--epochs=60", "-q", "-o", "a.w2v", "-o", "a.txt"]
 

@@ -9,13 +9,13 @@ from helpers import SAMPLE, listing, posix_only, quick, same_vectors, write
 
 import w2v_hs
 from w2v_hs.machine import ranks_launched
-from w2v_hs.storage import locks
+from w2v_hs.storage.outputs import claim, release
 
 
 @pytest.mark.parametrize("output", ["a.w2v", None])
 def test_a_bug_in_a_step_after_the_epochs_leaves_a_checkpoint(output):
     with (
-        mock.patch("w2v_hs.training.steps.context_sums", side_effect=ZeroDivisionError),
+        mock.patch("w2v_hs.items.training.context_sums", side_effect=ZeroDivisionError),
         pytest.raises(ZeroDivisionError, match="model is safe"),
     ):
         quick(SAMPLE, preset="items", output=output)
@@ -37,10 +37,10 @@ def test_a_bug_in_writing_leaves_a_checkpoint():
 def test_a_lock_is_held_however_a_network_file_system_says_so(code, is_held):
     path = write("lock", "")
     with mock.patch("fcntl.flock", side_effect=OSError(code, "refused")):
-        file = locks.claim(path)
+        file = claim(path)
     assert (file is None) == is_held
     if file:
-        locks.release(file, path)
+        release(file, path)
 
 
 @pytest.mark.parametrize("launcher, ranks", [({}, 1), ({"MPI_LOCALNRANKS": "1"}, 4)])

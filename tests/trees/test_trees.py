@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from w2v_hs.kernels.rows import aligned_zeros
-from w2v_hs.trees.huffman import huffman_tree
-from w2v_hs.trees.regrouping import regroup
-from w2v_hs.trees.splitting import _sort
+from w2v_hs.trees.building import huffman_tree
+from w2v_hs.trees.regrouping import _sort, regroup
 from w2v_hs.trees.tree import Tree
 
 COUNTS = st.lists(st.integers(1, 5) | st.integers(1, 3 * 10**9), min_size=2, max_size=80).map(np.array)

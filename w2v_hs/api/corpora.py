@@ -3,19 +3,14 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from w2v_hs.corpus.blocks import Source
-from w2v_hs.corpus.collocations import Collocation, learn_phrases
-from w2v_hs.corpus.counting import Census
-from w2v_hs.corpus.sources import Corpus, open_source
-from w2v_hs.corpus.spool import Spool
-from w2v_hs.corpus.tokens import Rules, TokenStream
 from w2v_hs.errors import SettingsError
+from w2v_hs.items.model import untrained
 from w2v_hs.machine import thread_count
-from w2v_hs.model.spelling import Spelling
-from w2v_hs.model.trained import Phrase
+from w2v_hs.model.spelling import Phrase, Rules, Spelling
 from w2v_hs.progress import Callback, ignore, unfailing
 from w2v_hs.settings import (
     CONNECTORS,
@@ -24,13 +19,20 @@ from w2v_hs.settings import (
     Settings,
     StrPath,
     check_number,
+    given_only,
 )
-from w2v_hs.storage import lists
+from w2v_hs.storage.lists import read_phrases, write_phrases, write_vocabulary
 from w2v_hs.storage.outputs import check_writable
 from w2v_hs.storage.reader import Reader, Reading
 from w2v_hs.storage.streams import is_stream, paths_among
 from w2v_hs.storage.table_writer import check_table_name
-from w2v_hs.trees.huffman import huffman_tree
+from w2v_hs.text.blocks import Source
+from w2v_hs.text.counting import Census
+from w2v_hs.text.phrases import Collocation, learn_phrases
+from w2v_hs.text.sources import Corpus, open_source
+from w2v_hs.text.spool import Spool
+from w2v_hs.text.tokens import TokenStream
+from w2v_hs.trees.building import huffman_tree
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
 
@@ -55,16 +57,14 @@ def vocab(
 
     `output` gets "word count" lines, followed by the word's Huffman code if `codes`.
     """
-    given = {"lowercase": lowercase, "tokenizer": tokenizer, "collapse_repeats": collapse_repeats}
-    settings = Settings.resolve(preset, min_count=min_count, max_vocab=max_vocab, **given)
-    source = _checked_source(corpus, Reader.of(**reading), output, paths_among(phrases))
-    rules = Rules.of(settings, phrase_list(phrases, Rules.of(settings).spelling))
+    given = given_only(lowercase=lowercase, tokenizer=tokenizer, collapse_repeats=collapse_repeats)
+    model, _ = untrained(given | given_only(preset=preset, min_count=min_count, max_vocab=max_vocab))
+    source = _checked_source(corpus, Reader(**reading), output, paths_among(phrases))
+    rules, settings = replace(model.rules, phrases=phrase_list(phrases, model.spelling)), model.settings
     census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
     vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
     if output is not None:
-        lists.write_vocabulary(
-            Path(output), vocabulary, huffman_tree(vocabulary.counts).codes() if codes else None
-        )
+        write_vocabulary(Path(output), vocabulary, huffman_tree(vocabulary.counts).codes() if codes else None)
     return dict(zip(vocabulary.words, vocabulary.counts.tolist(), strict=True))
 
 
@@ -89,26 +89,26 @@ def phrases(
     longer phrases.
     """
     settings = Settings(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
-    progress = unfailing(progress)
+    spelling, progress = Spelling(settings.tokenizer, settings.lowercase), unfailing(progress)
     passes = check_number("passes", passes, 1, 10)
     listed = connectors.replace(",", " ").split() if isinstance(connectors, str) else connectors
-    if len(links := list(dict.fromkeys(map(Spelling.of(settings).fold, listed)))) > MAX_CONNECTORS:
+    if len(links := list(dict.fromkeys(map(spelling.fold, listed)))) > MAX_CONNECTORS:
         raise SettingsError(f"--connectors takes up to {MAX_CONNECTORS} words.")
     threshold = check_number("threshold", threshold, -1, 1, float)
-    source = _checked_source(corpus, Reader.of(**reading), output, [])
+    source = _checked_source(corpus, Reader(**reading), output, [])
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:
-        census = Census.of(TokenStream(source, Rules.of(settings), thread_count(threads)), progress, spool)
+        census = Census.of(TokenStream(source, Rules(spelling), thread_count(threads)), progress, spool)
         census.check_has_words()
         found = learn_phrases(census, spool, passes, min_count, threshold, links, progress)
     if output is not None:
-        lists.write_phrases(Path(output), found)
+        write_phrases(Path(output), found)
     return found
 
 
 def phrase_list(phrases: Phrases | None, spelling: Spelling) -> list[Phrase]:
     if isinstance(phrases, str | os.PathLike):
-        return lists.read_phrases(Path(phrases), spelling)
+        return read_phrases(Path(phrases), spelling)
     given = [phrase.words if isinstance(phrase, Collocation) else phrase for phrase in phrases or ()]
     split = [
         tuple(spelling.split(phrase if isinstance(phrase, str) else " ".join(phrase))) for phrase in given

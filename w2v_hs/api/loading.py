@@ -1,25 +1,37 @@
-"""Getting a model from a file or a matrix."""
+"""Getting a model from a file or a matrix, and comparing two."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from w2v_hs.api.classifier import Classifier
 from w2v_hs.api.model import Model
-from w2v_hs.errors import DataError
-from w2v_hs.matrices import is_finite
-from w2v_hs.model.trained import TrainedModel
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.items.model import ItemModel
+from w2v_hs.labels.model import LabelModel
+from w2v_hs.matrices import is_finite, product
+from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors, Word, WordIndex, words_of
 from w2v_hs.settings import (
     ENCODING,
     MAX_DIM,
+    MOVED_WORDS,
     STRICT,
     StrPath,
+    check_number,
 )
-from w2v_hs.storage.decoding import Encoding
+from w2v_hs.storage.exports import Outputs, parse_outputs
 from w2v_hs.storage.model_file import is_model_file, load_model
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.streams import paths_among
+from w2v_hs.vectors.comparison import Comparison, Shift, Stability
+from w2v_hs.words.model import WordModel
+
+_log = logging.getLogger(__name__)
 
 
 def load(
@@ -31,11 +43,13 @@ def load(
     than read, so that processes share one copy. Nothing may then write into the file while it is in use.
     """
     if is_model_file(Path(path)):
-        content, origin = load_model(Path(path), mmap)
+        content, origin = load_model(Path(path), (WordModel, ItemModel, LabelModel), mmap)
         return model_of(content, str(path), origin=origin)
     from w2v_hs.storage.vector_reader import read_vectors
 
-    return Model(read_vectors(Path(path), Encoding(encoding, encoding_errors)), str(path))
+    return Model(
+        read_vectors(Path(path), Reader(encoding=encoding, encoding_errors=encoding_errors)), str(path)
+    )
 
 
 def from_vectors(words: Iterable[Word], matrix: ArrayLike) -> Model:
@@ -54,14 +68,51 @@ def from_vectors(words: Iterable[Word], matrix: ArrayLike) -> Model:
     return Model(Vectors(index, rows))
 
 
-def model_of(content: TrainedModel | Vectors, *arguments: Any, **keywords: Any) -> Model:
+def model_of(content: Trained | Vectors, *arguments: Any, **keywords: Any) -> Model:
     """A `Model`, or the `Classifier` that the content is."""
-    if isinstance(content, TrainedModel) and content.is_classifier:
-        from w2v_hs.api.classifier import Classifier
-
-        return Classifier(content, *arguments, **keywords)
-    return Model(content, *arguments, **keywords)
+    held = Classifier if isinstance(content, LabelModel) else Model
+    return cast(Model, held(content, *arguments, **keywords))
 
 
 def as_model(given: StrPath | Model) -> Model:
     return given if isinstance(given, Model) else load(given)
+
+
+def compare(
+    a: StrPath | Model,
+    b: StrPath | Model,
+    words: Iterable[Word] = (),
+    k: int | None = MOVED_WORDS,
+    *,
+    summary: bool = False,
+    output: Outputs = None,
+    format: str | None = None,
+) -> list[Shift] | list[Stability]:
+    """The `k` words that moved most from `a` to `b`, or all if `k` is None, or else the `words` given.
+
+    Each is (word, shift, overlap, neighbours_a, neighbours_b). With `summary`, the rows are instead
+    (ranks, words, similarity, overlap) for each band of frequency. `output` gets `b` in `a`'s space.
+    """
+    outputs, named = parse_outputs(output, format), list(words_of(words))
+    if summary and named:
+        raise SettingsError("Give either words or --summary.")
+    for target in outputs:
+        target.check(paths_among(a, b))
+    first, second = (as_model(model)._vectors for model in (a, b))
+    for word in named:
+        first.index.require(word)
+        second.index.require(word)
+    comparison = Comparison(first, second)
+    for target in outputs:
+        target.write(Vectors(second.index, product(second.matrix, comparison.rotation)))
+    if summary:
+        return list(comparison.by_band())
+    if named:
+        return list(comparison.shifts(comparison.index.require_all(named)))
+    if _log.isEnabledFor(logging.INFO):
+        bands = ", ".join(f"{band.overlap:.0%} at ranks {band.ranks}" for band in comparison.by_band())
+        _log.info(
+            f"The {len(comparison.index):,} shared words keep these shares of their neighbours: {bands}."
+        )
+    most = len(comparison.index) if k is None else check_number("k", k)
+    return list(comparison.shifts(comparison.most_moved(most)))

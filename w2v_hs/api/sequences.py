@@ -7,16 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from w2v_hs.corpus.files import Files
-from w2v_hs.corpus.sequences import Sequences
 from w2v_hs.errors import SettingsError
+from w2v_hs.items.edge_lists import load_edges
+from w2v_hs.items.sequences import Sequences
+from w2v_hs.items.sessions import EventLog, cut_sessions, start_of_hold_out
+from w2v_hs.items.times import UNITS
+from w2v_hs.items.walks import Walks, make_graph, walk
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import words_of
-from w2v_hs.recommendation.edge_lists import load_edges
-from w2v_hs.recommendation.graphs import make_graph
-from w2v_hs.recommendation.sessions import EventLog, cut_sessions, start_of_hold_out
-from w2v_hs.recommendation.times import UNITS
-from w2v_hs.recommendation.walks import Walks, walk
 from w2v_hs.settings import (
     MAX_WALK_LENGTH,
     SESSION_GAP,
@@ -34,6 +32,7 @@ from w2v_hs.storage.streams import paths_among, real_path
 from w2v_hs.storage.table_writer import check_name
 from w2v_hs.storage.tables.opening import open_table
 from w2v_hs.storage.tables.table import Frame
+from w2v_hs.text.sources import Files
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -67,7 +66,7 @@ def sessions(
     seconds = math.inf if gap == "none" else _duration("gap", SESSION_GAP if gap is None else gap)
     share = re.fullmatch(r"(\d\d?(?:\.\d+)?)%", str(hold_out))
     latest = None if share or hold_out is None else _duration("hold_out", hold_out)
-    reader = Reader.of([user, item] if time is None else [user, item, time], **reading)
+    reader = Reader([user, item] if time is None else [user, item, time], **reading)
     paths = [] if hasattr(events, "columns") else paths_among(events) or list(events)
     if len(paths_among(*paths)) < len(paths):
         raise TypeError("sessions() takes the paths of table files, or a data frame.")
@@ -112,7 +111,7 @@ def walks(
     seed, threads = check_number("seed", seed, 0), thread_count(threads)
     if (source is None) != (target is None):
         raise SettingsError("--source and --target go together.")
-    reader = Reader.of([column for column in (source, target) if column is not None], **reading)
+    reader = Reader([column for column in (source, target) if column is not None], **reading)
     _check_outputs(paths_among(output), paths_among(edges))
     found, is_symmetric = load_edges(edges, reader, column_names(weight), bipartite)
     graph = make_graph(found, directed and not is_symmetric)

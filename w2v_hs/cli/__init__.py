@@ -8,31 +8,30 @@ from typing import Any
 import click
 
 import w2v_hs
-from w2v_hs.cli import checks, corpora, plots, probabilities, sequences, texts, training, vectors
-from w2v_hs.cli.messages import say, show_notes
-from w2v_hs.cli.streams import finish_streams, prepare_streams
+from w2v_hs.cli import checks, predicting, preparing, training, vectors
+from w2v_hs.cli.console import finish_streams, prepare_streams, say, show_notes
 from w2v_hs.signals import handle_endings, interrupt
 
 _JOBS = {
-    "Prepare a corpus": (corpora.vocab, corpora.phrases, sequences.sessions, sequences.walks),
+    "Prepare a corpus": (preparing.vocab, preparing.phrases, preparing.sessions, preparing.walks),
     "Train": (training.train, training.train_classifier, training.resume, training.update),
     "Use the vectors": (
         vectors.neighbours,
         vectors.analogy,
         vectors.similarity,
-        texts.embed,
+        vectors.embed,
         vectors.clusters,
         vectors.export,
     ),
     "Predict": (
-        sequences.recommend,
-        texts.classify,
-        probabilities.predict,
-        probabilities.sample,
-        probabilities.score,
-        probabilities.explain,
+        predicting.recommend,
+        predicting.classify,
+        predicting.predict,
+        predicting.sample,
+        predicting.score,
+        predicting.explain,
     ),
-    "Check a model": (checks.evaluate, checks.compare, checks.info, plots.plot),
+    "Check a model": (checks.evaluate, checks.compare, checks.info, checks.plot),
 }
 
 
@@ -101,7 +100,6 @@ def main() -> None:
     handle_endings(interrupt)
     prepare_streams()
     show_notes()
-    w2v_hs.Error.in_shell = True
     # Looking for cycles among Numba's objects, on import and again on exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     status = _run()

@@ -1,4 +1,4 @@
-"""evaluate, compare and info."""
+"""Commands that check a model: evaluate, compare, info and plot."""
 
 import sys
 from itertools import groupby
@@ -9,41 +9,25 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.tables import Table, table
-from w2v_hs.quoting import printable
+from w2v_hs.cli.options import COUNT, PATH, Table, option, table
+from w2v_hs.errors import printable
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, MOVED_WORDS
 from w2v_hs.storage.streams import STANDARD_STREAM
+
+_output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=True)
 
 
 @click.command()
 @options.model
-@click.argument(
-    "files", metavar="FILE...", type=options.PATH, nargs=-1, required=True, callback=options.expand_patterns
+@options.files("files", "FILE")
+@option("--restrict", "Count only the N most frequent words as known.", COUNT, default=ANALOGY_WORDS)
+@option(
+    "--columns A,B,C",
+    "The columns of the two words and the rating, or of an analogy's four words, by name or position.",
 )
-@click.option(
-    "--restrict",
-    type=options.COUNT,
-    default=ANALOGY_WORDS,
-    metavar="N",
-    show_default=True,
-    help="Count only the N most frequent words as known.",
-)
-@click.option(
-    "--columns",
-    metavar="A,B,C",
-    help="The columns of the two words and the rating, or of an analogy's four words, by name or position.",
-)
-@click.option(
-    "--next-item",
-    is_flag=True,
-    help="The files are held-out sequences, whose last items recommend is to find.",
-)
-@click.option(
-    "--baseline",
-    type=options.PATH,
-    multiple=True,
-    metavar="CORPUS",
-    help="With --next-item, also score counting in this training corpus.",
+@option("--next-item", "The files are held-out sequences, whose last items recommend is to find.", bool)
+@option(
+    "--baseline CORPUS", "With --next-item, also score counting in this training corpus.", PATH, multiple=True
 )
 @options.reading
 @options.labelling
@@ -69,25 +53,20 @@ def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
 
 
 @click.command()
-@click.argument("a", type=options.PATH)
-@click.argument("b", type=options.PATH)
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
 @click.argument("words", metavar="[WORD]...", nargs=-1)
-@click.option(
-    "-k", type=options.COUNT, default=MOVED_WORDS, show_default=True, metavar="N", help="How many words."
-)
-@click.option("--all", "every_word", is_flag=True, help="Every word that both have.")
-@click.option("--summary", is_flag=True, help="The overlap in each band of frequency, not single words.")
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
+@option("-k", "How many words.", COUNT, default=MOVED_WORDS)
+@option("--all every_word", "Every word that both have.", bool)
+@option("--summary", "The overlap in each band of frequency, not single words.", bool)
+@option(
+    "-o --output",
+    "B's vectors in A's space, or under a .csv, .tsv or .jsonl name the table. Repeatable.",
+    PATH,
     multiple=True,
-    help="B's vectors in A's space, or under a .csv, .tsv or .jsonl name the table. Repeatable.",
 )
-@click.option(
-    "--format", type=click.Choice(FORMATS), help="The format of those vectors.  [default: by suffix]"
-)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@option("--format", "The format of those vectors.  [default: by suffix]", FORMATS)
+@option("--json as_json", "Print JSON Lines.", bool)
 @options.quiet
 def compare(
     a: Path, b: Path, output: tuple[Path, ...], every_word: bool, as_json: bool, **chosen: Any
@@ -115,9 +94,7 @@ def compare(
 
 @click.command()
 @options.model
-@click.option(
-    "--corpus", type=options.PATH, multiple=True, help="Also show how far this text drifts from the model."
-)
+@option("--corpus", "Also show how far this text drifts from the model.", PATH, multiple=True)
 @options.reading
 @options.labelling
 @options.quiet
@@ -140,3 +117,64 @@ def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) ->
         figures = (f"{name} {round(value, 4)}" for name, value in event.items() if value is not None)
         rows.append(("history", phase, ", ".join(figures)))
     table.write(("section", "name", "value"), rows)
+
+
+@click.group()
+def plot() -> None:
+    """Draw words, the tree or the loss. Needs the plot extra.
+
+    \b
+    Example:
+      w2v-hs plot words corpus.w2v king paris -o words.png
+    """
+
+
+@plot.command()
+@options.model
+@click.argument("words", metavar="[WORD]...", nargs=-1)
+@_output
+@option("-k", "Neighbours of each word.", int, default=5)
+@option("--pair A B pairs", "An arrow from A to B. Repeatable.", nargs=2, multiple=True)
+@options.restrict
+@option("--coordinates", "Also write word, x and y to this file.", PATH)
+def words(model: Path, **chosen: Any) -> None:
+    """Draw words with their neighbours, or pairs as arrows.
+
+    \b
+    Example:
+      w2v-hs plot words corpus.w2v king paris guitar -o words.png
+      w2v-hs plot words corpus.w2v --pair france paris --pair italy rome -o capitals.pdf
+    """
+    options.refuse_inputs_as_outputs([chosen["output"], chosen["coordinates"]], model)
+    w2v_hs.load(model).plot_words(**chosen)
+
+
+@plot.command()
+@options.model
+@click.argument("target", required=False)
+@_output
+@option("--given WORD", "Show the path's probabilities given these. Repeatable.", multiple=True)
+@option("--depth", "Levels to draw in full.", int, default=3)
+def tree(model: Path, **chosen: Any) -> None:
+    """Draw the top of the tree, and the path to TARGET.
+
+    \b
+    Example:
+      w2v-hs plot tree corpus.w2v queen --given king -o tree.svg
+    """
+    options.refuse_inputs_as_outputs([chosen["output"]], model)
+    options.open_word_model(model).plot_tree(**chosen)
+
+
+@plot.command()
+@options.model
+@_output
+def loss(model: Path, output: Path) -> None:
+    """Draw the training and validation loss.
+
+    \b
+    Example:
+      w2v-hs plot loss corpus.w2v -o loss.pdf
+    """
+    options.refuse_inputs_as_outputs([output], model)
+    w2v_hs.load(model).plot_loss(output=output)

@@ -2,15 +2,17 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from w2v_hs.cli.messages import silence
-from w2v_hs.settings import ENCODING, ENCODING_ERRORS, FITTED, PRESETS, STRICT, TOP_K, Options, Settings, flag
+import w2v_hs
+from w2v_hs.cli.console import silence
+from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, TOP_K, Settings, flag, given_only
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 if TYPE_CHECKING:
@@ -39,28 +41,34 @@ def several(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def settings(*names: str) -> Decorator:
-    """Options for these `Settings`, or for all. One that is not given is None, so presets can fill it."""
+def option(names: str, help: str, kind: Any = str, **details: Any) -> Decorator:
+    """`names` are its flags, and then perhaps a placeholder in capitals or the name of its parameter."""
+    flags = [name for name in names.split() if not name[0].isupper()]
+    metavar = next((name for name in names.split() if name[0].isupper()), "N" if kind is COUNT else None)
+    kind = click.Choice(kind) if isinstance(kind, tuple) else kind
+    details |= {"is_flag": True} if kind is bool else {"type": kind, "show_default": "[default" not in help}
+    return click.option(*flags, help=help, metavar=metavar, **details)
+
+
+def settings(of: type[Settings], *names: str) -> Decorator:
+    """Options for these settings, or for all. One that is not given is None, so that the data can choose."""
     options = []
-    for setting in fields(Settings):
-        if setting.name not in (names or Options.__annotations__):
-            continue
-        kind, text = setting.metadata["kind"], setting.metadata["help"]
-        name = flag(setting.name)
-        if kind is bool:
-            name += f"/--no-{name[2:]}" if any(setting.name in preset for preset in PRESETS.values()) else ""
-            options.append(click.option(name, is_flag=True, default=None, help=text))
-        else:
-            default = "to suit the corpus" if setting.name in FITTED else setting.default
-            text += "" if default is None else f"  [default: {default}]"
-            kind = click.Choice(kind) if isinstance(kind, tuple) else kind
-            options.append(click.option(name, type=kind, help=text))
+    for name, kind, help in of.described():
+        if name in names or not names:
+            negative = f"/--no-{flag(name)[2:]}" * (name in ("lowercase", "collapse_repeats"))
+            options.append(option(flag(name) + negative, help, kind, default=None))
     return several(*options)
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that the user gave, so that the API's defaults stand for the rest."""
-    return {name: value for name, value in options.items() if value not in (None, ())}
+def files(name: str, placeholder: str = "", required: bool = True) -> Decorator:
+    metavar = f"{placeholder}..." if placeholder else None
+    return click.argument(name, metavar=metavar, type=PATH, nargs=-1, required=required, callback=_expanded)
+
+
+def open_word_model(path: Path) -> "w2v_hs.Model":
+    if isinstance(loaded := w2v_hs.load(path), w2v_hs.Classifier):
+        raise w2v_hs.DataError(f"{path} is a classifier: it predicts labels, not words. Use classify.")
+    return loaded
 
 
 def refuse(chosen: dict[str, Any], names: Iterable[str], reason: str) -> None:
@@ -78,7 +86,7 @@ def fit_to(model: Any, chosen: dict[str, Any], not_for_classifiers: Iterable[str
         refuse(chosen, not_for_classifiers, "does not apply to a classifier")
     else:
         refuse(chosen, chosen.keys() & {"label_column", "label_separator"}, "needs a classifier")
-    return given(chosen)
+    return given_only(**chosen)
 
 
 def refuse_inputs_as_outputs(outputs: list[Path | None], *inputs: Path) -> None:
@@ -92,7 +100,7 @@ def take_reader(chosen: dict[str, Any]) -> "Reader":
     """Remove the options of reading from those chosen, for a command that reads a file itself."""
     from w2v_hs.storage.reader import Reader, Reading
 
-    return Reader.of(**given({name: chosen.pop(name, None) for name in Reading.__annotations__}))
+    return Reader(**given_only(**{name: chosen.pop(name, None) for name in Reading.__annotations__}))
 
 
 def read_words(path: Path | None, reader: "Reader") -> list[str] | None:
@@ -106,10 +114,10 @@ def piped_lines(reader: "Reader") -> Iterator[Iterable[str]]:
     from w2v_hs.storage.inputs import line_batches, open_members
 
     for member in open_members(STANDARD_STREAM):
-        yield from line_batches(member, reader.encoding)
+        yield from line_batches(member, reader)
 
 
-def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+def _expanded(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
     """Windows shells leave * to the program. Click would expand it in queries too, so we do it for files."""
     if os.name != "nt":
         return paths
@@ -118,63 +126,81 @@ def expand_patterns(_context: object, _parameter: object, paths: tuple[Path, ...
 
 
 model = click.argument("model", type=PATH)
-corpus = click.argument("corpus", type=PATH, nargs=-1, required=True, callback=expand_patterns)
-output = click.option("-o", "--output", type=PATH, default="-", help="[default: standard output]")
-encoding_errors = click.option(
-    "--encoding-errors",
-    type=click.Choice(ENCODING_ERRORS),
-    help=f"What to do with bytes that do not decode.  [default: {STRICT}]",
+corpus = files("corpus")
+output = option("-o --output", "[default: standard output]", PATH, default="-")
+encoding_errors = option(
+    "--encoding-errors", f"What to do with bytes that do not decode.  [default: {STRICT}]", ENCODING_ERRORS
 )
 encoding = several(
-    click.option(
-        "--encoding",
-        default=ENCODING,
-        show_default=True,
-        metavar="NAME",
-        help="The encoding of the input files.",
-    ),
+    option("--encoding NAME", "The encoding of the input files.", default=ENCODING),
     encoding_errors,
 )
-column = click.option(
-    "--column",
-    multiple=True,
-    metavar="NAME",
-    help="Read this column of a CSV, TSV, JSON Lines or Parquet file. In a file with no header, "
+column = option(
+    "--column NAME",
+    "Read this column of a CSV, TSV, JSON Lines or Parquet file. In a file with no header, "
     "give its position, from 1. Repeatable.",
+    multiple=True,
 )
-separator = click.option(
-    "--separator", metavar="TEXT", help="What parts a table's fields, or none.  [default: as its rows show]"
-)
+separator = option("--separator TEXT", "What parts a table's fields, or none.  [default: as its rows show]")
 decoding = several(separator, encoding)
 reading = several(column, decoding)
 labelling = several(
-    click.option(
-        "--label-column",
+    option(
+        "--label-column NAME",
+        "The column of labels. Given several times, columns of 0 and 1 that are each a label.",
         multiple=True,
-        metavar="NAME",
-        help="The column of labels. Given several times, columns of 0 and 1 that are each a label.",
     ),
-    click.option(
-        "--label-separator",
-        metavar="TEXT",
-        help="What parts the labels in a cell, or none.  [default: to suit the data]",
+    option(
+        "--label-separator TEXT", "What parts the labels in a cell, or none.  [default: to suit the data]"
     ),
 )
-threads = click.option("--threads", type=int, help="[default: all available]")
-top_k = click.option(
-    "-k", type=COUNT, default=TOP_K, show_default=True, metavar="N", help="How many answers."
-)
-candidates = click.option("--candidates", type=PATH, help="Answer only with these words, one a line.")
-restrict = click.option(
-    "--restrict", type=COUNT, metavar="N", help="Answer only with the N most frequent words."
-)
-raw = click.option("--raw", is_flag=True, help="The plain path product, not corrected for subsampling.")
-phrases = click.option("--phrases", type=PATH, help="Join the phrases in this UTF-8 file while reading.")
-quiet = click.option(
-    "-q",
-    "--quiet",
-    is_flag=True,
+threads = option("--threads", "[default: all available]", int)
+top_k = option("-k", "How many answers.", COUNT, default=TOP_K)
+candidates = option("--candidates", "Answer only with these words, one a line.", PATH)
+restrict = option("--restrict", "Answer only with the N most frequent words.", COUNT)
+raw = option("--raw", "The plain path product, not corrected for subsampling.", bool)
+phrases = option("--phrases", "Join the phrases in this UTF-8 file while reading.", PATH)
+quiet = option(
+    "-q --quiet",
+    "Show only warnings and errors.",
+    bool,
     expose_value=False,
     callback=lambda _context, _option, on: silence(everything=False) if on else None,
-    help="Show only warnings and errors.",
 )
+
+
+class Table(NamedTuple):
+    """Where and how to write a command's rows."""
+
+    path: Path
+    as_json: bool
+
+    def open(
+        self, fields: Sequence[str]
+    ) -> AbstractContextManager[Callable[[Iterable[Sequence[Any]]], None]]:
+        from w2v_hs.storage.table_writer import table_writer
+
+        return table_writer(self.path, fields, self.as_json)
+
+    def write(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        with self.open(fields) as write:
+            write(rows)
+
+
+def table(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add -o and --json, which reach the command as one `Table`. The output may not be an input."""
+
+    @option("-o --output", "A .csv, .tsv or .jsonl file.  [default: standard output]", PATH, default="-")
+    @option("--json as_json", "Print JSON Lines.", bool)
+    @wraps(command)
+    def run(output: Path, as_json: bool, **chosen: Any) -> Any:
+        from w2v_hs.storage.table_writer import check_table_name
+
+        check_table_name(output, as_json)
+        values = (
+            value for given in chosen.values() for value in (given if isinstance(given, tuple) else [given])
+        )
+        refuse_inputs_as_outputs([output], *(value for value in values if isinstance(value, Path)))
+        return command(table=Table(output, as_json or ".jsonl" in output.suffixes[-2:]), **chosen)
+
+    return run

@@ -8,11 +8,14 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.messages import note, progress_bar, silence
+from w2v_hs.cli.console import note, progress_bar, silence
+from w2v_hs.cli.options import PATH, option
+from w2v_hs.errors import command_line
+from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.machine import ranks_launched
-from w2v_hs.quoting import command_line
-from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS
+from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS, given_only
 from w2v_hs.storage.streams import is_stream
+from w2v_hs.words.settings import WordSettings
 
 
 class _RunCommand(click.Command):
@@ -24,7 +27,7 @@ class _RunCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--mpi" in args or ranks_launched() > 1:
-            from w2v_hs.training.parallel.launch import form_team
+            from w2v_hs.training.team import form_team
 
             with suppress(w2v_hs.SettingsError):  # then each will say so for itself
                 if not form_team(None, mpi=True, writes_files=False).is_leader:
@@ -34,27 +37,22 @@ class _RunCommand(click.Command):
 
 def _output(help: str, required: bool = False) -> options.Decorator:
     return options.several(
-        click.option("-o", "--output", type=options.PATH, multiple=True, required=required, help=help),
-        click.option(
-            "--format", type=click.Choice(FORMATS), help="The format of every output.  [default: by suffix]"
-        ),
+        option("-o --output", help, PATH, multiple=True, required=required),
+        option("--format", "The format of every output.  [default: by suffix]", FORMATS),
     )
 
 
-_validation = click.option(
-    "--validation", type=options.PATH, help="Report the loss on this text after each epoch."
+_validation = option("--validation", "Report the loss on this text after each epoch.", PATH)
+_checkpoint_every = option(
+    "--checkpoint-every SECONDS",
+    f"Save the run to <first output>.checkpoint.  [default: {CHECKPOINT_SECONDS:g}]",
+    float,
 )
-_checkpoint_every = click.option(
-    "--checkpoint-every",
-    type=float,
-    metavar="SECONDS",
-    help=f"Save the run to <first output>.checkpoint.  [default: {CHECKPOINT_SECONDS:g}]",
-)
-_init_from = click.option("--init-from", type=options.PATH, help="Start from the vectors in this file.")
+_init_from = option("--init-from", "Start from the vectors in this file.", PATH)
 _running = options.several(
     options.threads,
     _checkpoint_every,
-    click.option("--mpi", is_flag=True, help="Train across the ranks of mpiexec."),
+    option("--mpi", "Train across the ranks of mpiexec.", bool),
     options.quiet,
 )
 
@@ -64,8 +62,8 @@ _running = options.several(
 @_output(
     ".w2v is the whole model; .txt, .vec, .bin and .npy are vectors. Repeatable.  [default: ./<corpus>.w2v]"
 )
-@options.settings()
-@click.option("--vocab", type=options.PATH, help='Use the words of this UTF-8 "word count" file.')
+@options.settings(WordSettings)
+@option("--vocab", 'Use the words of this UTF-8 "word count" file.', PATH)
 @options.phrases
 @_init_from
 @_validation
@@ -84,7 +82,7 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
     """
     outputs = output or _default_output(corpus[0], chosen["format"])
     with progress_bar() as progress:
-        model = w2v_hs.train(corpus, output=outputs, progress=progress, **options.given(chosen))
+        model = w2v_hs.train(corpus, output=outputs, progress=progress, **given_only(**chosen))
     _summarise(
         model, "--vocab" if chosen["vocab"] else "--max-vocab" if chosen["max_vocab"] else "--min-count"
     )
@@ -101,19 +99,11 @@ class _ClassifierCommand(click.Command):
 
 
 @click.command(cls=_ClassifierCommand)
-@click.argument("data", type=options.PATH, nargs=-1, required=True, callback=options.expand_patterns)
-@click.option("-o", "--output", type=options.PATH, help="[default: ./<data>.w2v]")
+@options.files("data")
+@option("-o --output", "[default: ./<data>.w2v]", PATH)
 @options.column
 @options.labelling
-@click.option("--dim", type=int, help="Numbers in a vector.  [default: to suit the data]")
-@click.option("--epochs", type=int, help="Passes over the data.  [default: to suit the data]")
-@click.option("--learning-rate", type=float, help="The starting rate.  [default: to suit the data]")
-@click.option("--min-count", type=int, help="Drop rarer words.  [default: 1, or 2 for a large vocabulary]")
-@options.settings("max_vocab", "seed")
-@click.option(
-    "--tokenizer", type=click.Choice(["whitespace", "words"]), help="[default: words for raw prose]"
-)
-@click.option("--lowercase/--no-lowercase", default=None, help="[default: on for raw prose]")
+@options.settings(LabelSettings)
 @options.phrases
 @_init_from
 @_validation
@@ -134,18 +124,18 @@ def train_classifier(data: tuple[Path, ...], output: Path | None, **chosen: Any)
     """
     output = output or _default_output(data[0], None)
     with progress_bar() as progress:
-        model = w2v_hs.train_classifier(data, output=output, progress=progress, **options.given(chosen))
+        model = w2v_hs.train_classifier(data, output=output, progress=progress, **given_only(**chosen))
     _summarise(model, "--max-vocab" if chosen["max_vocab"] else "--min-count")
 
 
 @click.command(cls=_RunCommand)
-@click.argument("checkpoint", type=options.PATH)
-@click.argument("corpus", type=options.PATH, nargs=-1, callback=options.expand_patterns)
+@click.argument("checkpoint", type=PATH)
+@options.files("corpus", required=False)
 @_output("[default: the run's outputs]")
 @_validation
 @options.column
 @options.separator
-@click.option("--encoding", metavar="NAME", help="The encoding of the input files.  [default: the run's]")
+@option("--encoding NAME", "The encoding of the input files.  [default: the run's]")
 @options.encoding_errors
 @_running
 def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
@@ -158,7 +148,7 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
       w2v-hs resume corpus.w2v.checkpoint
     """
     with progress_bar() as progress:
-        model = w2v_hs.resume(checkpoint, corpus or None, progress=progress, **options.given(chosen))
+        model = w2v_hs.resume(checkpoint, corpus or None, progress=progress, **given_only(**chosen))
     _summarise(model, "the vocabulary")
 
 
@@ -166,13 +156,11 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 @options.model
 @options.corpus
 @_output("The new model, which may be MODEL itself. Repeatable.", required=True)
-@click.option(
-    "--epochs",
-    type=int,
-    help="0 only adds the new words.  [default: the model's, or fewer for a little new item data]",
+@option(
+    "--epochs", "0 only adds the new words.  [default: the model's, or fewer for a little new item data]", int
 )
-@click.option("--learning-rate", type=float, help="[default: the model's]")
-@click.option("--min-count", type=int, help="For a new word, in the new text.  [default: the model's]")
+@option("--learning-rate", "[default: the model's]", float)
+@option("--min-count", "For a new word, in the new text.  [default: the model's]", int)
 @_validation
 @options.reading
 @_running
@@ -184,7 +172,7 @@ def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
       w2v-hs update shop.w2v today.txt -o shop.w2v
     """
     with progress_bar() as progress:
-        updated = w2v_hs.update(model, corpus, progress=progress, **options.given(chosen))
+        updated = w2v_hs.update(model, corpus, progress=progress, **given_only(**chosen))
     event = next(event for event in reversed(updated.history) if event["phase"] == "update")
     drift = (
         f" Paths are {event['drift']:.1%} longer than in a fresh Huffman tree." if "drift" in event else ""
@@ -208,7 +196,7 @@ def _default_output(corpus: Path, format: str | None) -> Path:
     return output
 
 
-def _summarise(model: "w2v_hs.Model", dropper: str) -> None:
+def _summarise(model: "w2v_hs.Model | w2v_hs.Classifier", dropper: str) -> None:
     summary = model.summary
     assert summary is not None
     unlearnt = summary.words_without_context

@@ -10,9 +10,9 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.messages import say
-from w2v_hs.cli.tables import Table, table
-from w2v_hs.settings import FORMATS, STRICT, Settings
+from w2v_hs.cli.console import say
+from w2v_hs.cli.options import COUNT, PATH, Table, option, table
+from w2v_hs.settings import FORMATS, STRICT, Settings, given_only
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
@@ -20,12 +20,10 @@ _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 @click.command()
 @options.model
 @options.output
-@click.option("--format", type=click.Choice(FORMATS), help="[default: by suffix, or text]")
-@click.option("--top", type=options.COUNT, metavar="N", help="Only the N most frequent words.")
-@click.option(
-    "--subwords", is_flag=True, help="Fit character n-gram vectors first, as train --subwords does."
-)
-@click.option("--replace-spaces", is_flag=True, help="Write _ for a space in a word.")
+@option("--format", "[default: by suffix, or text]", FORMATS)
+@option("--top", "Only the N most frequent words.", COUNT)
+@option("--subwords", "Fit character n-gram vectors first, as train --subwords does.", bool)
+@option("--replace-spaces", "Write _ for a space in a word.", bool)
 @options.encoding
 def export(model: Path, output: Path, encoding: str, encoding_errors: str | None, **chosen: Any) -> None:
     """Write the vectors for other tools, or convert theirs.
@@ -38,14 +36,15 @@ def export(model: Path, output: Path, encoding: str, encoding_errors: str | None
     from w2v_hs.storage.exports import Output
 
     Output.of(output, chosen["format"]).check([model])
-    w2v_hs.load(model, encoding=encoding, encoding_errors=encoding_errors or STRICT).save(output, **chosen)
+    loaded = w2v_hs.load(model, encoding=encoding, encoding_errors=encoding_errors or STRICT)
+    loaded.save(output, **options.fit_to(loaded, chosen, ["subwords"]))
 
 
 @click.command()
 @options.model
 @click.argument("queries", metavar="[WORD]...", nargs=-1)
 @options.top_k
-@click.option("--all", "every_word", is_flag=True, help="Answer for every word.")
+@option("--all every_word", "Answer for every word.", bool)
 @options.candidates
 @options.restrict
 @options.decoding
@@ -131,8 +130,8 @@ def similarity(model: Path, a: str, b: str, table: Table) -> None:
 
 @click.command()
 @options.model
-@click.option("-k", type=options.COUNT, required=True, metavar="N", help="How many classes.")
-@click.option("--seed", type=int, default=Settings.seed, show_default=True)
+@option("-k", "How many classes.", COUNT, required=True)
+@option("--seed", "", int, default=Settings.seed)
 @table
 def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     """Group the words by k-means: "word class" lines.
@@ -146,3 +145,25 @@ def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     write_list(
         table.path, ("word", "class"), w2v_hs.load(model).clusters(k, seed=seed).items(), table.as_json
     )
+
+
+@click.command()
+@options.model
+@options.corpus
+@option(
+    "-o --output", "A .npy, .txt, .tsv, .csv or .jsonl file.  [default: standard output]", PATH, default="-"
+)
+@options.reading
+@options.threads
+@options.quiet
+def embed(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
+    """Write a vector for each line or row.
+
+    It is the mean of the words' vectors, in which frequent words count less. Row n is always line n.
+
+    \b
+    Example:
+      w2v-hs embed corpus.w2v reviews.csv --column text -o reviews.npy
+    """
+    options.refuse_inputs_as_outputs([chosen["output"]], model)
+    w2v_hs.load(model).embed(corpus, **given_only(**chosen))

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from w2v_hs.kernels.batch import MEAN, SEPARATE, Batch
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.merge import HotRows, tick
-from w2v_hs.kernels.rows import DECAY_PERIOD, Rows, prefetch_row, shrink_row
+from w2v_hs.kernels.layouts import MEAN, SEPARATE, Windowed
+from w2v_hs.kernels.rows import DECAY_PERIOD, HotRows, Rows, prefetch_row, shrink_row, tick
 from w2v_hs.kernels.simd import part, prefetch
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, pool_inputs, update_tile
 
 
 @kernel
 def learn(
-    rows: Rows, hot: HotRows, batch: Batch, first: int, last: int, rate: float, slope: float
+    rows: Rows, hot: HotRows, batch: Windowed, first: int, last: int, rate: float, slope: float
 ) -> tuple[float, int, int]:
     """Train on examples first to last, example i at rate + slope * i. At rate 0, only measure.
 
@@ -36,7 +35,7 @@ def learn(
 
 
 @kernel
-def pool_examples(rows: Rows, batch: Batch, chosen: np.ndarray, hidden: np.ndarray) -> None:
+def pool_examples(rows: Rows, batch: Windowed, chosen: np.ndarray, hidden: np.ndarray) -> None:
     """Set the padded row hidden[n] to the pooled inputs of example chosen[n]."""
     for n in range(len(chosen)):
         i = chosen[n]
@@ -45,7 +44,7 @@ def pool_examples(rows: Rows, batch: Batch, chosen: np.ndarray, hidden: np.ndarr
 
 
 @helper
-def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: float) -> np.float32:
+def _learn_example(rows: Rows, batch: Windowed, i: int, path: np.ndarray, rate: float) -> np.float32:
     """Usually one tile. Many inputs or a very long path take several."""
     begin = np.int64(batch.columns.begins[np.uint64(i)])
     end = begin + batch.columns.sizes[np.uint64(i)]
@@ -64,7 +63,7 @@ def _learn_example(rows: Rows, batch: Batch, i: int, path: np.ndarray, rate: flo
 
 
 @helper
-def _tile(batch: Batch, i: int, begin: int, count: int, steps: np.ndarray) -> Tile:
+def _tile(batch: Windowed, i: int, begin: int, count: int, steps: np.ndarray) -> Tile:
     inputs, gap = part(batch.columns.inputs, begin, begin + count), batch.columns.gaps[np.uint64(i)] - begin
     scale = np.float32(1) / np.float32(max(1, count) if batch.pooling == MEAN else 1)
     size = np.int64(count) if batch.pooling == SEPARATE else 1  # one type, whichever branch is taken
@@ -72,12 +71,12 @@ def _tile(batch: Batch, i: int, begin: int, count: int, steps: np.ndarray) -> Ti
 
 
 @helper
-def _skip(batch: Batch, i: int) -> int:
+def _skip(batch: Windowed, i: int) -> int:
     return batch.paths.skips[np.uint32(batch.columns.draws[np.uint64(i)])]
 
 
 @helper
-def _path_bounds(batch: Batch, i: int, least_skip: int) -> tuple[int, int]:
+def _path_bounds(batch: Windowed, i: int, least_skip: int) -> tuple[int, int]:
     offsets = batch.paths.offsets
     key = np.uint32(batch.keys[np.uint64(i)])
     end = offsets[key + np.uint32(1)]
@@ -94,7 +93,7 @@ def _decay(rows: Rows, tile: Tile, decay: tuple[float, float], rate: float) -> N
 
 
 @helper
-def _prefetch(rows: Rows, batch: Batch, i: int) -> None:
+def _prefetch(rows: Rows, batch: Windowed, i: int) -> None:
     """Start the chain of loads that later examples need: a path's offset, then its steps. And an input."""
     offsets, steps, _, _ = batch.paths
     prefetch(offsets, batch.keys[np.uint64(i + 6)])

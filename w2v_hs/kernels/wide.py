@@ -10,10 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from w2v_hs.kernels.batch import Bags
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.merge import HotRows, tick
-from w2v_hs.kernels.rows import DECAY_PERIOD, Rows, aligned_zeros, prefetch_row, shrink_row
+from w2v_hs.kernels.layouts import Bags
+from w2v_hs.kernels.rows import DECAY_PERIOD, HotRows, Rows, aligned_zeros, prefetch_row, shrink_row, tick
 from w2v_hs.kernels.simd import LANES, part
 from w2v_hs.kernels.tile import STEP_PADDING, WeightedTile, Workspace, apply_errors, find_logits, pool_inputs
 

@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
 
-from w2v_hs.kernels.constants import CharacterKind
+from w2v_hs.kernels.layouts import CharacterKind
 from w2v_hs.settings import Settings
 
+Phrase = tuple[str, ...]
 PHRASE_JOINER = "_"
+SPELLING_RULES = 2  # a model of format 1 has 1, and goes on reading text as it was trained to
 _JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
 _PARTING = re.compile(r"[\s␣␛\ufeff]")
 _INVISIBLES = "\u2060\u200e\u200f"  # the word joiner, and the marks of writing direction
@@ -34,15 +35,9 @@ class Spelling:
 
     tokenizer: str = Settings.tokenizer
     lowercase: bool = Settings.lowercase
-    rules: int = Settings.spelling_rules
+    rules: int = SPELLING_RULES
     are_ids: bool = field(default=False, compare=False)
     """True if the words are ids, whose blanks `as_one_token` may have respelt."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(
-            settings.tokenizer, settings.lowercase, settings.spelling_rules, settings.preset == "items"
-        )
 
     @property
     def folds(self) -> bool:
@@ -90,3 +85,12 @@ class Spelling:
         yield self.fold(query)
         yield self.fold(as_one_token(query))
         yield PHRASE_JOINER.join(self.split(query))
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What makes a token."""
+
+    spelling: Spelling = Spelling()
+    phrases: Sequence[Phrase] = ()
+    collapse_repeats: bool = False

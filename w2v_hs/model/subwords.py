@@ -10,7 +10,6 @@ import numpy as np
 
 from w2v_hs.settings import ENCODING
 
-SUBWORD_ARRAYS = "subword_keys", "subword_vectors"
 KEY_BITS = 37  # which leaves a 64-bit number room for a word's number too
 _FNV_START, _FNV_PRIME = 2166136261, 16777619
 _LONGEST = 100
@@ -68,7 +67,7 @@ class Subwords:
 
     @classmethod
     def of(cls, ngrams: Ngrams, keys: np.ndarray, matrix: np.ndarray) -> Self:
-        return cls(ngrams, dict(zip(SUBWORD_ARRAYS, (keys, matrix), strict=True)))
+        return cls(ngrams, {"subword_keys": keys, "subword_vectors": matrix})
 
     @property
     def keys(self) -> np.ndarray:

@@ -1,130 +1,159 @@
-"""Everything that a model file holds."""
+"""What every kind of trained model holds, and how a kind declares its own arrays."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from w2v_hs.model.spelling import PHRASE_JOINER, Spelling
-from w2v_hs.model.subwords import Ngrams, Subwords
+from w2v_hs.model.spelling import PHRASE_JOINER, SPELLING_RULES, Phrase, Rules, Spelling
+from w2v_hs.model.subwords import Subwords
 from w2v_hs.model.vectors import Vectors, WordIndex
-from w2v_hs.model.vocabulary import Vocabulary, keep_probabilities, pack, unpack
-from w2v_hs.settings import Settings
-from w2v_hs.trees.label_tree import LabelTree
-from w2v_hs.trees.tree import Tree
+from w2v_hs.model.vocabulary import Vocabulary, pack, unpack
+from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
 from w2v_hs.version import __version__
 
-Phrase = tuple[str, ...]
 Event = dict[str, Any]
-UPDATE_ARRAYS = "anchors", "news"  # only while an update is under way
+Sizes = Mapping[str, int]
+_Held = TypeVar("_Held")
+
+
+class Array(Generic[_Held]):
+    """An attribute that is one of a model's stored arrays. docs/model-format.md lists them.
+
+    Each length in `shape` is a number or a name in the model's `sizes`. Any other name allows any length.
+    `check` says whether an array from a file makes sense.
+    """
+
+    def __init__(
+        self,
+        dtype: str,
+        *shape: str | int,
+        check: Callable[[np.ndarray, Sizes], object] = lambda *_: True,
+        optional: bool = False,
+        name: str = "",
+    ) -> None:
+        self.dtype, self.shape, self.check, self.optional, self.name = dtype, shape, check, optional, name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = self.name or name
+
+    def __get__(self, model: "Trained", owner: type) -> _Held:
+        return cast(
+            _Held, None if self.optional and self.name not in model.arrays else model.arrays[self.name]
+        )
+
+    def __set__(self, model: "Trained", array: _Held) -> None:
+        """Only a model that is being made or trained may be changed."""
+        arrays = cast(dict[str, Any], model.arrays)
+        arrays.pop(self.name, None) if array is None else arrays.update({self.name: array})
+
+
+Stored, MaybeStored = Array[np.ndarray], Array[np.ndarray | None]
+
+
+def word_list(name: str, size: str | None = None) -> Array[np.ndarray]:
+    """Declare an array of words, which must be UTF-8, and none of which is empty or unfinished."""
+
+    def check(packed: np.ndarray, sizes: Sizes) -> bool:
+        text = "\0" + str(packed.data, "utf-8")
+        return (
+            text.endswith("\0") and "\0\0" not in text and (not size or text.count("\0") - 1 == sizes[size])
+        )
+
+    return Array("|u1", "bytes", check=check, name=name)
+
+
+def are_counts(counts: np.ndarray, _: Sizes) -> bool:
+    return bool(len(counts) > 1 and counts.min() > 0 and counts.sum(dtype=float) <= MAX_TOTAL_COUNT)
 
 
 @dataclass
-class TrainedModel:
-    """Named arrays with the settings and history that made them. docs/model-format.md lists them.
+class Trained:
+    """A kind of model is a subclass. A loaded model reads and checks an array when it is first used."""
 
-    A loaded model's `arrays` reads and checks each array only when it is first used.
-    """
+    KIND: ClassVar[str]
+    SETTINGS: ClassVar[type[Settings]]
 
-    arrays: Mapping[str, np.ndarray]
     settings: Settings
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     history: list[Event] = field(default_factory=list)
     run: dict[str, Any] | None = None
     """In a checkpoint, where the run stopped."""
     made_by: str = __version__
     """The release that last trained it."""
+    spelling_rules: int = SPELLING_RULES
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(unpack(self.arrays["words"]), self.arrays["counts"])
+    packed_words = word_list("words", "words")
+    packed_phrases = word_list("phrases")
+    counts = Stored("<i8", "words", check=are_counts)
+    learnt = Stored("|b1", "words")
+    """Whether each word has been in an example. The others' vectors are still random."""
+    word_vectors = Stored("<f4", "words", "dim")
+    node_vectors = Stored("<f4", "nodes", "dim")
+    """The rows that the word vectors are trained against."""
 
-    @cached_property
-    def tree(self) -> Tree | None:
-        return Tree(self.arrays["tree"]) if "tree" in self.arrays else None
+    @classmethod
+    def declared(cls) -> dict[str, Array]:
+        attributes = (value for own in reversed(cls.__mro__) for value in vars(own).values())
+        return {array.name: array for array in attributes if isinstance(array, Array)}
 
-    @property
-    def is_classifier(self) -> bool:
-        return self.settings.labels != "none"
+    def sizes(self, lengths: Sizes) -> Sizes:
+        """The lengths that its arrays must agree on, given how long each one is."""
+        return {"words": lengths["counts"], "dim": self.settings.dim}
 
-    @cached_property
-    def labels(self) -> list[str]:
-        """A classifier's, in the order of its tree's leaves."""
-        return unpack(self.arrays["labels"])
-
-    @cached_property
-    def label_tree(self) -> LabelTree:
-        return LabelTree(self.arrays["label_tree"])
-
-    @property
-    def word_vectors(self) -> np.ndarray:
-        return self.arrays["word_vectors"]
-
-    @property
-    def node_vectors(self) -> np.ndarray:
-        """A row for each inner node, or each word under negative sampling, or each child of a label tree."""
-        return self.arrays["node_vectors"]
-
-    @property
-    def learnt(self) -> np.ndarray:
-        """Whether each word has had a context. The others' vectors are still random."""
-        return self.arrays["learnt"]
-
-    @cached_property
-    def phrases(self) -> list[Phrase]:
-        return [tuple(phrase.split(" ")) for phrase in unpack(self.arrays["phrases"])]
+    def set_words(self, vocabulary: Vocabulary, phrases: Sequence[Phrase]) -> None:
+        self.packed_words, self.counts = pack(vocabulary.words), vocabulary.counts
+        self.packed_phrases, self.learnt = pack(list(map(" ".join, phrases))), np.zeros(len(vocabulary), bool)
 
     @property
     def spelling(self) -> Spelling:
-        return Spelling.of(self.settings)
+        return Spelling(self.settings.tokenizer, self.settings.lowercase, self.spelling_rules)
 
-    @cached_property
-    def keep(self) -> np.ndarray:
-        return keep_probabilities(self.arrays["counts"], self.settings.sample)
+    @property
+    def rules(self) -> Rules:
+        phrases = unpack(self.packed_phrases) if "phrases" in self.arrays else []
+        return Rules(self.spelling, [tuple(phrase.split(" ")) for phrase in phrases])
 
     @cached_property
     def index(self) -> WordIndex:
         """All the words, learnt or not."""
-        return WordIndex(self.vocabulary.words, self.spelling)
+        return WordIndex(unpack(self.packed_words), self.spelling)
 
     @cached_property
     def vectors(self) -> Vectors:
-        """The learnt words and their vectors."""
-        if "blended_vectors" in self.arrays:
-            return self.learnt_rows(
-                "blended_vectors", Subwords(Ngrams(), self.arrays) if "subword_keys" in self.arrays else None
-            )
-        return self.plain_vectors
+        """The learnt words, and the vectors that users query."""
+        return self.learnt_rows(self.word_vectors)
 
-    @cached_property
-    def plain_vectors(self) -> Vectors:
-        """As the tree knows them, with nothing of their spelling or their contexts blended in."""
-        return self.learnt_rows("word_vectors", None)
-
-    @property
-    def before_spelling(self) -> str:
-        """The name of the vectors that have their contexts blended in, if any do, but not their spelling."""
-        name = "unspelled_vectors" if "subword_keys" in self.arrays else "blended_vectors"
-        return name if name in self.arrays else "word_vectors"
-
-    def learnt_rows(self, name: str, subwords: Subwords | None) -> Vectors:
+    def learnt_rows(self, matrix: np.ndarray, subwords: Subwords | None = None) -> Vectors:
         if self.learnt.all():
-            return Vectors(self.index, self.arrays[name], subwords)
-        words = list(compress(self.vocabulary.words, self.learnt))
-        return Vectors(WordIndex(words, self.spelling, self.index), self.arrays[name][self.learnt], subwords)
+            return Vectors(self.index, matrix, subwords, self.counts, self.rules)
+        index = WordIndex(list(compress(self.index.words, self.learnt)), self.spelling, self.index)
+        return Vectors(index, matrix[self.learnt], subwords, self.counts[self.learnt], self.rules)
 
     def finished(self) -> Self:
         """Fit to share: without the run's paths, or the unused phrases that may hold rare tokens."""
-        used = [phrase for phrase in self.phrases if PHRASE_JOINER.join(phrase) in self.index.numbers]
-        arrays = {name: self.arrays[name] for name in self.arrays if name not in UPDATE_ARRAYS}
-        return replace(self, arrays={**arrays, "phrases": _pack_phrases(used)}, run=None)
+        model = replace(self, arrays=dict(self.arrays), run=None)
+        used = (phrase for phrase in self.rules.phrases if PHRASE_JOINER.join(phrase) in self.index.numbers)
+        model.packed_phrases = pack(list(map(" ".join, used)))
+        return model
 
-
-def vocabulary_arrays(vocabulary: Vocabulary, phrases: list[Phrase]) -> dict[str, np.ndarray]:
-    return {"words": pack(vocabulary.words), "counts": vocabulary.counts, "phrases": _pack_phrases(phrases)}
-
-
-def _pack_phrases(phrases: list[Phrase]) -> np.ndarray:
-    return pack([" ".join(phrase) for phrase in phrases])
+    def describe(self) -> dict[str, Any]:
+        """What `info` shows, by section."""
+        vocabulary = {
+            "words": int(self.learnt.sum()),
+            "words_without_context": int((~self.learnt).sum()),
+            "tokens": int(self.counts.sum()),
+            "lowest_count": int(self.counts.min()),
+            "phrases": len(self.rules.phrases),
+        }
+        facts = {
+            "model": {"made_by": self.made_by},
+            "vocabulary": vocabulary,
+            "settings": asdict(self.settings),
+        }
+        if self.run is not None:
+            facts["checkpoint"] = {name: self.run.get(name) for name in ("step", "chunk", "chunks")}
+        return facts | {"history": [dict(event) for event in self.history]}

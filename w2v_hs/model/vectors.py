@@ -13,7 +13,7 @@ import numpy as np
 
 from w2v_hs.errors import DataError, UnknownWordError
 from w2v_hs.matrices import inverse_norms, unit
-from w2v_hs.model.spelling import Spelling, as_written
+from w2v_hs.model.spelling import Rules, Spelling, as_written
 from w2v_hs.model.subwords import Subwords
 from w2v_hs.settings import MAX_TOKEN_BYTES
 
@@ -141,6 +141,9 @@ class Vectors:
     index: WordIndex
     matrix: np.ndarray
     subwords: Subwords | None = None
+    counts: np.ndarray | None = None
+    """Another tool's vectors have none."""
+    rules: Rules = field(default_factory=Rules)
 
     @property
     def words(self) -> list[str]:
@@ -171,6 +174,11 @@ class Vectors:
             return self
         index = WordIndex([*self.words, *(unknown[n] for n in kept)], self.index.spelling)
         return Vectors(index, np.concatenate([self.matrix, spelled[kept]]))
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """The counts or, without any, those that Zipf's law gives to words in order of frequency."""
+        return 1 / np.arange(1, len(self.words) + 1) if self.counts is None else self.counts
 
     @cached_property
     def inverse_norms(self) -> np.ndarray:

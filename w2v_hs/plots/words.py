@@ -12,8 +12,8 @@ from w2v_hs.matrices import product, unit
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
 from w2v_hs.settings import StrPath
-from w2v_hs.similarity.nearest import nearest
 from w2v_hs.storage.table_writer import write_table
+from w2v_hs.vectors.neighbours import nearest
 
 MAX_WORDS = 500
 _SCALING_ROUNDS = 200

@@ -14,8 +14,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from w2v_hs.machine import thread_count
-from w2v_hs.parallel import map_ahead
+from w2v_hs.machine import map_ahead, thread_count
 
 _ALIGNMENT = 64  # .npy headers are a multiple of this, so an aligned member has aligned data
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and of the extra fields
@@ -47,7 +46,7 @@ def write_array(stream: IO[bytes], array: np.ndarray) -> None:
         stream.write(np.ascontiguousarray(array[start : start + rows]).view(np.uint8).ravel().data)
 
 
-class Member(NamedTuple):
+class Entry(NamedTuple):
     """Where an array lies in the file, and what it looks like."""
 
     dtype: np.dtype
@@ -123,12 +122,12 @@ def _digest(entries: Iterable[zipfile.ZipInfo]) -> str:
     return "".join(f"{entry.CRC:08x}" for entry in entries)
 
 
-def _locate(file: IO[bytes], entry: zipfile.ZipInfo) -> Member:
+def _locate(file: IO[bytes], entry: zipfile.ZipInfo) -> Entry:
     file.seek(entry.header_offset)
     start = file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), os.SEEK_CUR)
     np.lib.format.read_magic(file)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-    member = Member(dtype, shape, "F" if fortran_order else "C", start, file.tell() - start, entry.CRC)
+    member = Entry(dtype, shape, "F" if fortran_order else "C", start, file.tell() - start, entry.CRC)
     if member.size != entry.file_size or start + member.size > os.fstat(file.fileno()).st_size:
         raise ValueError("An array's shape disagrees with its size.")
     return member

@@ -1,4 +1,4 @@
-"""fastText's own model file, in versions 11 and 12. docs/subwords.md says what carries over.
+"""fastText's own model file, in versions 11 and 12.
 
 It holds settings, a dictionary, the input matrix and the output matrix. The input matrix has a row for
 each word and then for each bucket of n-grams, and a word's vector is the mean of its own row and theirs.
@@ -15,13 +15,12 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.machine import memory_size, thread_count
+from w2v_hs.machine import map_ahead, memory_size, thread_count
 from w2v_hs.matrices import is_finite
 from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.parallel import map_ahead
 from w2v_hs.settings import MAX_DIM, MAX_VOCABULARY
-from w2v_hs.storage.compression import Pieces
+from w2v_hs.storage.inputs import Pieces
 from w2v_hs.storage.outputs import create
 
 _MAGIC = struct.pack("<i", 793712314)
@@ -147,12 +146,12 @@ def _ngram_sums(subwords: Subwords, words: list[bytes]) -> Iterator[tuple[slice,
     return map_ahead(add_up, range(0, len(words), _WORDS_AT_ONCE), thread_count())
 
 
-def write_fasttext(vectors: Vectors, counts: np.ndarray | None, path: Path, mode: int) -> None:
+def write_fasttext(vectors: Vectors, path: Path, mode: int) -> None:
     """Each word's own row is whatever makes the mean come out as our vector. The output matrix is zeros."""
     subwords, (n_words, dim) = _in_buckets(vectors.subwords), vectors.matrix.shape
     ngrams = subwords.ngrams if subwords else Ngrams(0, 0)
     words = [word.encode(ngrams.encoding, "replace") for word in vectors.words]
-    counts = np.arange(n_words, 0, -1) if counts is None else counts
+    counts = np.arange(n_words, 0, -1) if vectors.counts is None else vectors.counts
     header = _Header(
         _MAGIC, 12, dim, 5, 5, 1, 5, 1, _NEGATIVE_SAMPLING, _SKIPGRAM, ngrams.buckets, *ngrams[:2], 100, 1e-4
     )

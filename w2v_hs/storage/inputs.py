@@ -1,5 +1,8 @@
 """Opening what users give us: files, archives and pipes."""
 
+import bz2
+import gzip
+import io
 import lzma
 import re
 import sys
@@ -8,12 +11,11 @@ import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
-from w2v_hs.storage.compression import COMPRESSORS, decompressed
-from w2v_hs.storage.decoding import Encoding, count_lines, utf8_pieces
+from w2v_hs.storage.reader import Reader, count_lines, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 Content = TypeVar("Content")
@@ -39,6 +41,9 @@ _HIDDEN = re.compile(
     r"(?s)\..*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS|_(common_)?metadata|_(committed|started)_.*"
 )
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {".bz2": bz2.BZ2Decompressor, ".xz": lzma.LZMADecompressor}
+_PIECE_BYTES = 1 << 18
 
 
 class Member(NamedTuple):
@@ -152,7 +157,49 @@ def whole_lines(name: str, pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int
         yield b"".join([*unfinished, b"\n"]), line
 
 
-def line_batches(member: Member, encoding: Encoding) -> Iterator[list[str]]:
+def line_batches(member: Member, reader: Reader) -> Iterator[list[str]]:
     """The lines that are not blank, as soon as they arrive, so that a program can wait for their answers."""
-    for text, _ in whole_lines(member.name, utf8_pieces(member.name, member.pieces(prompt=True), encoding)):
+    for text, _ in whole_lines(member.name, utf8_pieces(member.name, member.pieces(prompt=True), reader)):
         yield [*filter(None, map(str.strip, text.decode().split("\n")))]
+
+
+def decompressed(file: io.BufferedReader, suffix: str) -> Any:
+    """A stream of the file's content, or the file itself if the suffix names no compression."""
+    if suffix not in COMPRESSORS:
+        return file
+    if not file.peek(1):
+        raise EOFError("it is empty")
+    if suffix == ".gz":
+        return gzip.open(file)
+    return io.BufferedReader(Pieces(_every_stream(file, _DECOMPRESSORS[suffix])))
+
+
+def _every_stream(file: IO[bytes], start_stream: Callable[[], Any]) -> Iterator[bytes]:
+    decompressor = None
+    while packed := file.read(_PIECE_BYTES):
+        while decompressor or (packed := packed.lstrip(b"\0")):  # NULs may pad the streams
+            decompressor = decompressor or start_stream()
+            yield decompressor.decompress(packed, _PIECE_BYTES)
+            packed = b""
+            if decompressor.eof:
+                packed, decompressor = decompressor.unused_data, None
+            elif decompressor.needs_input:
+                break
+    if decompressor:
+        raise EOFError("it ends in the middle of a stream")
+
+
+class Pieces(io.RawIOBase):
+    """Pieces of bytes as a stream."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._rest = filter(None, pieces), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size

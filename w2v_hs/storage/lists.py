@@ -11,20 +11,17 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.model.spelling import Spelling
-from w2v_hs.model.trained import Phrase
+from w2v_hs.model.spelling import Phrase, Spelling
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.settings import MAX_TOKEN_BYTES, MAX_TOTAL_COUNT
-from w2v_hs.storage.decoding import Encoding
 from w2v_hs.storage.inputs import line_batches, open_members
 from w2v_hs.storage.outputs import create
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.table_writer import check_table_name, from_csv_cell, table_suffix, write_table
-from w2v_hs.storage.tables.cells import texts_of
 from w2v_hs.storage.tables.delimited import Delimited
 from w2v_hs.storage.tables.layout import Fits
 from w2v_hs.storage.tables.opening import open_table, table_format
-from w2v_hs.storage.tables.table import Table
+from w2v_hs.storage.tables.table import Table, texts_of
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +32,7 @@ _FIGURE = re.compile(r"[-+]?[0-9][-+.,0-9eE ]*")
 
 def _read_rows(path: Path, fits: Fits) -> Iterator[Row]:
     """The rows of a file that `write_table` or `write_list` may have written, without their empty fields."""
-    reader = Reader(encoding=Encoding(is_fixed=True))
+    reader = Reader(is_fixed=True)
     for member in open_members(path):
         format = table_format(member, reader)
         if format in (None, "csv") or not table_suffix(path):
@@ -165,7 +162,7 @@ def read_words(path: Path, reader: Reader) -> list[str]:
     words: list[str] = []
     for member in open_members(path):
         if not (format := table_format(member, replace(reader, by_row=True))):
-            words += chain.from_iterable(line_batches(member, reader.encoding))
+            words += chain.from_iterable(line_batches(member, reader))
             continue
         table, unmark = open_table(member, reader), from_csv_cell if format == "csv" else str
         if len(table.header) > 1:

@@ -2,9 +2,9 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +12,17 @@ import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.matrices import is_finite
-from w2v_hs.model.subwords import SUBWORD_ARRAYS, Ngrams, Subwords
-from w2v_hs.model.trained import Event, TrainedModel
+from w2v_hs.model.subwords import Ngrams, Subwords
+from w2v_hs.model.trained import Array, Sizes, Trained
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import pack, unpack
-from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
 from w2v_hs.storage.archive import Archive, digest_of, write_archive
 from w2v_hs.storage.inputs import plain_name, reading
 from w2v_hs.storage.outputs import ANYONE, create
 from w2v_hs.storage.streams import real_path
-from w2v_hs.trees.label_tree import LabelTree
-from w2v_hs.trees.tree import Tree
 
 FORMAT, VERSION = "w2v-hs", 3
 _MANIFEST = "manifest"
-_Shapes = dict[str, tuple[str, tuple[int, ...]]]
 
 
 @dataclass
@@ -55,15 +51,16 @@ class Origin:
 
 
 def save_model(
-    content: TrainedModel | Vectors, path: Path, mode: int = ANYONE, origin: Origin | None = None
+    content: Trained | Vectors, path: Path, mode: int = ANYONE, origin: Origin | None = None
 ) -> None:
     manifest: dict[str, Any] = {"format": FORMAT, "version": VERSION}
-    if isinstance(content, TrainedModel):
-        manifest |= {"settings": asdict(content.settings), "history": content.history, "run": content.run}
-        manifest["made_by"], arrays = content.made_by, dict(content.arrays)
+    if isinstance(content, Trained):
+        manifest |= {own.name: getattr(content, own.name) for own in fields(content) if own.name != "arrays"}
+        manifest |= {"kind": content.KIND, "settings": asdict(content.settings)}
+        arrays = {name: content.arrays[name] for name in content.declared() if name in content.arrays}
     else:
         arrays, subwords = {"words": pack(content.words), "word_vectors": content.matrix}, content.subwords
-        arrays |= {name: subwords.arrays[name] for name in SUBWORD_ARRAYS} if subwords else {}
+        arrays |= {"subword_keys": subwords.keys, "subword_vectors": subwords.matrix} if subwords else {}
         manifest |= {"settings": None, "ngrams": subwords and subwords.ngrams._asdict()}
     arrays = {_MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays}
     with create(path, mode, lambda: origin.check_unchanged(path) if origin else None) as file:
@@ -84,15 +81,14 @@ def is_model_file(path: Path) -> bool:
     return start.startswith(b"PK") and f"{_MANIFEST}.npy".encode() in start
 
 
-def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel | Vectors, Origin]:
+def load_model(path: Path, kinds: Iterable[type[Trained]], mapped: bool) -> tuple[Trained | Vectors, Origin]:
     if plain_name(path) != path:
         raise DataError(f"{path} is compressed, and a model is read in parts. Unpack it first.")
     with reading(path):
         path.open("rb").close()
     try:
         archive = Archive(path, mapped)
-        origin = Origin(str(real_path(path)), archive.digest)
-        arrays = _CheckedArrays(path, archive)
+        arrays, origin = _CheckedArrays(path, archive), Origin(str(real_path(path)), archive.digest)
         manifest = json.loads(arrays[_MANIFEST].tobytes())
         if manifest["version"] > VERSION:
             raise DataError(
@@ -101,81 +97,56 @@ def load_model(path: Path, mapped: bool = False) -> tuple[TrainedModel | Vectors
             )
         if manifest["settings"] is None:
             return _vectors_only(arrays, manifest["ngrams"]), origin
-        settings = Settings(**{"spelling_rules": manifest["version"]} | manifest["settings"])
-        arrays.check_shapes(_model_shapes(arrays, settings))
-        history = [dict(event) for event in manifest["history"]]
-        run, made_by = manifest["run"], manifest.get("made_by", "0.1.0")
-        if run is not None and manifest["version"] == 1:
-            run = _upgrade_run(run, history, "anchors" in arrays)
-        if run is not None and manifest["version"] == 2 and run["labelling"]:
-            column, separator = run["labelling"]  # its labels were among the tokens, whose order it summed
-            run |= {"labelling": [[column] if column else [], separator], "order_digests": []}
-        return TrainedModel(arrays, settings, history, run, str(made_by)), origin
+        manifest = _upgraded(manifest) if manifest["version"] < VERSION else manifest
+        (kind,) = (kind for kind in kinds if manifest["kind"] == kind.KIND)
+        stored = _fields_among(kind, manifest)
+        stored["settings"] = kind.SETTINGS(**_fields_among(kind.SETTINGS, manifest["settings"]))
+        stored["history"] = list(map(dict, manifest["history"]))
+        model = kind(arrays=arrays, **stored)
+        arrays.declare(kind.declared(), model.sizes(arrays.lengths))
+        return model, origin
     except (DataError, MemoryError):
         raise
     except Exception as error:  # the zip, npy and JSON parsers each raise many kinds on damaged bytes
         raise DataError(f"{path} is damaged, cut short, or not a w2v-hs model.") from error
 
 
+def _fields_among(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    return {own.name: stored[own.name] for own in fields(kind) if own.name in stored}
+
+
 def _vectors_only(arrays: "_CheckedArrays", stored_ngrams: dict[str, Any] | None) -> Vectors:
-    n_words, dim = arrays.members["word_vectors"].shape
-    ngrams = Ngrams(**stored_ngrams).checked() if stored_ngrams else None
-    arrays.check_shapes(
-        {"word_vectors": ("<f4", (n_words, dim))} | (_subword_shapes(arrays, dim, ngrams) if ngrams else {})
-    )
+    n_words, dim = arrays.entries["word_vectors"].shape
+    declared = {name: Trained.declared()[name] for name in ("words", "word_vectors")}
+    if ngrams := Ngrams(**stored_ngrams).checked() if stored_ngrams else None:
+        n_keys = 0 if ngrams.buckets else arrays.lengths["subword_keys"]
+        declared["subword_keys"] = Array("<i8", n_keys)
+        declared["subword_vectors"] = Array("<f4" if ngrams.buckets else "<f2", ngrams.buckets or n_keys, dim)
+    arrays.declare(declared, {"words": n_words, "dim": dim})
     return Vectors(
-        WordIndex(unpack(arrays["words"])),
-        arrays["word_vectors"],
-        Subwords(ngrams, arrays) if ngrams else None,
+        WordIndex(unpack(arrays["words"])), arrays["word_vectors"], ngrams and Subwords(ngrams, arrays)
     )
 
 
-def _model_shapes(arrays: "_CheckedArrays", settings: Settings) -> _Shapes:
-    n_words, has_tree, dim = arrays.members["counts"].shape[0], settings.objective == "hs", settings.dim
-    shapes: _Shapes = {
-        "phrases": ("|u1", arrays.members["phrases"].shape[:1]),
-        "counts": ("<i8", (max(n_words, 2),)),
-        "learnt": ("|b1", (n_words,)),
-        "word_vectors": ("<f4", (n_words, dim)),
-        "node_vectors": ("<f4", (n_words - has_tree, dim)),
-    }
-    if settings.labels != "none":
-        return shapes | _classifier_shapes(arrays, n_words, dim)
-    if has_tree:
-        shapes["tree"] = "<i4", (n_words - 1, 2)
-    if "anchors" in arrays:
-        n_rows = 2 * n_words - has_tree
-        shapes |= {"anchors": ("<f4", (n_rows, dim)), "news": ("<f4", (n_rows,))}
-    shapes |= {
-        name: ("<f4", (n_words, dim)) for name in ("blended_vectors", "unspelled_vectors") if name in arrays
-    }
-    return shapes | (_subword_shapes(arrays, dim, Ngrams()) if "subword_keys" in arrays else {})
-
-
-def _classifier_shapes(arrays: "_CheckedArrays", n_words: int, dim: int) -> _Shapes:
-    n_labels, n_starts = (max(2, arrays.members[name].shape[0]) for name in ("label_counts", "label_tree"))
-    n_children = n_labels + n_starts - 2
-    return {
-        "labels": ("|u1", arrays.members["labels"].shape[:1]),
-        "label_counts": ("<i8", (n_labels,)),
-        "label_tree": ("<i4", (n_starts,)),
-        "node_vectors": ("<f4", (n_children, dim)),
-        "sharpness": ("<f4", (1,)),
-        "priors": ("<f4", (n_children,)),
-        "word_weights": ("<f4", (n_words,)),
-    }
-
-
-def _subword_shapes(arrays: "_CheckedArrays", dim: int, ngrams: Ngrams) -> _Shapes:
-    n_keys = 0 if ngrams.buckets else arrays.members["subword_keys"].shape[0]
-    matrix = ("<f4", (ngrams.buckets, dim)) if ngrams.buckets else ("<f2", (n_keys, dim))
-    return {"subword_keys": ("<i8", (n_keys,)), "subword_vectors": matrix}
-
-
-def _upgrade_run(run: dict[str, Any], history: list[Event], has_anchors: bool) -> dict[str, Any]:
-    """Each stage of format 1 is two steps: a pilot and its regrouping, or an epoch and its validation."""
-    step, warm_start = 2 * run.pop("stage"), all(event["phase"] != "init-from" for event in history)
-    return run | {"step": step, "warm_start": warm_start, "settle": has_anchors and run["epochs"] > 0}
+def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 keep a model's kind and the facts of its data among its settings."""
+    settings, run = manifest["settings"], manifest["run"]
+    labels = settings.get("labels", "none")
+    kind = "labels" if labels != "none" else "items" if settings.get("preset") == "items" else "words"
+    if run is not None:
+        if manifest["version"] == 1:  # a stage was two steps, such as an epoch and its validation
+            run["step"] = 2 * run.pop("stage")
+        label_column, _ = run.get("labelling") or (None, None)
+        run["reader"] = {name: run[name] for name in ("encoding", "encoding_errors") if name in run}
+        run["reader"] |= {"column": run.get("columns"), "aside": [label_column] if label_column else []}
+        if kind == "labels":  # the labels were among the tokens whose order was summed
+            run["order_digests"] = []
+    facts = {"made_by": "0.1.0", "spelling_rules": 1, "kind": kind, "multi_label": labels == "several"}
+    return (
+        facts
+        | {name: settings[name] for name in ("spelling_rules", "label_separator") if name in settings}
+        | manifest
+    )
 
 
 class _CheckedArrays(Mapping[str, np.ndarray]):
@@ -183,17 +154,18 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
 
     def __init__(self, path: Path, archive: Archive) -> None:
         self._path, self._archive = path, archive
-        self.members = {name: member for name, member in archive.members.items() if name != _MANIFEST}
+        self.entries = {name: entry for name, entry in archive.members.items() if name != _MANIFEST}
+        self.lengths = {name: entry.shape[0] for name, entry in self.entries.items()}
         self._arrays: dict[str, np.ndarray] = {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.members)
+        return iter(self.entries)
 
     def __len__(self) -> int:
-        return len(self.members)
+        return len(self.entries)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.members
+        return name in self.entries
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._arrays:
@@ -208,25 +180,22 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
         """A pickle holds the arrays themselves, and needs no file."""
         return dict, (dict(self),)
 
-    def check_shapes(self, expected: _Shapes) -> None:
-        expected = expected | {"words": ("|u1", self.members["words"].shape[:1])}
-        for name in expected.keys() | self.members.keys():
-            if (self.members[name].dtype.str, self.members[name].shape) != expected[name]:
+    def declare(self, declared: dict[str, Array], sizes: Sizes) -> None:
+        """Check now that the file has just these arrays, in their shapes, and their content later."""
+        self._declared, self._sizes = declared, sizes
+        for name in self.entries.keys() | {name for name, array in declared.items() if not array.optional}:
+            array, entry = declared[name], self.entries[name]
+            lengths = zip(array.shape, entry.shape, strict=True)
+            shape = tuple(sizes.get(size, own) if isinstance(size, str) else size for size, own in lengths)
+            if (entry.dtype.str, entry.shape) != (array.dtype, shape):
                 raise self._fault(name)
 
     def _makes_sense(self, name: str, array: np.ndarray) -> bool:
-        checks: dict[str, Callable[[], object]] = {
-            "words": lambda: _count_words(array) == self.members["word_vectors"].shape[0],
-            "phrases": lambda: _count_words(array) >= 0,
-            "counts": lambda: array.min() > 0 and array.sum(dtype=float) <= MAX_TOTAL_COUNT,
-            "tree": lambda: Tree(array).is_valid(),
-            "labels": lambda: _count_words(array) == self.members["label_counts"].shape[0],
-            "label_counts": lambda: array.min() > 0,
-            "label_tree": lambda: LabelTree(array).is_valid(self.members["priors"].shape[0]),
-        }
         if array.dtype == np.float32 and array.size:
             return is_finite(np.atleast_2d(array))
-        return name not in checks or bool(checks[name]())
+        with suppress(UnicodeDecodeError):
+            return name == _MANIFEST or bool(self._declared[name].check(array, self._sizes))
+        return False
 
     def _fault(self, name: str) -> DataError:
         with suppress(OSError, zipfile.BadZipFile):
@@ -238,12 +207,3 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
             f"{self._path} was overwritten after it was loaded, before its {name} array had been read. "
             "Load it again. To replace a model that is in use, copy the new one beside it and rename that."
         )
-
-
-def _count_words(packed: np.ndarray) -> int:
-    """How many words there are, or -1 if they are not UTF-8 or one is empty or unfinished."""
-    try:
-        text = "\0" + str(packed.data, "utf-8")
-    except UnicodeDecodeError:
-        return -1
-    return text.count("\0") - 1 if text.endswith("\0") and "\0\0" not in text else -1

@@ -1,11 +1,20 @@
-"""How to read a user's files: the options that every command with an input shares."""
+"""How to read a user's files: the options that all commands share, and the way from bytes to checked text."""
 
-from dataclasses import dataclass, field
-from typing import Self, TypedDict
+import codecs
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import TypedDict
 
-from w2v_hs.errors import SettingsError
-from w2v_hs.settings import ENCODING, STRICT, Columns
-from w2v_hs.storage.decoding import Encoding
+import numpy as np
+
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, Columns, check_choice
+
+# Bad bytes decode to a NUL, which no text holds, so that one search finds both and gives the line.
+_BAD_BYTES = "\0\ud800"
+codecs.register_error("w2v_hs.mark", lambda error: (_BAD_BYTES, error.end))
 
 
 class Decoding(TypedDict, total=False):
@@ -24,27 +33,31 @@ class Reading(Decoding, total=False):
 
 @dataclass(frozen=True)
 class Reader:
-    columns: tuple[str, ...] = ()
-    """The columns that hold the text, by name or by position."""
+    column: Columns = None
     separator: str | None = None
-    encoding: Encoding = field(default_factory=Encoding)
-    aside: tuple[str, ...] = ()
+    encoding: str = ENCODING
+    encoding_errors: str = STRICT
+    aside: Sequence[str] = ()
     """Further columns that are carried beside the text, such as its labels."""
     by_row: bool = False
     """True if each row gets an answer, so that a header must never be taken for a row or the reverse."""
+    is_fixed: bool = False
+    """True for a file that is always UTF-8, whatever the options say."""
 
-    @classmethod
-    def of(
-        cls,
-        column: Columns = None,
-        separator: str | None = None,
-        encoding: str = ENCODING,
-        encoding_errors: str = STRICT,
-    ) -> Self:
-        if separator is not None and (not separator or set(separator) & set('"\r\n')):
+    def __post_init__(self) -> None:
+        check_choice("encoding_errors", self.encoding_errors, ENCODING_ERRORS)
+        if self.separator is not None and (not self.separator or set(self.separator) & set('"\r\n')):
             raise SettingsError("--separator cannot be empty, or hold a quote or a line break.")
-        separator = "\t" if separator in ("tab", "\\t") else separator
-        return cls(column_names(column), separator, Encoding(encoding, encoding_errors))
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise SettingsError(f"--encoding {self.encoding} is not a text encoding. Try utf-16.") from None
+        object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that hold the text, by name or by position."""
+        return column_names(self.column)
 
 
 def column_names(given: Columns) -> tuple[str, ...]:
@@ -53,3 +66,60 @@ def column_names(given: Columns) -> tuple[str, ...]:
     if any(str(name).isdecimal() and not int(name) for name in names):
         raise SettingsError("Columns are counted from 1.")
     return tuple(map(str, names))
+
+
+def utf8_pieces(name: str, pieces: Iterable[bytes], reader: Reader) -> Iterator[bytes]:
+    """The pieces as valid UTF-8 in whole characters, with plain newlines and no byte order marks."""
+    line, column, after_return = 1, 0, False
+    for text, characters in _transcoded(name, pieces, reader):
+        if after_return or b"\r" in text:
+            text = text.removeprefix(b"\n" * after_return)
+            text, after_return = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), text.endswith(b"\r")
+        good = text.partition(b"\0")[0]
+        line += count_lines(good)
+        if (start := good.rfind(b"\n") + 1) or len(good) < len(text):
+            column, characters = 0 if start else column, len(good[start:].decode())
+        column += characters
+        if len(good) < len(text):
+            fault = _explain(text.startswith(_BAD_BYTES.encode(errors="surrogatepass"), len(good)), reader)
+            raise DataError(f"{name}, line {line:,}, column {column + 1:,}: {fault}")
+        # Files that were joined have a mark in the middle.
+        yield text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text
+
+
+def count_lines(text: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
+def _transcoded(name: str, pieces: Iterable[bytes], reader: Reader) -> Iterator[tuple[bytes, int]]:
+    """Pieces of UTF-8, each with its length in characters. Valid UTF-8 is checked but not encoded again."""
+    decoder = codecs.getincrementaldecoder(reader.encoding)(reader.encoding_errors)
+    for piece in chain(pieces, [b""]):
+        state = decoder.getstate()
+        try:
+            text = decoder.decode(piece, final=not piece)
+        except UnicodeError as error:
+            if "BOM" in str(error):
+                raise DataError(
+                    f"{name} has no byte order mark. Try --encoding {reader.encoding}-le."
+                ) from error
+            decoder.setstate(state)
+            decoder.errors = "w2v_hs.mark"
+            text = decoder.decode(piece, final=not piece)
+        if reader.encoding == ENCODING and decoder.errors == STRICT:
+            yield (state[0] + piece).removesuffix(decoder.getstate()[0]), len(text)
+        elif text:
+            yield text.encode(errors="surrogatepass"), len(text)
+
+
+def _explain(bad_bytes: bool, reader: Reader) -> str:
+    if not bad_bytes:
+        advice = "save it as UTF-8" if reader.is_fixed else "give --encoding utf-16-le"
+        return f"a NUL character, which no text holds. Remove it or, if the file is UTF-16, {advice}."
+    if reader.is_fixed:
+        return f"not {ENCODING} text. Save it as UTF-8."
+    return (
+        f"not {reader.encoding} text. Name its encoding with --encoding (such as utf-16, cp1252 or gb18030). "
+        "If only a few bytes are bad, add --encoding-errors replace."
+    )

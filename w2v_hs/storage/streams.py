@@ -12,8 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from w2v_hs.errors import DataError
-from w2v_hs.quoting import printable
+from w2v_hs.errors import DataError, printable
 
 STANDARD_STREAM = Path("-")
 _MAX_LINKS = 40

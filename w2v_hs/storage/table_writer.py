@@ -9,12 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from w2v_hs.errors import SettingsError
-from w2v_hs.quoting import printable
+from w2v_hs.errors import SettingsError, printable
 from w2v_hs.storage.inputs import plain_name
 from w2v_hs.storage.outputs import create
 
-Row = Sequence[Any]
+_Row = Sequence[Any]
 
 _BATCH_ROWS = 2000
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*[-=+@\t\r]")  # a number is none
@@ -42,9 +41,9 @@ def check_table_name(path: Path, as_json: bool = False) -> None:
 
 
 @contextmanager
-def open_table(
+def table_writer(
     path: Path, fields: Sequence[str], as_json: bool = False, quoting: bool = False
-) -> Iterator[Callable[[Iterable[Row]], None]]:
+) -> Iterator[Callable[[Iterable[_Row]], None]]:
     """A function that writes rows. A pipe's reader gets them at once, and a file appears at the end.
 
     A tab-separated word that starts with a quote is itself quoted in a .tsv file, or with `quoting`.
@@ -56,7 +55,7 @@ def open_table(
             file.write(f"\ufeff{','.join(fields)}\n".encode())
         encode = json.JSONEncoder(ensure_ascii=file.isatty()).encode
 
-        def write(rows: Iterable[Row]) -> None:
+        def write(rows: Iterable[_Row]) -> None:
             remaining, header = iter(rows), [fields]
             while batch := list(islice(remaining, _BATCH_ROWS)):
                 if as_json or suffix == ".jsonl":
@@ -76,9 +75,9 @@ def open_table(
 
 
 def write_table(
-    path: Path, fields: Sequence[str], rows: Iterable[Row], as_json: bool = False, quoting: bool = False
+    path: Path, fields: Sequence[str], rows: Iterable[_Row], as_json: bool = False, quoting: bool = False
 ) -> None:
-    with open_table(path, fields, as_json, quoting) as write:
+    with table_writer(path, fields, as_json, quoting) as write:
         write(rows)
 
 

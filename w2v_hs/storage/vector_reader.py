@@ -3,57 +3,67 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from w2v_hs.errors import DataError
+from w2v_hs.machine import map_ahead, thread_count
+from w2v_hs.matrices import is_finite
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, STRICT
-from w2v_hs.storage.binary_vectors import binary_rows
-from w2v_hs.storage.decoding import Encoding, utf8_pieces
 from w2v_hs.storage.fasttext import is_fasttext, read_fasttext
 from w2v_hs.storage.inputs import Member, is_compressed, read_one
-from w2v_hs.storage.text_vectors import BLOCK_BYTES, Rows, TextRows, count_numbers
+from w2v_hs.storage.reader import Reader, utf8_pieces
 
 _log = logging.getLogger(__name__)
 _HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t]*(\r\n|\r|\n|$)")
 _CUT_WORD_BYTES = 40  # the C tool and its forks cut no shorter word
+_BLOCK_BYTES = 1 << 21  # far more than the longest row within the limits
+_NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_BLANKS = b" \t\r"
+
+_Rows = tuple[list[bytes], np.ndarray]
+_TEXT = rb"(?:[\x01-\x7f]|[\xc2-\xf4][\x80-\xbf]+)"
+_TEXT_THEN_SPACE = re.compile(_TEXT + rb"*? ")
+_WILD, _DOUBT = 48, 4  # powers of two
 
 
-def read_vectors(path: Path, encoding: Encoding) -> Vectors:
-    """The format is told from the content. `encoding` is that of the words."""
+def read_vectors(path: Path, reader: Reader) -> Vectors:
+    """The format is told from the content. The reader's encoding is that of the words."""
     size = path.stat().st_size if path.is_file() and not is_compressed(path) else None
-    return read_one(path, lambda member: _read(member, encoding, size))
+    return read_one(path, lambda member: _read(member, reader, size))
 
 
-def _read(member: Member, encoding: Encoding, size: int | None) -> Vectors:
-    name, blocks = member.name, member.pieces(BLOCK_BYTES)
+def _read(member: Member, reader: Reader, size: int | None) -> Vectors:
+    name, blocks = member.name, member.pieces(_BLOCK_BYTES)
     if is_fasttext(member.start):
-        raw_words, matrix, subwords = read_fasttext(name, blocks, size, encoding.name)
+        raw_words, matrix, subwords = read_fasttext(name, blocks, size, reader.encoding)
         if b"" in raw_words:  # fastText can take one from pretrained vectors, but no text holds it
             matrix = np.delete(matrix, raw_words.index(b""), axis=0)
             raw_words.remove(b"")
         return replace(
-            _without_repeats(name, _decode_words(name, raw_words, encoding), matrix), subwords=subwords
+            _without_repeats(name, _decode_words(name, raw_words, reader), matrix), subwords=subwords
         )
-    if not "0 \n".encode(encoding.name).endswith(b"0 \n"):  # such as UTF-16, whose numbers need decoding too
-        blocks, encoding = utf8_pieces(name, blocks, encoding), Encoding()
+    if not "0 \n".encode(reader.encoding).endswith(
+        b"0 \n"
+    ):  # such as UTF-16, whose numbers need decoding too
+        blocks, reader = utf8_pieces(name, blocks, reader), Reader()
     start = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise DataError(f"{name} is UTF-16 text. Convert it with: w2v-hs export --encoding utf-16")
     if header := _HEADER.match(start):
         expected, dim, body = int(header[1]), int(header[2]), start[header.end() :]
     else:
-        expected, dim, body = None, count_numbers(start), start
+        expected, dim, body = None, _count_numbers(start), start
     _check_size(name, expected, dim, size)
     if expected is not None and _is_binary(body, dim):
-        rows = binary_rows(name, body, blocks, expected, dim)
+        rows = _binary_rows(name, body, blocks, expected, dim)
     else:
-        rows = TextRows(name, dim, header[3] if header else None).read(chain([body], blocks))
+        rows = _TextRows(name, dim, header[3] if header else None).read(chain([body], blocks))
     words, matrix = _collect(name, rows, dim)
     # GloVe adds a row for unknown words, and leaves it out of its header.
     if expected not in (None, len(words), len(words) - (words[-1:] == [b"<unk>"])):
@@ -62,7 +72,7 @@ def _read(member: Member, encoding: Encoding, size: int | None) -> Vectors:
         raise DataError(f"{name} holds no vectors.")
     if len(words) > 2 and all(word.endswith((b" ", b"\t")) for word in words):  # a wide separator
         words = [word.rstrip(b" \t") for word in words]
-    return _without_repeats(name, _decode_words(name, words, encoding), matrix)
+    return _without_repeats(name, _decode_words(name, words, reader), matrix)
 
 
 def _check_size(name: str, expected: int | None, dim: int, size: int | None) -> None:
@@ -80,7 +90,7 @@ def _check_size(name: str, expected: int | None, dim: int, size: int | None) -> 
 
 def _is_binary(body: bytes, dim: int) -> bool:
     """Text has a first row of numbers, or at least of what a botched number is made of."""
-    if count_numbers(body) >= max(2, dim):
+    if _count_numbers(body) >= max(2, dim):
         return False
     return not re.match(
         rb"\s*[^\0\n]*?[ \t][-+.,0-9eEnaif \t]{%d,}([\r\n]|$)" % min(3, dim),
@@ -88,7 +98,7 @@ def _is_binary(body: bytes, dim: int) -> bool:
     )
 
 
-def _collect(name: str, parts: Iterable[Rows], dim: int) -> Rows:
+def _collect(name: str, parts: Iterable[_Rows], dim: int) -> _Rows:
     words: list[bytes] = []
     matrix = np.empty((0, dim), np.float32)
     for new_words, rows in parts:
@@ -100,21 +110,21 @@ def _collect(name: str, parts: Iterable[Rows], dim: int) -> Rows:
     return words, matrix
 
 
-def _decode_words(name: str, raw_words: list[bytes], encoding: Encoding) -> list[str]:
+def _decode_words(name: str, raw_words: list[bytes], reader: Reader) -> list[str]:
     """The C tool cuts long words at a byte limit, even within a character. Such words may load."""
     words = [
-        raw.decode(encoding.name, "replace" if encoding.errors == STRICT else encoding.errors)
+        raw.decode(reader.encoding, "replace" if reader.encoding_errors == STRICT else reader.encoding_errors)
         for raw in raw_words
     ]
     wide = [row for row, word in enumerate(words) if not word.isascii() or not word or "\0" in word]
     if empty := [row for row in wide if not words[row] or "\0" in words[row]]:
         raise DataError(f"{name}, row {empty[0] + 1:,}: expected a word; found {raw_words[empty[0]][:40]!r}.")
-    if encoding.errors != STRICT:
+    if reader.encoding_errors != STRICT:
         return words
     broken = [
         row
         for row in wide
-        if "\ufffd" in words[row] and words[row].encode(encoding.name, "replace") != raw_words[row]
+        if "\ufffd" in words[row] and words[row].encode(reader.encoding, "replace") != raw_words[row]
     ]
     # Any other may be in another encoding. Two such could merge, and many are no accident.
     odd = [row for row in broken if len(raw_words[row]) < _CUT_WORD_BYTES or "\ufffd" in words[row][:-1]]
@@ -124,7 +134,7 @@ def _decode_words(name: str, raw_words: list[bytes], encoding: Encoding) -> list
     ):
         row = odd[0]
         raise DataError(
-            f"{name}, row {row + 1:,}: the word {raw_words[row][:40]!r} is not {encoding.name} text. "
+            f"{name}, row {row + 1:,}: the word {raw_words[row][:40]!r} is not {reader.encoding} text. "
             "Convert the file with w2v-hs export, and either --encoding NAME or --encoding-errors replace."
         )
     if broken:
@@ -145,3 +155,148 @@ def _without_repeats(name: str, words: list[str], matrix: np.ndarray) -> Vectors
         first_rows = sorted({word: row for row, word in reversed(list(enumerate(words)))}.values())
         return Vectors(WordIndex([words[row] for row in first_rows]), matrix[first_rows])
     return Vectors(index, matrix)
+
+
+def _count_numbers(text: bytes) -> int:
+    """How many numbers end the first line, not counting its word."""
+    line = re.split(rb"\n|\r(?! )", text.lstrip(b"\r\n")[:_BLOCK_BYTES], maxsplit=1)[0].rstrip(_BLANKS)
+    _, tab, after_tab = line.partition(b"\t")
+    fields = re.split(rb"[ \t]+", tab + after_tab if b" " in after_tab and b"\t" not in after_tab else line)
+    return sum(1 for _ in takewhile(_NUMBER.fullmatch, fields[:0:-1]))
+
+
+@dataclass
+class _TextRows:
+    name: str
+    dim: int
+    header_end: bytes | None
+    """The line ending of the header, if there is one."""
+
+    def read(self, blocks: Iterator[bytes]) -> Iterator[_Rows]:
+        return map_ahead(self._parse, self._whole_lines(blocks), thread_count())
+
+    def _whole_lines(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, np.ndarray, int]]:
+        """Pieces of text, each with its lines' bounds and the number of its first line."""
+        rest, line, newline = b"", 1 if self.header_end is None else 2, None
+        for block in chain(blocks, [None]):
+            newline = newline or (b"\r" if block and b"\n" not in block and b"\r" in block else b"\n")
+            text = rest + (newline if block is None else block)
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(newline))
+            starts = np.concatenate([[0], ends + 1])
+            yield text, np.stack([starts[:-1], ends], axis=1), line
+            rest, line = text[starts[-1] :], line + len(ends)
+            if len(rest) > _BLOCK_BYTES:
+                raise DataError(f"{self.name}, line {line:,}: too long to be a word and {self.dim} numbers.")
+
+    def _parse(self, piece: tuple[bytes, np.ndarray, int]) -> _Rows:
+        from w2v_hs.storage.decimals import parse_rows
+
+        text, bounds, first_line = piece
+        filled = np.flatnonzero([bool(text[start:end].strip(_BLANKS)) for start, end in bounds.tolist()])
+        if self.header_end == b"\n" and len(filled) and filled[-1] >= len(filled):
+            # gensim writes a word that begins with a line break in just this way.
+            blank = first_line + (filled != np.arange(len(filled))).argmax()
+            raise DataError(
+                f"{self.name}, line {blank:,}: a blank line, or a word with a line break. Remove it."
+            )
+        fitting = filled[: len(text) // (2 * self.dim)]  # past these, some line must be short
+        spans = bounds[fitting]
+        rows = np.empty((len(fitting), self.dim), np.float32)
+        good = parse_rows(np.frombuffer(text, np.uint8), spans, rows)
+        words = [
+            text[start:end]
+            for start, end in takewhile(lambda span: _is_word(text, *span), spans[:good].tolist())
+        ]
+        if len(words) < len(filled):
+            bad = filled[len(words)]
+            self._refuse_line(text[bounds[bad, 0] : bounds[bad, 1]], first_line + bad)
+        return words, rows
+
+    def _refuse_line(self, line: bytes, number: int) -> None:
+        fields = line.split()[1:]
+        odd = [field for field in fields if not _NUMBER.fullmatch(field) or not abs(float(field)) < 3.4e38]
+        found = repr(odd[-1][:40].decode(errors="replace")) if odd else f"{len(fields)} numbers"
+        raise DataError(
+            f"{self.name}, line {number:,}: expected a word and {self.dim} numbers; found {found}."
+        )
+
+
+def _is_word(text: bytes, start: int, end: int) -> bool:
+    """A word may hold spaces, as GloVe's ". . ." does. If it ends in a number, its row may be too long."""
+    word = text[start:end]
+    if b"\t" not in word and (b" " not in word or text[end] == ord("\t")):
+        return True
+    return not _NUMBER.fullmatch(re.split(rb"[ \t]+", word.rstrip(_BLANKS))[-1]) or len(word.split()) == 1
+
+
+def _binary_rows(
+    name: str, start: bytes, blocks: Iterator[bytes], expected: int, dim: int
+) -> Iterator[_Rows]:
+    if _holds_doubles(start, expected, dim):
+        raise DataError(f"{name} holds float64 numbers, and the word2vec binary format has float32.")
+    ending = re.match(rb"(?s)(?:[^ ]* .{%d}(\r?\n))?" % (4 * dim), start)[1] or b""  # type: ignore[index]
+    pattern = _row_pattern(4 * dim, ending)
+    rest, done = b"", 0
+    # Some writers leave out the last newline. In a file of a row or two, that has another reading.
+    for block in chain([start], blocks, [ending * (expected > 3)]):
+        rest += block
+        matches = list(iter(pattern.scanner(rest).match, None))  # type: ignore[attr-defined]
+        rows = np.frombuffer(b"".join([match[2] for match in matches]), "<f4").reshape(-1, dim)
+        for number, match in enumerate(matches if not ending else (), done + 1):
+            if _TEXT_THEN_SPACE.match(match[2]) and _word_goes_on(match):
+                raise DataError(
+                    f"{name}, row {number:,}: the word that begins {match[1][:40]!r} seems to hold a space, "
+                    "so the file has two readings. Save the vectors as text, or without such words."
+                )
+        if not is_finite(rows):
+            bad = done + 1 + np.isfinite(rows).all(axis=1).argmin()
+            raise DataError(f"{name}, row {bad:,}: expected finite numbers; found nan or inf.")
+        yield [match[1] for match in matches], rows
+        rest, done = rest[matches[-1].end() if matches else 0 :], done + len(matches)
+        if len(rest) > _BLOCK_BYTES:
+            break
+    if rest.strip():
+        raise DataError(
+            f"{name} is damaged or cut short in row {done + 1:,}, or the word there holds a space or a "
+            f"line break; the header says {expected:,} rows of {dim} numbers."
+        )
+
+
+def _row_pattern(size: int, ending: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"([^ \n]*) (.{%d})%b" % (size, ending), re.DOTALL)
+
+
+def _word_goes_on(row: re.Match[bytes]) -> bool:
+    """Whether the numbers are as believable if they start after a later space.
+
+    With no newline to end a row, only this shows that a word holds a space. Floats that are read from the
+    wrong byte have wild exponents, and a space in a float's top byte makes it tiny.
+    """
+    text, size, at = row.string, len(row[2]), row.start(2)
+    here = _wildness(row[2])
+    while later := _TEXT_THEN_SPACE.match(text, at, row.end(2)):
+        at = later.end()
+        if here > _WILD or _wildness(text[at : at + size]) <= here + _DOUBT:
+            return True
+    return False
+
+
+def _wildness(numbers: bytes, kind: str = "<f4") -> float:
+    """By how many powers of two the strangest number differs from a typical one."""
+    with np.errstate(all="ignore"):
+        values = np.frombuffer(numbers, kind, len(numbers) // np.dtype(kind).itemsize)
+        return float(
+            np.nan_to_num(np.abs(np.log2(np.abs(values[values != 0])) + 2), nan=np.inf).max(initial=0)
+        )
+
+
+def _holds_doubles(start: bytes, expected: int, dim: int) -> bool:
+    """Whether the first rows read well with 8 bytes for a number, and not with 4."""
+
+    def reads_well(size: int) -> bool:
+        row = re.compile(rb"\s*%b+? (.{%d})(?:\s*\Z)?" % (_TEXT, size * dim), re.DOTALL)
+        rows = list(iter(row.scanner(start[: 40 * (size * dim + 100)]).match, None))  # type: ignore[attr-defined]
+        whole = len(rows) >= 10 or (len(rows) == expected and rows[-1].end() == len(start))
+        return whole and all(_wildness(found[1], f"<f{size}") <= _WILD for found in rows[:10])
+
+    return reads_well(8) and not reads_well(4)

@@ -1,1 +1,1 @@
-"""Runs: a plan of steps, the examples that they learn from, and the workers that share them."""
+"""Runs of any kind of model: a plan of steps, the threads and ranks that share it, and checkpoints."""

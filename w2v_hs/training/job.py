@@ -2,32 +2,56 @@
 
 import logging
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from w2v_hs.corpus.blocks import Source
-from w2v_hs.corpus.encoded import EncodedCorpus
-from w2v_hs.corpus.labels import open_labelled
-from w2v_hs.corpus.sources import Corpus, open_source
-from w2v_hs.corpus.spool import Spool
-from w2v_hs.corpus.tokens import Rules
+import numpy as np
+
 from w2v_hs.errors import DataError
-from w2v_hs.model.trained import TrainedModel
-from w2v_hs.progress import Callback, unfailing
-from w2v_hs.storage.exports import Output
-from w2v_hs.storage.vector_writer import check_words
-from w2v_hs.training.checkpoints import Checkpoints
-from w2v_hs.training.outputs import checkpoint_path, reserved_outputs, write_outputs
-from w2v_hs.training.parallel.team import Team
-from w2v_hs.training.reading import CountedCorpus
-from w2v_hs.training.run import Run
-from w2v_hs.training.steps import plan_steps
-from w2v_hs.training.trainer import Start, Trainer
+from w2v_hs.learning import Parameters
+from w2v_hs.model.spelling import Rules
+from w2v_hs.model.trained import Trained
+from w2v_hs.model.vectors import Vectors
+from w2v_hs.progress import Callback, ignore, unfailing
+from w2v_hs.storage.exports import Output, Outputs, check_words, parse_outputs
+from w2v_hs.storage.reader import Reading
+from w2v_hs.text.blocks import Source
+from w2v_hs.text.counting import Census
+from w2v_hs.text.sources import open_source
+from w2v_hs.text.spool import EncodedCorpus, Spool
+from w2v_hs.text.tokens import TokenStream, report_overlong
+from w2v_hs.training.merging import count_workers
+from w2v_hs.training.outputs import reserved_outputs, write_outputs
+from w2v_hs.training.run import Checkpoints, Position, Run
+from w2v_hs.training.team import Team, form_team
+from w2v_hs.training.trainer import Start, Step, Trainer
 
 _log = logging.getLogger(__name__)
+
+_BLOCK_NUMBERS = 1 << 16
+
+
+class Running(Reading, total=False):
+    """output: a file or several. The run then writes checkpoints, and Ctrl-C raises `Interrupted`.
+    format: that of every output, if not the one that its suffix names.
+    validation: held-out data, whose loss is reported after each epoch.
+    column, separator, encoding, encoding_errors: how to read the files.
+    threads, mpi: who shares the work.
+    checkpoint_every: in seconds.
+    progress: called with a `Progress` many times a second, from this thread.
+    """
+
+    output: Outputs
+    format: str | None
+    validation: Any
+    threads: int | None
+    mpi: bool
+    checkpoint_every: float | None
+    progress: Callback
 
 
 @dataclass
@@ -47,87 +71,112 @@ class Summary:
     outputs: list[Output] = field(default_factory=list)
 
 
-class Job(ExitStack):
-    """Entering it checks every path. Then `read` the corpus, make a `Start` from it, and `train`."""
+class Job(ABC):
+    """A kind of model subclasses this, to say how its data is read and what its steps are."""
 
-    def __init__(
-        self,
-        run: Run,
-        corpus: Corpus,
-        validation: Corpus | None,
-        others: list[Path],
-        team: Team,
-        progress: Callback,
-        labels: tuple[Any, Any] = (None, None),
-    ) -> None:
-        """`others` are further files that the run reads. They are no part of the corpus."""
-        super().__init__()
-        self.team, self.summary = team, Summary(outputs=list(run.outputs))
-        self._progress, self._began = unfailing(progress), time.perf_counter()
-        left_out = [*map(Path, run.left_out), *others]
-        opened: list[Any] = [
-            open_source
-            if run.labelling is None
-            else partial(open_labelled, labelling=run.labelling, labels=own)
-            for own in labels
-        ]
-        self._held_out = None if validation is None else opened[1](validation, run.reader, left_out)
+    def __init__(self, data: Any, others: list[Path], running: Running, run: Run | None = None) -> None:
+        """`others` are further files that the run reads. The keywords replace those of any earlier `run`."""
+        given: dict[str, Any] = {name: value for name, value in running.items() if value is not None}
+        run, self._data, self._others, self._validation = run or Run(), data, others, given.get("validation")
+        self.run = replace(
+            run,
+            outputs=parse_outputs(given.get("output"), given.get("format")) or run.outputs,
+            reader=replace(
+                run.reader, **{name: given[name] for name in given.keys() & Reading.__annotations__}
+            ),
+            **{name: given[name] for name in given.keys() & {"threads", "checkpoint_every"}},
+        )
+        self.team = form_team(self.run.threads, given.get("mpi", False), bool(self.run.outputs))
+        self.summary, self._progress = (
+            Summary(outputs=[*self.run.outputs]),
+            unfailing(given.get("progress", ignore)),
+        )
+        self._cleanup, self._began = ExitStack(), time.perf_counter()
+
+    def open(self, data: Any, left_out: list[Path], is_held_out: bool) -> Source:
+        return open_source(data, self.run.reader, left_out)
+
+    @abstractmethod
+    def read_as(self, model: Any, source: Any) -> EncodedCorpus:
+        """Read a source with a model's own rules and vocabulary."""
+
+    @abstractmethod
+    def plan(self, model: Any, corpus: Any, held_out: Any) -> list[Step]:
+        """Every step of the run. A checkpoint holds a position in this list, so it must not vary."""
+
+    def hot_rows(self, n_nodes: int) -> int:
+        """How many of the busiest rows each thread is to have its own copy of."""
+        return 2048
+
+    def complete(self, begin: Callable[[], Start]) -> Any:
+        """Check every path, then `begin`, train and write. Returns the finished model."""
+        with self.team.together(), self._cleanup:
+            self._open_files()
+            return self._train(begin())
+
+    def resumed(self, checkpoint: Trained, position: Position) -> Start:
+        corpus = self.read_as(checkpoint, self.source)
+        before, now = self.run.order_digests, self.team.gather(corpus.order_digest)
+        if corpus.counts_digest != self.run.counts_digest or (len(before) == len(now) and before != now):
+            raise DataError(
+                f"The text of {self.source.name} is not what this run began with. Give the original corpus, "
+                "or use w2v-hs update to train the checkpoint on new text."
+            )
+        model = replace(checkpoint, arrays=dict(checkpoint.arrays), history=[*checkpoint.history])
+        start = self.allocate(model, corpus, len(checkpoint.node_vectors))
+        start.parameters.load(checkpoint)
+        return start._replace(position=position)
+
+    def read(self, source: Source, rules: Rules, keep_blank_lines: bool = False) -> "CountedCorpus":
+        """The spool goes beside the output: the temporary folder may be small, or be memory."""
+        self.team.gather(None)  # the leader may have refused a path
+        folder, began = self.run.checkpoint and self.run.checkpoint.absolute().parent, time.perf_counter()
+        spool = self._cleanup.enter_context(closing(Spool(folder, keep_blank_lines)))
+        counted = CountedCorpus(source, rules, spool, self.team, self._progress)
+        self.summary.seconds.setdefault("reading", time.perf_counter() - began)
+        return counted
+
+    def allocate(self, model: Trained, corpus: EncodedCorpus, n_nodes: int) -> Start:
+        """Give the model vectors of zeros."""
+        workers = count_workers(self.team.threads, corpus.size)
+        parameters = Parameters(
+            len(model.counts), n_nodes, model.settings.dim, workers, self.hot_rows(n_nodes)
+        )
+        model.word_vectors, model.node_vectors = parameters.word_vectors, parameters.node_vectors
+        return Start(model, parameters, corpus)
+
+    def _open_files(self) -> None:
+        run, left_out = self.run, [*map(Path, self.run.left_out), *self._others]
+        self._held_out = None if self._validation is None else self.open(self._validation, left_out, True)
         held_out_files = [*self._held_out.files] if self._held_out else []
-        self.source = opened[0](corpus, run.reader, left_out + held_out_files)
-        if team.share.of > 1 and any(own and own.location is None for own in (self.source, self._held_out)):
+        self.source = self.open(self._data, left_out + held_out_files, False)
+        if self.team.share.of > 1 and any(
+            own and own.location is None for own in (self.source, self._held_out)
+        ):
             raise DataError(
                 "Ranks cannot share a pipe or an iterable. Save the corpus where all can read it."
             )
-        self._inputs = [*self.source.files, *held_out_files, *others]
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
         self.run = replace(
             run,
-            threads=run.threads and team.threads,
+            threads=run.threads and self.team.threads,
             corpus=self.source.location,
             validation=self._held_out.location if self._held_out else None,
             left_out=sorted({str(path.absolute()) for path in left_out}),
         )
-        self._checkpoints = Checkpoints(checkpoint_path(run), self.run, team.share.of > 1)
-
-    def __enter__(self) -> Self:
+        self._checkpoints = Checkpoints(self.run, self.team.share.of > 1)
         if self.team.is_leader:
-            self.enter_context(reserved_outputs(self.run, self._inputs))
-        return self
+            self._cleanup.enter_context(
+                reserved_outputs(run, [*self.source.files, *held_out_files, *self._others])
+            )
 
-    def report(self, lines: int, found: str) -> None:
-        _log.info("Read %s: %s.", self.source.describe(lines), found)
-
-    def read(self, rules: Rules, source: Source | None = None) -> CountedCorpus:
-        """The spool goes beside the output: the temporary folder may be small, or be memory."""
-        self.team.gather(None)  # the leader may have refused a path
-        checkpoint, began = self._checkpoints.path, time.perf_counter()
-        spool = self.enter_context(
-            closing(Spool(checkpoint and checkpoint.absolute().parent, bool(self.run.labelling)))
-        )
-        counted = CountedCorpus(source or self.source, rules, spool, self.team, self._progress)
-        self.summary.seconds.setdefault("reading", time.perf_counter() - began)
-        return counted
-
-    def read_as(self, model: TrainedModel, source: Any = None) -> EncodedCorpus:
-        """Read with a model's own rules and vocabulary."""
-        counted = self.read(Rules.of(model.settings, model.phrases), source)
-        if not model.is_classifier:
-            return counted.encode(model.vocabulary.words)
-        labelled = source or self.source
-        return counted.labelled(model, labelled.labels(model.labels), labelled.n_lines, source is None)
-
-    def train(self, start: Start, **chosen: Any) -> TrainedModel:
-        """`chosen` are the fields of the run that had to wait for the corpus."""
-        team, corpus, summary = self.team, start.corpus, self.summary
-        run = replace(
-            self.run,
-            **chosen,
-            counts_digest=corpus.counts_digest,
-            order_digests=team.gather(corpus.order_digest),
-        )
+    def _train(self, start: Start) -> Trained:
+        (model, parameters, corpus, _), team, summary = start, self.team, self.summary
+        order_digests = team.gather(corpus.order_digest)
+        run = self.run = replace(self.run, counts_digest=corpus.counts_digest, order_digests=order_digests)
         for output in run.outputs:
-            check_words(start.model.vocabulary.words, output.format)
-        plan = plan_steps(run, start, self.read_as(start.model, self._held_out) if self._held_out else None)
+            check_words(model.index.words, output.format)
+        plan = self.plan(model, corpus, self._held_out and self.read_as(model, self._held_out))
         trainer = Trainer(start, run, team, self._checkpoints, self._progress)
         with self._checkpoints.stop.deferred() if run.outputs else nullcontext():
             trainer.follow(plan)
@@ -137,9 +186,55 @@ class Job(ExitStack):
             if team.is_leader and run.outputs:
                 write_outputs(model, run, self._checkpoints, trainer.checkpoint)
             # This also keeps the other ranks from dying of a signal while the leader writes.
-            summary.workers = sum(team.gather(start.parameters.n_workers))
+            summary.workers = sum(team.gather(parameters.n_workers))
         summary.tokens, summary.dropped_tokens = corpus.tokens, corpus.tokens - int(corpus.counts.sum())
         summary.words_without_context = int((~model.learnt).sum())
         summary.bytes_sent = sum(team.gather(team.bytes_sent))
         summary.seconds |= {**trainer.seconds, "total": time.perf_counter() - self._began}
         return model
+
+
+class CountedCorpus:
+    """Every token's count. Drop it after `number`, whose result takes far less memory."""
+
+    def __init__(self, source: Source, rules: Rules, spool: Spool, team: Team, progress: Callback) -> None:
+        stream = TokenStream(source, rules, team.threads, team.share)
+        self.spool, self._team, self.lexicon = spool, team, stream.lexicon
+        self.census = Census.take(stream, progress, spool)
+        if team.share.of > 1:
+            lines = sum(team.gather(self.census.lines))
+            self.census = Census.combine(
+                source.name, team.each((stream.lexicon.packed(), self.census.counts))
+            )
+            self.census.lines = lines
+        sizes = np.sum(team.gather((stream.overlong, stream.overlong_bytes, stream.bytes)), axis=0)
+        report_overlong(source.name, *sizes.tolist())
+
+    def number(self, words: list[str]) -> EncodedCorpus:
+        census, lengths = self.census, self._team.gather(len(self.spool))
+        return EncodedCorpus(
+            self.spool, self.lexicon.word_numbers(words), census.counts_of(words), census.tokens, lengths
+        )
+
+
+def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:
+    rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
+    for start in range(0, len(matrix), rows):
+        matrix[start : start + rows] = random_start(generator, matrix[start : start + rows].shape)
+
+
+def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    start = generator.random(shape, np.float32)
+    start -= 0.5
+    start *= 2 / shape[1]
+    return start
+
+
+def copy_shared(vectors: Vectors, model: Trained) -> None:
+    """Copy in the vectors of the words that both have. An exact spelling wins."""
+    folded = {model.spelling.fold(word): row for row, word in reversed(list(enumerate(vectors.words)))}
+    rows = np.array([vectors.index.numbers.get(word, folded.get(word, -1)) for word in model.index.words])
+    shared = np.flatnonzero(rows >= 0)
+    model.word_vectors[shared], model.learnt[shared] = vectors.matrix[rows[shared]], True
+    _log.info("The starting vectors cover %s of the %s words.", f"{len(shared):,}", f"{len(rows):,}")
+    model.history.append({"phase": "init-from", "words": len(shared)})

@@ -4,20 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from w2v_hs.errors import DataError
-from w2v_hs.model.trained import TrainedModel
-from w2v_hs.quoting import command_line
-from w2v_hs.storage.locks import claim, hidden_beside, release
-from w2v_hs.storage.outputs import check_writable
+from w2v_hs.errors import DataError, command_line
+from w2v_hs.model.trained import Trained
+from w2v_hs.storage.outputs import check_writable, claim, hidden_beside, release
 from w2v_hs.storage.streams import real_path, writing
-from w2v_hs.training.checkpoints import Checkpoints
-from w2v_hs.training.run import Run
-
-
-def checkpoint_path(run: Run) -> Path | None:
-    """The one that is being resumed, or else a new one beside the first output that is a file."""
-    beside = (Path(f"{output.path}.checkpoint") for output in run.outputs if not output.is_stream)
-    return run.resumed_from or next(beside, None)
+from w2v_hs.training.run import Checkpoints, Run
 
 
 @contextmanager
@@ -36,13 +27,13 @@ def reserved_outputs(run: Run, inputs: list[Path]) -> Iterator[None]:
                         "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
                     )
                 locks.callback(release, held, lock)
-        if not run.resumed_from and (path := checkpoint_path(run)):
+        if not run.resumed_from and (path := run.checkpoint):
             _check_no_checkpoint(path)
         yield
 
 
 def write_outputs(
-    model: TrainedModel, run: Run, checkpoints: Checkpoints, checkpoint: Callable[[], TrainedModel]
+    model: Trained, run: Run, checkpoints: Checkpoints, checkpoint: Callable[[], Trained]
 ) -> None:
     """Try every output, files first. If one stays unwritten, the run is kept as a checkpoint."""
     errors = []

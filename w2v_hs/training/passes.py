@@ -4,16 +4,16 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.errors import DivergedError
+from w2v_hs.learning import Examples, Totals, Worker
 from w2v_hs.settings import Settings
-from w2v_hs.training.parallel.team import Team
-from w2v_hs.training.run import Position, Totals
-from w2v_hs.training.worker import Worker
+from w2v_hs.text.spool import EncodedCorpus
+from w2v_hs.training.run import Position
+from w2v_hs.training.team import Team
 
 _CHUNK_TOKENS = 1 << 16
 _CHUNK_WORK = 1 << 27  # keeps a chunk, and so the wait after Ctrl-C, well under a second
@@ -53,6 +53,12 @@ class Pass:
         self._most_at_once = max(1, int(_most_tokens(settings) * start.chunks / max(1, corpus.size)))
         self._lock = threading.Lock()
         self._end = 0
+
+    @classmethod
+    def measuring(cls, corpus: EncodedCorpus, examples: Examples, settings: Settings) -> Self:
+        """A whole pass that changes no vector, and draws the same examples every time."""
+        start = Position(chunks=count_chunks(settings, max(corpus.lengths)))
+        return cls(corpus, examples.margin(), settings, Schedule(settings.seed), start)
 
     def __len__(self) -> int:
         return len(self._bounds)
@@ -118,8 +124,7 @@ def count_chunks(settings: Settings, tokens: int) -> int:
 
 def _most_tokens(settings: Settings) -> float:
     """How many tokens a worker may take at once, and still stop soon."""
-    nodes = settings.negative + 1 if settings.objective == "negative" else 16
-    return min(_CHUNK_TOKENS, _CHUNK_WORK / (settings.mean_contexts * max(settings.dim, 64) * nodes / 16))
+    return min(_CHUNK_TOKENS, _CHUNK_WORK / settings.work_per_token)
 
 
 def check_loss(totals: Totals, limit: float) -> None:

@@ -1,60 +1,44 @@
-"""What a run is to do, and how far it has come. A checkpoint stores both beside the model, as JSON."""
+"""What a run is to do and how far it has come, and saving that so that no signal or full disk loses it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+import contextlib
+import logging
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
-from w2v_hs.corpus.labels import Labelling
-from w2v_hs.errors import DataError
-from w2v_hs.settings import CHECKPOINT_SECONDS, ENCODING, STRICT, check_number
+from w2v_hs.errors import DataError, Interrupted, command_line
+from w2v_hs.learning import Totals
+from w2v_hs.model.trained import Trained
+from w2v_hs.settings import CHECKPOINT_SECONDS, check_number
+from w2v_hs.signals import StopRequest
 from w2v_hs.storage.exports import Output
-from w2v_hs.storage.model_file import Origin
-from w2v_hs.storage.outputs import ANYONE
+from w2v_hs.storage.model_file import Origin, save_model
+from w2v_hs.storage.outputs import ANYONE, remove_partial_file, shared_mode
 from w2v_hs.storage.reader import Reader
 
-
-class Totals(NamedTuple):
-    """Sums over examples. `decisions` counts logistic regressions: an untrained one loses log 2."""
-
-    loss: float = 0.0
-    predictions: int = 0
-    decisions: int = 0
-
-    @classmethod
-    def sum(cls, parts: Iterable["Totals"]) -> Self:
-        return cls(*map(sum, zip(*parts, strict=True)))
-
-    @property
-    def mean_loss(self) -> float | None:
-        return self.loss / self.predictions if self.predictions else None
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Run:
     """What was asked for. It never changes while the run lasts."""
 
-    epochs: int
-    learning_rate: float
+    epochs: int = 0
+    learning_rate: float = 0.0
     outputs: Sequence[Output] = ()
     checkpoint_every: float = CHECKPOINT_SECONDS
-    encoding: str = ENCODING
-    encoding_errors: str = STRICT
-    columns: Sequence[str] = ()
-    separator: str | None = None
+    reader: Reader = field(default_factory=Reader)
     threads: int | None = None
     """None unless the user chose a number."""
     origin: Origin | None = None
     """The file of the model that is being updated."""
     mode: int = ANYONE
     """The widest permissions for a new output."""
-    pilot: bool = False
-    warm_start: bool = True
-    """Whether to shorten the pilot's word vectors. Those that the user gave are kept whole."""
-    settle: bool = False
-    """Whether to end by blending the vectors with where they began, as an update does."""
     salt: int = 0
-    """Mixed into the seed, so that an update does not repeat the first run's random choices."""
+    """Above 0 in an update. It is mixed into the seed, so that no random choices repeat the first run's."""
     corpus: list[str] | None = None
     """None if it cannot be read again by name."""
     validation: list[str] | None = None
@@ -64,12 +48,12 @@ class Run:
     order_digests: Sequence[int] = ()
     """One for each rank's share."""
     resumed_from: Path | None = None
-    labelling: Labelling | None = None
-    """Only a classifier's run has one."""
 
     @property
-    def reader(self) -> Reader:
-        return Reader.of(self.columns, self.separator, self.encoding, self.encoding_errors)
+    def checkpoint(self) -> Path | None:
+        """The one that is being resumed, or else a new one beside the first output that is a file."""
+        beside = (Path(f"{output.path}.checkpoint") for output in self.outputs if not output.is_stream)
+        return self.resumed_from or next(beside, None)
 
 
 @dataclass(frozen=True)
@@ -91,14 +75,85 @@ def to_json(run: Run, position: Position) -> dict[str, Any]:
 
 def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
     try:
-        rest = dict(stored)
-        position = Position(**{field.name: rest.pop(field.name) for field in fields(Position)})
-        rest["origin"] = rest.get("origin") and Origin(**rest["origin"])
-        rest["labelling"] = rest.get("labelling") and Labelling(*rest["labelling"])
-        rest["outputs"] = [Output(*output) for output in rest["outputs"]]
-        run = replace(Run(**rest), resumed_from=checkpoint)
-        check_number("step", position.step, 0, 2 * (run.pilot + run.epochs) + run.settle + 2)
+        position = Position(**{own.name: stored[own.name] for own in fields(Position)})
+        given = {own.name: stored[own.name] for own in fields(Run) if own.name in stored}
+        given |= {"outputs": [Output(*output) for output in stored["outputs"]], "resumed_from": checkpoint}
+        given |= {
+            "reader": Reader(**stored["reader"]),
+            "origin": stored.get("origin") and Origin(**stored["origin"]),
+        }
+        run = Run(**given)
+        check_number("step", position.step, 0, 2 * run.epochs + 6)
         check_number("chunk", position.chunk, 0, position.chunks)
         return run, replace(position, totals=Totals(*position.totals))
     except (KeyError, TypeError, ValueError) as error:
         raise DataError(f"{checkpoint} is damaged: it does not say where its run stopped.") from error
+
+
+class Checkpoints:
+    """With no path, a run is saved only to rescue it."""
+
+    def __init__(self, run: Run, mpi: bool) -> None:
+        self.path, self._needs_corpus, self._mpi = run.checkpoint, run.corpus is None, mpi
+        self._every = check_number("checkpoint_every", run.checkpoint_every, 0, kind=float)
+        self._mode = run.mode & shared_mode(
+            Path(output.path) for output in run.outputs if not output.is_stream
+        )
+        self.stop = StopRequest()
+        self._last = time.monotonic()
+
+    @property
+    def due(self) -> bool:
+        return self.path is not None and time.monotonic() - self._last >= self._every
+
+    def save(self, model: Trained | None) -> None:
+        """A routine checkpoint, or for the ranks that do not write, None. A failure does not stop the run."""
+        try:
+            if model is not None and self.path is not None:
+                save_model(model, self.path, self._mode)
+        except DataError as error:
+            _log.warning("%s Training goes on without this checkpoint.", error)
+        self._last = time.monotonic()
+
+    def interrupt(self, model: Trained) -> Interrupted:
+        """Save the run, and return the exception that says how to finish it."""
+        return Interrupted(self.rescue(model), self._needs_corpus, self._mpi)
+
+    def salvage(self, model: Trained) -> str:
+        """Save a run that has failed, and return a sentence on what became of it."""
+        try:
+            path = command_line(self.rescue(model))
+        except DataError as error:
+            return str(error)
+        return (
+            f"The trained model is safe. Finish the run with w2v-hs resume {path}, "
+            f"or save it as it stands with: w2v-hs export {path} -o FILE"
+        )
+
+    def rescue(self, model: Trained) -> Path:
+        """Save the run in the first place that works. The error, if none does, says what is left."""
+        errors = []
+        for path in self._places():
+            try:
+                save_model(model, path, self._mode)
+            except DataError as error:
+                errors.append(error)
+            else:
+                return path
+        kept = self.path is not None and self.path.exists()
+        left = f"The last checkpoint is still in {self.path}." if kept else "The run is lost."
+        raise DataError(f"{errors[0]} No other folder would take it. {left}")
+
+    def remove(self) -> None:
+        if self.path is not None:
+            with contextlib.suppress(OSError, DataError):
+                self.path.unlink(missing_ok=True)
+                remove_partial_file(self.path)
+
+    def _places(self) -> Iterator[Path]:
+        if self.path is not None:
+            yield self.path
+        name = f"{self.path.stem[:50] if self.path else 'model'}.{time.time_ns():x}.checkpoint"
+        for folder in Path.cwd, Path.home, tempfile.gettempdir:
+            with contextlib.suppress(OSError, RuntimeError):
+                yield Path(folder(), name)

@@ -1,57 +1,58 @@
 """Taking a model through a plan of steps, pausing for checkpoints on the way."""
 
+import logging
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.corpus.encoded import EncodedCorpus
 from w2v_hs.errors import DivergedError
+from w2v_hs.learning import Examples, Parameters, Totals, Worker
 from w2v_hs.matrices import is_finite
-from w2v_hs.model.trained import TrainedModel
+from w2v_hs.model.trained import Event, Trained
 from w2v_hs.progress import Callback, Progress
-from w2v_hs.training.checkpoints import Checkpoints
-from w2v_hs.training.examples.kinds import Examples
-from w2v_hs.training.parallel.merging import plan_for_threads
-from w2v_hs.training.parallel.team import Replica, Team
-from w2v_hs.training.parameters import Parameters
-from w2v_hs.training.passes import Pass, Schedule, count_chunks
-from w2v_hs.training.run import Position, Run, Totals, to_json
-from w2v_hs.training.worker import Worker, make_workers
+from w2v_hs.settings import Settings
+from w2v_hs.text.spool import EncodedCorpus
+from w2v_hs.training.merging import plan_for_threads
+from w2v_hs.training.passes import Pass, Schedule, check_loss, count_chunks
+from w2v_hs.training.run import Checkpoints, Position, Run, to_json
+from w2v_hs.training.team import Replica, Team
+from w2v_hs.version import __version__
 
-_IN_PARAMETERS = "word_vectors", "node_vectors"
+_log = logging.getLogger(__name__)
+
+FINAL_RATE = 1e-4  # of the starting rate
+_RUINOUS_LOSS = 1.2  # times that of guessing
 
 
 class Start(NamedTuple):
-    """What training begins with. The model supplies all but the vectors, which are in the parameters."""
+    """What training begins with. The model's vectors are views of the parameters."""
 
-    model: TrainedModel
+    model: Any
     parameters: Parameters
     corpus: EncodedCorpus
     position: Position = Position()
 
 
-class Step(Protocol):
+class Step(NamedTuple):
     phase: str
     """The heading under which its time is reported."""
+    take: Callable[["Trainer"], None]
     passes: float = 0.0
     """How many times it trains on the corpus, for the estimate of the time left."""
 
-    def take(self, trainer: "Trainer") -> None: ...
-
 
 class Trainer:
-    """Steps may change its `parameters`, `tree`, `arrays` and `history`. Only the trainer moves on."""
+    """Steps may change its `model` and `parameters`. Only the trainer moves on."""
 
     def __init__(
         self, start: Start, run: Run, team: Team, checkpoints: Checkpoints, progress: Callback
     ) -> None:
-        model, self.parameters, self.corpus, position = start
-        self.settings, self.tree, self.history = model.settings, model.tree, list(model.history)
-        self.arrays = {name: model.arrays[name] for name in model.arrays if name not in _IN_PARAMETERS}
+        self.model, self.parameters, self.corpus, position = start
+        self.settings: Settings = self.model.settings
         self.team, self.progress, self.seconds = team, progress, defaultdict[str, float](float)
         self._run, self._checkpoints = run, checkpoints
         # A checkpoint's chunks differ from these only if it had another number of ranks.
@@ -81,11 +82,9 @@ class Trainer:
         has_trained = self._position.step > 0 if self._run.outputs else self._passes_left < 0.5
         return has_trained and self.team.is_leader
 
-    def checkpoint(self) -> TrainedModel:
+    def checkpoint(self) -> Trained:
         """A view of the model as it stands, with the state of the run."""
-        arrays = self.arrays | ({"tree": self.tree.children} if self.tree else {})
-        arrays |= {"word_vectors": self.parameters.word_vectors, "node_vectors": self.parameters.node_vectors}
-        return TrainedModel(arrays, self.settings, self.history, to_json(self._run, self._position))
+        return replace(self.model, run=to_json(self._run, self._position), made_by=__version__)
 
     def learn(self, name: str, examples: Examples, schedule: Schedule, top_rate: float) -> Totals:
         """Make one pass, or the rest of one. `top_rate` is the highest that these examples will see."""
@@ -112,16 +111,15 @@ class Trainer:
             if everything:
                 self._position = replace(start, chunk=work.taken, totals=Totals.sum(team.gather(work.totals)))
                 for learnt in team.each(examples.learnt):
-                    self.arrays["learnt"] = self.arrays["learnt"] | learnt
+                    self.model.learnt = self.model.learnt | learnt
             if pause:
                 self.pause()
         return self._position.totals
 
     def measure(self, examples: Examples, corpus: EncodedCorpus) -> float | None:
         """The loss on held-out examples, which are drawn as in training but are the same every time."""
-        start = Position(chunks=count_chunks(self.settings, max(corpus.lengths)))
-        work = Pass(corpus, examples.margin(), self.settings, Schedule(self.settings.seed), start)
-        workers = make_workers(self.parameters, examples, examples.targets(self.tree))
+        work = Pass.measuring(corpus, examples, self.settings)
+        workers = examples.workers(self.parameters, examples.targets())
         work.advance(self.team, workers, len(work), lambda: self.stop_requested)
         if any(self.team.gather(work.taken < len(work))):
             self.pause()
@@ -130,6 +128,11 @@ class Trainer:
     @property
     def stop_requested(self) -> bool:
         return self._checkpoints.stop.received
+
+    def report(self, phase: str, words: int) -> bool:
+        """Show how many words a step has done, and return whether it should stop."""
+        self.progress(Progress(phase, words, len(self.model.counts)))
+        return self.stop_requested
 
     def pause(self) -> None:
         """Write a checkpoint, and raise `Interrupted` if a signal asked any rank to stop."""
@@ -144,7 +147,7 @@ class Trainer:
         if self._prepared is None or self._prepared[0] is not examples:
             self._prepared, parameters, lengths = None, self.parameters, self.corpus.lengths
             recipe, (inputs, outcomes) = examples.recipe, examples.uses()
-            targets = examples.targets(self.tree)
+            targets = examples.targets()
             total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, targets.sum_up(outcomes))
             traffic = np.concatenate(
                 [inputs * recipe.input_shares(inputs) / total, targets.traffic(outcomes / total)]
@@ -156,7 +159,7 @@ class Trainer:
             replica = self.team.replica(
                 parameters.vectors, traffic, parameters.n_workers, self._position.chunks, steps
             )
-            self._prepared = examples, make_workers(parameters, examples, targets, plan), replica
+            self._prepared = examples, examples.workers(parameters, targets, plan), replica
         return self._prepared[1:]
 
     def _check_finite(self) -> None:
@@ -176,3 +179,35 @@ class Trainer:
             learning_rate=work.schedule.rate(fraction),
         )
         self.progress(progress)
+
+
+def epoch_steps(
+    run: Run,
+    n: int,
+    seed: int,
+    examples: Examples,
+    held_out: tuple[Examples, EncodedCorpus] | None,
+    safe_rate: float,
+) -> tuple[Step, Step]:
+    """Epoch n, and the step that measures it on any held-out examples and reports its losses."""
+    name, slope = f"epoch {n}/{run.epochs}", (run.learning_rate * FINAL_RATE - run.learning_rate) / run.epochs
+    first_rate, last_rate = (run.learning_rate + slope * done for done in (n - 1, n))
+
+    def learn(trainer: Trainer) -> None:
+        totals = trainer.learn(name, examples, Schedule(seed, n, first_rate, last_rate), run.learning_rate)
+        if run.learning_rate > safe_rate:
+            check_loss(totals, _RUINOUS_LOSS)  # a high rate can ruin the vectors short of a blow-up
+        event = {"phase": "epoch", "epoch": n, "tokens": trainer.corpus.tokens, "loss": totals.mean_loss}
+        trainer.model.history.append(event)
+
+    def validate(trainer: Trainer) -> None:
+        if held_out is not None:
+            trainer.model.history[-1]["validation_loss"] = trainer.measure(*held_out)
+        announce(name, trainer.model.history[-1])
+
+    return Step("epochs", learn, passes=1), Step("validation", validate)
+
+
+def announce(name: str, event: Event) -> None:
+    losses = (f"{key.replace('_', ' ')} {event[key]:.4f}" for key in event if "loss" in key and event[key])
+    _log.info("%s: %s", name, ", ".join(losses) or "too little text for a loss")

@@ -12,10 +12,9 @@ import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
-from w2v_hs.storage.decoding import count_lines, utf8_pieces
 from w2v_hs.storage.inputs import Member, whole_lines
-from w2v_hs.storage.reader import Reader
-from w2v_hs.storage.tables.layout import BLANKS, NONE, Dialect, Fits, Row, filled, find_layout
+from w2v_hs.storage.reader import Reader, count_lines, utf8_pieces
+from w2v_hs.storage.tables.layout import BLANKS, NONE, Dialect, Fits, Record, filled, find_layout
 from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
 
 _SAMPLE_BYTES = 1 << 17
@@ -50,7 +49,7 @@ class Delimited(Table):
         fits: Fits | None = None,
     ) -> None:
         csv.field_size_limit(max(MAX_ROW_BYTES, csv.field_size_limit()))
-        pieces = utf8_pieces(member.name, member.pieces(), reader.encoding)
+        pieces = utf8_pieces(member.name, member.pieces(), reader)
         self._lines = (prepare(text) for text, _ in whole_lines(member.name, pieces))
         self._start, separator = next(self._lines, b""), reader.separator
         if declared := re.match(rb'"?sep=(.)"?[;,\t]*\n', self._start):  # as Excel reads it
@@ -178,7 +177,7 @@ class Delimited(Table):
             fields += [""] * (width - len(fields))
         return Batch([[fields[place] for fields in rows] for place in places], where)
 
-    def _rows(self, stretch: _Stretch) -> Iterator[Row]:
+    def _rows(self, stretch: _Stretch) -> Iterator[Record]:
         """In a table of one column, a blank line is a row with an empty cell."""
         return (
             row for row in stretch.dialect.rows(stretch.text, stretch.line) if row.fields or self._width == 1

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.storage.decoding import utf8_pieces
 from w2v_hs.storage.inputs import Member, whole_lines
-from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.reader import Reader, utf8_pieces
 from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
 
 _SAMPLE_ROWS = 100
@@ -28,8 +27,8 @@ class JsonLines(Table):
     """Its header is the fields of its first rows."""
 
     def __init__(self, member: Member, reader: Reader) -> None:
-        self.name, self._errors = member.name, reader.encoding.errors
-        lines = whole_lines(member.name, utf8_pieces(member.name, member.pieces(), reader.encoding))
+        self.name, self._errors = member.name, reader.encoding_errors
+        lines = whole_lines(member.name, utf8_pieces(member.name, member.pieces(), reader))
         self._stretches = (stretch for stretch in lines if not stretch[0].isspace())
         self._start = next(self._stretches, (b"", 1))
         self._take_sample(_SAMPLE_ROWS)

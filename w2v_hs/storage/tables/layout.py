@@ -22,7 +22,7 @@ _SAMPLE_ROWS = 200
 Fits = Callable[[list[str]], bool]
 
 
-class Row(NamedTuple):
+class Record(NamedTuple):
     line: int
     last_line: int
     fields: list[str]
@@ -49,23 +49,23 @@ class Dialect(NamedTuple):
             lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict
         )
 
-    def rows(self, text: bytes, line: int = 1, strict: bool = True) -> Iterator[Row]:
+    def rows(self, text: bytes, line: int = 1, strict: bool = True) -> Iterator[Record]:
         """All the rows of `delimited` text that starts at this line, blank ones too."""
         parser, before = self.parser(text, strict), line - 1
         for fields in parser:
-            yield Row(line, before + parser.line_num, fields)
+            yield Record(line, before + parser.line_num, fields)
             line = before + parser.line_num + 1
 
 
 class Layout(NamedTuple):
     dialect: Dialect
-    rows: list[Row]
+    rows: list[Record]
     """The first ones that are not empty, from below any comments."""
     width: int
 
     @classmethod
     def of(cls, sample: bytes, dialect: Dialect) -> "Layout":
-        rows: list[Row] = []
+        rows: list[Record] = []
         with suppress(csv.Error):
             found = dialect.rows(dialect.delimited(sample), strict=False)
             rows += islice((row for row in found if any(row.fields)), _SAMPLE_ROWS)
@@ -78,7 +78,7 @@ class Layout(NamedTuple):
         )
 
     @property
-    def header(self) -> Row:
+    def header(self) -> Record:
         """The first row below any titles. A title has one cell, which a spreadsheet pads with empty ones."""
         usual = Counter(len(filled(row.fields)) for row in self.rows[1:]).most_common(1) or [(1, 0)]
         for row in self.rows:
@@ -110,6 +110,7 @@ def filled(fields: list[str]) -> list[str]:
 def find_layout(file: str, sample: bytes, separator: str | None, fits: Fits | None, blanks: bool) -> Layout:
     """The separator is the one that makes the rows even or, in a known kind of list, makes most fit."""
     if separator:
+        separator = "\t" if separator in ("tab", "\\t") else separator
         return Layout.of(sample, Dialect(separator, quoting=len(separator) == 1 or separator == NONE))
     layouts = [
         Layout.of(sample, Dialect(sign, quoting=len(sign) == 1 and not (fits and sign == BLANKS)))
@@ -133,5 +134,5 @@ def find_layout(file: str, sample: bytes, separator: str | None, fits: Fits | No
     return best
 
 
-def _is_comment(row: Row) -> bool:
+def _is_comment(row: Record) -> bool:
     return row.fields[0].startswith(("#", "%"))

@@ -48,7 +48,7 @@ def open_table(member: Member, reader: Reader) -> Table:
     return Parquet(member, reader)
 
 
-def describe(table: Table, chosen: tuple[str, ...]) -> str:
+def describe_columns(table: Table, chosen: tuple[str, ...]) -> str:
     """The columns that were read and the lines that were not, as the end of a sentence."""
     names = ", ".join(name if name.isdecimal() else repr(name[:40]) for name in chosen or table.header)
     skipped = f"; skipped {table.skipped} line(s) at the top" if table.skipped else ""

@@ -19,7 +19,7 @@ _BATCH_ROWS = 16_384
 
 class Parquet(Table):
     def __init__(self, member: Member, reader: Reader) -> None:
-        self.name, self._errors = member.name, reader.encoding.errors
+        self.name, self._errors = member.name, reader.encoding_errors
         if not member.stream.seekable():
             raise DataError(f"{self.name} is a Parquet file, which is read from its end. Give a plain file.")
         with self._parsing():  # with a buffer, a huge row group is not read all at once

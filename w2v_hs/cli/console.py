@@ -1,0 +1,119 @@
+"""The standard streams: notes, errors and the progress bar, whatever the shell has done to them."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, TextIO
+
+from w2v_hs.errors import printable
+from w2v_hs.progress import Callback, Progress, ignore
+
+_log = logging.getLogger("w2v_hs")
+_bar: Any = None
+
+
+def say(message: str) -> None:
+    _log.error("%s", message)
+
+
+def note(message: str) -> None:
+    """Like `say`, but --quiet silences it."""
+    _log.info("%s", message)
+
+
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with _bar.external_write_mode(sys.stderr) if _bar is not None else nullcontext():
+            print(printable(record.getMessage(), keep="\n"), file=sys.stderr, flush=True)
+
+
+def show_notes() -> None:
+    _log.handlers, _log.propagate = [_Printer()], False
+    _log.setLevel(logging.INFO)
+
+
+def silence(everything: bool) -> None:
+    """Hide notes and the bar, and perhaps warnings and errors too."""
+    _log.setLevel(logging.CRITICAL if everything else max(_log.level, logging.WARNING))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callback]:
+    """A bar on a terminal, and otherwise nothing."""
+    try:
+        yield _draw if sys.stderr.isatty() and _log.isEnabledFor(logging.INFO) else ignore
+    finally:
+        _close()
+
+
+def _draw(progress: Progress) -> None:
+    from tqdm import tqdm
+
+    global _bar
+    if _bar is None or _bar.desc != progress.phase:
+        _close()
+        layout = "{desc} {percentage:3.0f}%|{bar}|" if progress.total else "{desc}: {n_fmt} tokens"
+        _bar = tqdm(
+            desc=progress.phase,
+            total=progress.total,
+            bar_format=layout + "{unit}",
+            unit="",
+            unit_scale=True,
+            leave=False,
+            miniters=0,
+            dynamic_ncols=True,
+        )
+    if progress.words_per_second and progress.loss and progress.seconds_left is not None:
+        speed = tqdm.format_sizeof(progress.words_per_second)
+        left = tqdm.format_interval(progress.seconds_left)
+        _bar.unit = f" {speed} words/s, loss {progress.loss:.3f}, {left} left"
+    _bar.update(progress.done - _bar.n)
+
+
+def _close() -> None:
+    global _bar
+    if _bar is not None:
+        _bar.close()
+    _bar = None
+
+
+class _Unfailing:
+    """A stream for messages, whose loss must never cost a run."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+
+def prepare_streams() -> None:
+    # A closed stream's number would go to the next file opened, and its text into that file. Each gets a
+    # stand-in that is open the wrong way round, so that using it is still an error.
+    for name, mode, flags in (
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_RDONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, errors="backslashreplace"))
+    sys.stderr = _Unfailing(sys.stderr)
+    if not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def finish_streams() -> None:
+    """Drop what a failed write left in a buffer. Python would try it again on exit, and change the status."""
+    sys.stdout = _Unfailing(sys.stdout)

@@ -1,0 +1,165 @@
+"""Commands that predict labels, items and words."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import w2v_hs
+from w2v_hs.cli import options
+from w2v_hs.cli.options import COUNT, PATH, Table, option, table
+from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings, given_only
+
+_context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
+
+
+@click.command()
+@options.model
+@options.files("files", "FILE")
+@option("-k", "How many labels.  [default: 1, or all with --threshold]", COUNT)
+@option("--threshold P", "Only labels with at least this probability.", float)
+@options.reading
+@options.threads
+@options.quiet
+@table
+def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
+    """Print each line's likeliest labels.
+
+    FILE may be - for standard input. Any __label__ in it is ignored.
+
+    \b
+    Example:
+      w2v-hs classify tags.w2v new.txt -k 3
+      w2v-hs classify tickets.w2v new.csv --column text -o teams.csv
+    """
+    if not isinstance(classifier := w2v_hs.load(model), w2v_hs.Classifier):
+        raise w2v_hs.DataError(
+            f"{model} holds word vectors, not a classifier. Make one with train-classifier."
+        )
+    table.write(
+        ("line", "rank", "label", "probability"), classifier.classify_rows(files, **given_only(**chosen))
+    )
+
+
+@click.command()
+@options.model
+@click.argument("items", metavar="[ITEM]...", nargs=-1)
+@options.top_k
+@option("--all every_item", "Answer for every item.", bool)
+@options.candidates
+@option("--exclude", "Never answer with these words, one a line.", PATH)
+@options.decoding
+@options.threads
+@table
+def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Table, **chosen: Any) -> None:
+    """Rank the items likeliest to follow a sequence.
+
+    The ITEMs are one sequence, oldest first. With none, each line of a pipe is a sequence.
+
+    \b
+    Example:
+      w2v-hs recommend shop.w2v SKU-7 SKU-12
+      w2v-hs recommend shop.w2v --all -k 20 -o next.csv
+    """
+    if (every_item and items) or not (every_item or items or not sys.stdin.isatty()):
+        raise click.UsageError("Give either items, --all, or sequences through a pipe.")
+    reader = options.take_reader(chosen)
+    chosen |= {name: options.read_words(chosen[name], reader) for name in ("candidates", "exclude")}
+    recommender = options.open_word_model(model).recommender(**given_only(**chosen))
+    batches: Iterable[Any] = [None] if every_item else [[items]]
+    if not (every_item or items):
+        batches = (map(str.split, lines) for lines in options.piped_lines(reader))
+    with table.open(("query", "rank", "word", "probability")) as write:
+        for sequences in batches:
+            write(recommender.table(sequences))
+
+
+@click.command()
+@options.model
+@_context
+@option("-k", f"How many words.  [default: {TOP_K}, or every candidate]", COUNT)
+@option("--all every_word", "The whole distribution.", bool)
+@options.candidates
+@option("--search", "greedy finds one word.", SEARCHES, default="exact")
+@option("--width", "The width of the beam.", COUNT, default=BEAM_WIDTH)
+@options.raw
+@options.decoding
+@table
+def predict(model: Path, k: int | None, candidates: Path | None, table: Table, **chosen: Any) -> None:
+    """Rank the words likeliest to occur near these.
+
+    \b
+    Example:
+      w2v-hs predict corpus.w2v king
+    """
+    k = None if chosen.pop("every_word") else k or (None if candidates else TOP_K)
+    among = options.read_words(candidates, options.take_reader(chosen))
+    found = options.open_word_model(model).predict(k=k, candidates=among, **chosen)
+    table.write(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)))
+
+
+@click.command()
+@options.model
+@click.argument("target")
+@option("--given WORD", "A context word, or a classifier's text. Repeatable.", multiple=True, required=True)
+@options.raw
+@table
+def explain(model: Path, target: str, given: tuple[str, ...], table: Table, **chosen: Any) -> None:
+    """Show the path to a word or a label, decision by decision.
+
+    A word's last row corrects for subsampling. A label's rows show the words that weighed most.
+
+    \b
+    Example:
+      w2v-hs explain corpus.w2v queen --given king
+    """
+    loaded = w2v_hs.load(model)
+    steps = loaded.explain(target, given, **options.fit_to(loaded, chosen, ["raw"]))
+    rows = [step if table.as_json or step[0] is not None else ("correction", *step[1:]) for step in steps]
+    table.write(steps[0]._fields, rows)
+
+
+@click.command()
+@options.model
+@_context
+@option("-n", "How many draws.", int, default=TOP_K)
+@option("--seed", "", int, default=Settings.seed)
+@options.raw
+@table
+def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -> None:
+    """Draw words at random from the distribution near these.
+
+    \b
+    Example:
+      w2v-hs sample corpus.w2v king -n 20 --seed 7
+    """
+    table.write(["word"], zip(options.open_word_model(model).sample(context, **chosen)))
+
+
+@click.command()
+@options.model
+@options.corpus
+@option("--summary", "Perplexity and calibration by frequency band, not each line.", bool)
+@options.raw
+@options.reading
+@options.threads
+@options.quiet
+@table
+def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **chosen: Any) -> None:
+    """Print each line's log-probability.
+
+    It is a sum over windows, not the probability of a sentence. Divide by the predictions to compare lines.
+
+    \b
+    Example:
+      w2v-hs score corpus.w2v held-out.txt --summary
+    """
+    from w2v_hs.words.scoring import Band, LineScore
+
+    loaded = options.open_word_model(model)
+    if summary:
+        table.write(Band._fields, loaded.score_summary(corpus, **given_only(**chosen)))
+    else:
+        table.write(LineScore._fields, loaded.score(corpus, **given_only(**chosen)))

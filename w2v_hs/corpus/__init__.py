@@ -1,1 +1,0 @@
-"""From text to token ids: sources, scanning, counting, phrases and the spool."""

@@ -1,0 +1,120 @@
+"""The likeliest next items after a sequence."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice, tee
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.machine import map_ahead
+from w2v_hs.model.vectors import words_of
+from w2v_hs.words.distribution import Predictor
+from w2v_hs.words.model import WordModel
+from w2v_hs.words.pruning import Queries
+from w2v_hs.words.search import Recommendation
+
+_log = logging.getLogger(__name__)
+_RECENCY = np.array([1.0, 0.3, 0.1])  # the weight of the last item, and of those before it
+_BATCH_RESULTS = 1 << 14
+
+
+class Picks(NamedTuple):
+    """A row for each query, best first. Rows end in -1 if there are too few items."""
+
+    items: np.ndarray
+    probabilities: np.ndarray
+
+
+class Recommender:
+    """Picks with the `allowed` items, which are a mask. A query's own items are never among its answers."""
+
+    def __init__(self, predictor: Predictor, allowed: np.ndarray | None, k: int, threads: int) -> None:
+        self._predictor, self._model, self._threads = predictor, predictor.model, threads
+        self._search, self._k = predictor.pruned_search(False, allowed), min(k, predictor.tree.n_words)
+        self._allowed = allowed
+
+    def __call__(
+        self, sequences: Iterable[Iterable[str]] | None = None
+    ) -> Iterator[tuple[list[str], list[Recommendation]]]:
+        words = self._model.index.names
+        for queries, (items, probabilities) in self.batches(sequences):
+            for query, own, chances in zip(queries, items.tolist(), probabilities.tolist(), strict=True):
+                yield (
+                    query,
+                    [
+                        Recommendation(words[item], chance)
+                        for item, chance in zip(own, chances, strict=True)
+                        if item >= 0
+                    ],
+                )
+
+    def batches(self, sequences: Iterable[Iterable[str]] | None) -> Iterator[tuple[list[list[str]], Picks]]:
+        if sequences is None:
+            sequences = zip(self._model.plain_vectors.index.names)
+        named, numbered = tee(list(words_of(items)) for items in sequences)
+        for answers in self.answer_all(_known_items(self._model, items) for items in numbered):
+            yield list(islice(named, len(answers.items))), answers
+
+    def table(self, sequences: Iterable[Iterable[str]] | None) -> Iterator[tuple[str, int, str, float]]:
+        """The query, the rank, the item and its probability, far faster than from `Recommendation`s."""
+        for queries, (items, probabilities) in self.batches(sequences):
+            rows, ranks = np.nonzero(items >= 0)
+            names = map([*map(" ".join, queries)].__getitem__, rows.tolist())
+            words = map(self._model.index.names.__getitem__, items[rows, ranks].tolist())
+            yield from zip(
+                names, (ranks + 1).tolist(), words, probabilities[rows, ranks].tolist(), strict=True
+            )
+
+    def answer_all(self, queries: Iterable[Sequence[int]]) -> Iterator[Picks]:
+        """Queries are the numbers of known items, oldest first. Picks come a batch at a time."""
+        remaining, size = iter(queries), max(1, _BATCH_RESULTS // self._k)
+        return map_ahead(self.answer, iter(lambda: list(islice(remaining, size)), []), self._threads)
+
+    def answer(self, queries: Sequence[Sequence[int]]) -> Picks:
+        model = self._model
+        offsets = np.cumsum([0, *map(len, queries)])
+        items = np.fromiter(chain.from_iterable(queries), np.int32, offsets[-1])
+        # The last few items that have a vector, latest first.
+        usable = np.append(-1, np.flatnonzero(model.learnt[items]))
+        places = usable[
+            np.maximum(0, np.searchsorted(usable, offsets[1:])[:, None] - 1 - np.arange(len(_RECENCY)))
+        ]
+        weights = _RECENCY * (places >= offsets[:-1, None])
+        used = max(1, weights.any(axis=0).sum())
+        weights = weights[:, :used] / np.maximum(weights.sum(axis=1, keepdims=True), 1)
+        hidden = model.word_vectors[np.append(items, 0)[places[:, :used]]]
+        if model.keep.min() < 1:
+            weights /= np.exp(
+                self._predictor.correction.log_normalisers(hidden.reshape(-1, hidden.shape[2]))
+            ).reshape(weights.shape)
+        answers = Picks(*self._search.run(Queries(hidden, weights, offsets, items), self._k))
+        for row in np.flatnonzero(weights[:, 0] == 0).tolist():
+            popular = self._most_popular(queries[row])
+            answers.items[row, : len(popular)] = popular
+            answers.probabilities[row, : len(popular)] = model.counts[popular] / self._total
+        return answers
+
+    def _most_popular(self, own: Sequence[int]) -> np.ndarray:
+        first = self._by_popularity[: self._k + len(own)]
+        return first[~np.isin(first, own)][: self._k]
+
+    @cached_property
+    def _by_popularity(self) -> np.ndarray:
+        return np.arange(len(self._model.learnt)) if self._allowed is None else np.flatnonzero(self._allowed)
+
+    @cached_property
+    def _total(self) -> int:
+        return int(self._model.counts.sum())
+
+
+def _known_items(model: WordModel, items: Sequence[str]) -> list[int]:
+    """The numbers of the items that the model knows. If none of them has a vector, a note says so."""
+    numbers = [number for number in map(model.index.find, items) if number is not None]
+    if not any(model.learnt[number] for number in reversed(numbers)):
+        why = "has ever had a context" if numbers else "is known"
+        _log.warning(
+            "No item of %r %s, so its answers are the most popular items.", " ".join(items)[:80], why
+        )
+    return numbers

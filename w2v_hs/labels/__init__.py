@@ -1,0 +1,1 @@
+"""Classifiers: labelled texts, their settings, arrays and training, and the search for labels."""

@@ -1,0 +1,144 @@
+"""The arrays of a classifier, and the tree with wide nodes whose leaves are its labels."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from w2v_hs.errors import SettingsError
+from w2v_hs.labels.settings import LabelSettings
+from w2v_hs.model.trained import Sizes, Stored, Trained, are_counts, word_list
+from w2v_hs.model.vocabulary import unpack
+from w2v_hs.settings import StrPath
+from w2v_hs.trees.tree import Tree
+
+FLAT_LABELS = 256  # up to so many labels are all children of the root
+_LEAF_WIDTH, _WIDTH = 128, 16  # the most children of a lowest node, and of any other
+
+
+@dataclass(frozen=True)
+class LabelTree:
+    """Node n has the children from starts[n] to starts[n + 1], int32. Node 0 is the root.
+
+    The first children are the other nodes, so child c is node c + 1. The rest are the labels, in order.
+    """
+
+    starts: np.ndarray
+
+    @classmethod
+    def flat(cls, n_labels: int) -> Self:
+        return cls(np.array([0, n_labels], np.int32))
+
+    @classmethod
+    def from_balanced(cls, tree: Tree) -> tuple[Self, np.ndarray]:
+        """Keep only a few of a binary tree's levels. Also returns its leaves, from left to right."""
+        lowest = math.ceil(math.log2(tree.n_words / _LEAF_WIDTH))
+        depths = (
+            np.linspace(0, lowest, math.ceil(lowest / math.log2(_WIDTH)) + 1).round().astype(int).tolist()
+        )
+        leaves = tree.sum_up(np.ones(tree.n_words, np.int64))
+        sizes = [np.full(2**upper, 2 ** (lower - upper)) for upper, lower in pairwise(depths)]
+        starts = np.cumsum(np.concatenate([[0], *sizes, leaves[tree.levels[depths[-1]]]]))
+        left = tree.children[:, :1]
+        places = tree.sum_down(np.where(left < 0, 1, leaves[np.maximum(left, 0)]) * [0, 1])
+        return cls(starts.astype(np.int32)), np.argsort(places)
+
+    @property
+    def first_leaf(self) -> int:
+        return len(self.starts) - 2
+
+    @property
+    def n_children(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """Each child's node."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
+    def is_valid(self, n_children: int) -> bool:
+        """Whether every node has children, and they come after it."""
+        starts = self.starts.astype(np.int64)
+        return bool(starts[0] == 0 and starts[-1] == n_children and np.diff(starts).min() > 0)
+
+    def sum_up(self, label_values: np.ndarray) -> np.ndarray:
+        """For each child, the sum of the values of the labels at or under it."""
+        totals = np.concatenate([np.zeros(self.first_leaf), label_values])
+        for node in range(self.first_leaf, 0, -1):
+            totals[node - 1] = totals[self.starts[node] : self.starts[node + 1]].sum()
+        return totals
+
+    def path(self, label: int) -> list[int]:
+        """The children from the root down to a label."""
+        children = [self.first_leaf + label]
+        while self.parents[children[-1]]:
+            children.append(int(self.parents[children[-1]]) - 1)
+        return children[::-1]
+
+    def labels_under(self, child: int) -> slice:
+        first, stop = child, child + 1
+        while first < self.first_leaf:
+            first, stop = int(self.starts[first + 1]), int(self.starts[stop + 1])
+        return slice(first - self.first_leaf, stop - self.first_leaf)
+
+    def priors(self, shares: np.ndarray, exclusive: bool) -> np.ndarray:
+        """For each child, its share of the lines that reach its node, given each label's share of all."""
+        # Several labels are taken to be independent, for the chance that a subtree has any.
+        reached = self.sum_up(shares) if exclusive else -np.expm1(self.sum_up(np.log1p(-0.9999 * shares)))
+        return (reached / np.append(1, reached)[self.parents]).astype(np.float32)
+
+
+@dataclass
+class LabelModel(Trained):
+    """`node_vectors` has a row for each child in the tree."""
+
+    KIND: ClassVar[str] = "labels"
+    SETTINGS: ClassVar = LabelSettings
+    settings: LabelSettings
+    multi_label: bool = False
+    label_separator: str | None = None
+    """What parted the labels in a cell of its training data."""
+
+    packed_labels = word_list("labels", "labels")
+    label_counts = Stored("<i8", "labels", check=are_counts)
+    label_tree = Stored("<i4", "starts", check=lambda own, sizes: LabelTree(own).is_valid(sizes["nodes"]))
+    priors = Stored("<f4", "nodes")
+    sharpness = Stored("<f4", 1)
+    word_weights = Stored("<f4", "words")
+
+    def sizes(self, lengths: Sizes) -> Sizes:
+        labels = lengths["label_counts"]
+        return {
+            **super().sizes(lengths),
+            "labels": labels,
+            "nodes": labels + max(2, lengths["label_tree"]) - 2,
+        }
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """In the order of the tree's leaves."""
+        return unpack(self.packed_labels)
+
+    @cached_property
+    def tree(self) -> LabelTree:
+        return LabelTree(self.label_tree)
+
+    def describe(self) -> dict[str, Any]:
+        labels = {
+            "labels": len(self.label_counts),
+            "on_a_line": "several" if self.multi_label else "one",
+            "lowest_count": int(self.label_counts.min()),
+            "highest_count": int(self.label_counts.max()),
+        }
+        tree = {"depth": len(self.tree.path(0)), "widest_node": int(np.diff(self.tree.starts).max())}
+        return super().describe() | {"labels": labels, "tree": tree}
+
+
+def check_holds_classifier(format: str, path: StrPath) -> None:
+    if format != "model":
+        raise SettingsError(
+            f"{path} would hold only word vectors. Name a classifier .w2v, or export them with --format."
+        )

@@ -1,0 +1,244 @@
+"""Each line's likeliest labels by an exact search, and the reasons for one of them."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.kernels.helpers import Heap, pop, push
+from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.kernels.layouts import CORNER, Bags
+from w2v_hs.kernels.rows import Rows
+from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, part
+from w2v_hs.kernels.vector_maths import exp_of_minus
+from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
+from w2v_hs.labels.examples import LabelTargets
+from w2v_hs.labels.lines import Bagger
+from w2v_hs.labels.model import LabelModel
+from w2v_hs.labels.texts import Unmarked
+from w2v_hs.learning import NO_COPIES, Parameters
+from w2v_hs.text.blocks import Source
+from w2v_hs.text.encoder import Encoded, Encoder, report_reading
+from w2v_hs.text.rows import Texts
+
+_RESULTS_AT_ONCE = 1 << 16
+_SHOWN_LABELS, _SHOWN_WORDS = 3, 5
+
+
+class Answers(NamedTuple):
+    """Line i has sizes[i] of the labels, best first, after those of the lines before it."""
+
+    sizes: np.ndarray  # int64
+    labels: np.ndarray  # int32
+    probabilities: np.ndarray  # float64
+
+    @property
+    def lines(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """From 0."""
+        return np.arange(len(self.labels)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+
+
+class _Link(NamedTuple):
+    sharpness: float
+    exclusive: bool
+
+
+class Labeller:
+    """A classifier's arrays, laid out for the kernels. Any thread may use it."""
+
+    def __init__(self, model: LabelModel) -> None:
+        self.model, self._n_words = model, len(model.learnt)
+        parameters = Parameters(self._n_words, len(model.node_vectors), model.settings.dim, 1)
+        parameters.load(model)
+        targets = LabelTargets(model)
+        targets.locate(parameters.aliases(NO_COPIES)[self._n_words :])
+        link = _Link(float(model.sharpness[0]), not model.multi_label)
+        self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, link
+        self.encoder = Encoder(model.packed_words, model.rules, lenient=True)
+        self.bags = Bagger(model.word_weights)
+
+    def answer(
+        self, source: Source, k: int, threshold: float, threads: int
+    ) -> Iterator[tuple[np.ndarray, Answers]]:
+        """The numbers of some lines at a time, and their answers."""
+
+        def label(encoded: Encoded) -> tuple[Answers, int]:
+            bags = self.bags(encoded.ids)
+            return self.search(bags, k, threshold), np.count_nonzero(np.diff(bags.starts) == 0)
+
+        lines = wordless = 0
+        for numbers, (answers, empty) in self.encoder.answer(Unmarked(source), label, threads):
+            lines, wordless = lines + len(numbers), wordless + empty
+            yield numbers, answers
+        report_reading(source, lines, wordless, "got no label")
+
+    def explain(self, text: str, label: int) -> "list[Choice]":
+        return _explain(self.model, self.bags(self.encoder.encode([*Texts([text]).blocks()]).ids), label)
+
+    def search(self, bags: Bags, k: int, threshold: float = 0.0) -> Answers:
+        """Up to `k` labels for each line, with at least this probability. A line with no word gets none."""
+        k, tree, n_lines = min(k, len(self.model.labels)), self.model.tree, len(bags.starts) - 1
+        scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
+        heaps, sizes = (Heap.of_size(len(tree.starts)), Heap.of_size(k + 1)), np.zeros(n_lines, np.int64)
+        labels, probabilities, done = [np.empty(0, np.int32)], [np.empty(0)], 0
+        while done < n_lines:
+            room = min(_RESULTS_AT_ONCE, n_lines * k) + k
+            found = Answers(sizes, np.empty(room, np.int32), np.empty(room))
+            done, count = _search(*self._fixed, bags, scratch, *heaps, threshold, done, found)
+            labels.append(found.labels[:count])
+            probabilities.append(found.probabilities[:count])
+        return Answers(sizes, np.concatenate(labels), np.concatenate(probabilities))
+
+
+@kernel
+def _search(
+    rows: Rows,
+    tree: Branches,
+    link: _Link,
+    bags: Bags,
+    scratch: Scratch,
+    nodes: Heap,
+    best: Heap,
+    threshold: float,
+    line: int,
+    found: Answers,
+) -> tuple[int, int]:
+    """Answer from this line on, until `found` is full. Returns the next line and the number of answers."""
+    count = 0
+    while line < len(found.sizes) and count + len(best.entries) <= len(found.labels):
+        size = 0
+        if bags.starts[line] < bags.starts[line + 1]:
+            pool_line(rows, bags, line, scratch)
+            size = found.sizes[line] = _find_best(rows, tree, link, scratch, nodes, best, threshold)
+        line, count = line + 1, count + size
+        for at in range(count - 1, count - 1 - size, -1):
+            found.labels[at], found.probabilities[at] = best.entries[0], -best.bounds[0]
+            size = pop(best, size)
+    return line, count
+
+
+@helper
+def _find_best(
+    rows: Rows,
+    tree: Branches,
+    link: _Link,
+    scratch: Scratch,
+    nodes: Heap,
+    best: Heap,
+    bar: float,
+) -> int:
+    """Open the likeliest node until none can pass the bar. `best` keeps the worst of its labels on top."""
+    first_leaf, k = len(tree.starts) - 2, len(best.entries) - 1
+    waiting, size = push(nodes, 0, 1.0, 0), 0
+    while waiting and nodes.bounds[0] >= bar:
+        reached, node = nodes.bounds[0], nodes.entries[0]
+        waiting = pop(nodes, waiting)
+        chances = part(scratch.scores, 0, score_children(rows, tree, node, scratch))
+        _to_probabilities(chances, link)
+        for j in range(len(chances)):
+            chance = reached * chances[j]
+            if chance >= bar:
+                child = tree.starts[node] + j
+                if child < first_leaf:
+                    waiting = push(nodes, waiting, chance, child + 1)
+                else:
+                    size = push(best, size, -chance, child - first_leaf)
+                    size = pop(best, size) if size > k else size
+                    bar = -best.bounds[0] * (1 + 1e-15) if size == k else bar
+    return size
+
+
+def probabilities(scores: np.ndarray, starts: np.ndarray, sharpness: float, multi_label: bool) -> np.ndarray:
+    """Node n has the scores from starts[n] to starts[n + 1]."""
+    chances = scores.astype(np.float32)
+    _each_node(
+        chances,
+        starts,
+        np.zeros(np.diff(starts).max() + LANES, np.float32),
+        _Link(sharpness, not multi_label),
+    )
+    return chances
+
+
+@kernel
+def _each_node(scores: np.ndarray, starts: np.ndarray, padded: np.ndarray, link: _Link) -> None:
+    for node in range(len(starts) - 1):
+        own = part(scores, starts[node], starts[node + 1])
+        for j in range(len(own)):
+            padded[j] = own[j]
+        _to_probabilities(part(padded, 0, len(own)), link)
+        for j in range(len(own)):
+            own[j] = padded[j]
+
+
+@helper
+def _to_probabilities(scores: np.ndarray, link: _Link) -> None:
+    """Turn the scores of a node's children into their probabilities, in place.
+
+    Scores are clipped to lie between 0 and 1, with rounded corners so that no two tie. Exclusive labels
+    share a softmax, whose logits are the square roots of those, which calibrate better.
+    """
+    scale, total = 1.0 if link.exclusive else link.sharpness, np.float32(0)
+    for j in range(len(scores)):
+        low, high = scale * scores[j], scale * scores[j] - 1
+        scores[j] = max(0, 1 + math.sqrt(low * low + CORNER**2) - math.sqrt(high * high + CORNER**2)) / 2
+    if link.exclusive:
+        for j in range(len(scores)):
+            scores[j] = np.float32(link.sharpness) * (np.float32(1) - np.sqrt(scores[j]))
+        _exp_of_minus(scores)
+        for j in range(len(scores)):
+            total += scores[j]
+        for j in range(len(scores)):
+            scores[j] /= total
+
+
+@emitted("void")
+def _exp_of_minus(emit: Emitter, values: Pointer) -> None:
+    with emit.loop(0, values.length, LANES) as at:
+        values[at] = exp_of_minus(values.vector(at))
+
+
+class Choice(NamedTuple):
+    level: int
+    labels: list[str]
+    """The most frequent ones under the child that is taken."""
+    probability: float
+    """Of that child, once its node is reached."""
+    log_probability: float
+    """The running sum."""
+    words_for: list[str]
+    words_against: list[str]
+
+
+def _explain(model: LabelModel, bags: Bags, label: int) -> list[Choice]:
+    """The bags are of one line. A word weighs what it adds to the child's score, beyond its rival's."""
+    tree, counts, choices, total = model.tree, model.label_counts, [], 0.0
+    parts = bags.weights[:, None] * model.word_vectors[bags.words].astype(float)
+    sharpness, exclusive = float(model.sharpness[0]), not model.multi_label
+    for level, child in enumerate(tree.path(label), 1):
+        siblings = np.arange(*tree.starts[tree.parents[child] :][:2])
+        effects = np.einsum("wk,ck->wc", parts, model.node_vectors[siblings])
+        scores, own = effects.sum(axis=0) + model.priors[siblings], child - siblings[0]
+        chances = (
+            probabilities(scores, np.array([0, len(scores)]), sharpness, not exclusive)
+            if len(parts)
+            else scores
+        )
+        rival = np.where(siblings == child, -np.inf, scores).argmax()
+        effect = effects[:, own] - exclusive * effects[:, rival]
+        log_probability = float(np.log(max(float(chances[own]), 1e-300)))
+        under, total = tree.labels_under(child), total + log_probability
+        names = [
+            model.labels[under.start + n] for n in np.argsort(-counts[under], kind="stable")[:_SHOWN_LABELS]
+        ]
+        words = (
+            [model.index.words[bags.words[n]] for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
+            for side in (effect, -effect)
+        )
+        choices.append(Choice(level, names, float(np.exp(log_probability)), total, *words))
+    return choices

@@ -1,0 +1,192 @@
+"""What training and scoring share: one matrix of all the rows, and workers that run examples through it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from w2v_hs.kernels.rows import HotRows, Rows, aligned_zeros, merge_hot_rows
+from w2v_hs.model.trained import Trained
+from w2v_hs.trees.tree import Tree
+
+_TUNED_EXAMPLES = 10_000_000  # in a pass. Past this, counts are scaled down, so that frequencies decide
+_LEVELS_TO_HALVE = 5.0
+_FULL_LEVELS = 2.3
+_PLAIN_PACE_USES = 700
+_TOP_PACE = 3.0
+
+
+class MergePlan(NamedTuple):
+    """Which rows are copied, busiest first, and how each is merged: see `merge.HotRows`."""
+
+    rows: np.ndarray = np.empty(0, np.int32)
+    periods: np.ndarray = np.empty(0, np.int64)
+    saturation: np.ndarray = np.empty(0, np.float32)
+
+
+NO_COPIES = MergePlan()
+
+
+class Parameters:
+    """Word rows, node rows, a spare one, and then for each worker its hot rows and their snapshots.
+
+    Rows are padded with zeros to whole SIMD vectors.
+    """
+
+    def __init__(self, n_words: int, n_nodes: int, dim: int, n_workers: int, max_hot: int = 0) -> None:
+        self.n_words, self.shared, self.n_workers = n_words, n_words + n_nodes, n_workers
+        self.max_hot = min(max_hot, self.shared) if n_workers > 1 else 0
+        self._merges = np.zeros(self.max_hot, np.int64)
+        self.paces = np.ones(self.shared + self.max_hot, np.float32)
+        self._stride = 2 * self.max_hot
+        self.matrix = aligned_zeros(self.shared + 1 + n_workers * self._stride, dim, n_workers)
+        self.vectors = self.matrix[: self.shared, :dim]
+        self.word_vectors = self.vectors[:n_words]
+        self.node_vectors = self.vectors[n_words:]
+
+    @property
+    def scratch(self) -> np.ndarray:
+        """A padded row for each word, at the cost of the node vectors."""
+        return self.matrix[self.n_words : 2 * self.n_words]
+
+    def load(self, model: Trained) -> None:
+        self.word_vectors[:], self.node_vectors[:] = model.word_vectors, model.node_vectors
+
+    def aliases(self, plan: MergePlan) -> np.ndarray:
+        """The number by which workers know each shared row: its own, or that of their private copy."""
+        aliases = np.arange(self.shared, dtype=np.int32)
+        aliases[plan.rows] = self.shared + np.arange(len(plan.rows))
+        return aliases
+
+    def view(self, worker: int, plan: MergePlan) -> tuple[Rows, HotRows]:
+        """A worker's rows, with fresh copies of the hot ones."""
+        shift = 1 + worker * self._stride
+        copies = self.matrix[self.shared + shift :][: 2 * len(plan.rows)]
+        private, snapshot = np.split(copies, 2)
+        private[:] = snapshot[:] = self.matrix[plan.rows]
+        merges = self._merges[: len(plan.rows)]
+        clock = np.zeros(32, np.int64)[16:17]  # alone in its cache line
+        hot = HotRows(self.matrix, *plan, private, snapshot, merges, merges.copy(), clock)
+        records = self.matrix.view([("row", np.float32, self.matrix.shape[1:])]).ravel()
+        return Rows(records, self.shared, shift, self.paces), hot
+
+
+class Recipe(NamedTuple):
+    """Most of it moves work from the rows that have far more examples than they need to those with few."""
+
+    skips_levels: bool = False
+    decay: tuple[float, float] = (0.0, 0.0)
+    """The weight decay of an input for each use, and of a node for each prediction."""
+    full_inputs: float = math.inf
+    """A word with more examples than this in a pass is thinned as an input."""
+    pace_powers: tuple[float, float] = (0.0, 0.0)
+    """How the learning rate of an input, and of a node, follows its number of examples."""
+
+    def level_shares(self, tree: Tree, counts: np.ndarray) -> tuple[float, ...]:
+        """The share of the examples that train each of the top levels. The rest enter their path lower.
+
+        Each node still sees a uniform sample of its examples, which leaves the probabilities calibrated.
+        """
+        full_from = tree.mean_length(counts) - _FULL_LEVELS
+        return tuple((2.0 ** ((np.arange(max(0, full_from)) - full_from) / _LEVELS_TO_HALVE)).tolist())
+
+    def input_shares(self, counts: np.ndarray) -> np.ndarray:
+        """The share of each word's tokens that serve as inputs. P(target | input) does not depend on it."""
+        return np.minimum(1, np.sqrt(self.full_inputs / _uses(counts, counts)))
+
+    def paces(self, inputs: np.ndarray, targets: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """What each row's learning rate is multiplied by, given the inputs', targets' and nodes' counts."""
+        uses = _uses(inputs, targets), _uses(nodes, targets)
+        paces = [(own / _PLAIN_PACE_USES) ** power for own, power in zip(uses, self.pace_powers, strict=True)]
+        return np.minimum(_TOP_PACE, np.concatenate(paces))
+
+
+def _uses(counts: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.maximum(counts * min(1, _TUNED_EXAMPLES / targets.sum()), 1).astype(np.float32)
+
+
+class Totals(NamedTuple):
+    """Sums over examples. `decisions` counts logistic regressions: an untrained one loses log 2."""
+
+    loss: float = 0.0
+    predictions: int = 0
+    decisions: int = 0
+
+    @classmethod
+    def sum(cls, parts: Iterable["Totals"]) -> Self:
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+    @property
+    def mean_loss(self) -> float | None:
+        return self.loss / self.predictions if self.predictions else None
+
+
+class Targets(Protocol):
+    def sum_up(self, counts: np.ndarray) -> np.ndarray:
+        """How many examples each node is on the right way for, given how many have each target."""
+
+    def traffic(self, shares: np.ndarray) -> np.ndarray:
+        """How often an example writes each node, given the share of examples that has each target."""
+
+    def locate(self, rows: np.ndarray) -> None:
+        """Learn each node's row number. This comes before any example."""
+
+
+class Worker(ABC):
+    """Owns the buffers of one thread, and its copies of the busiest rows."""
+
+    ticks_per_example = 1
+    """How far an example moves the clock by which those rows are merged."""
+
+    def __init__(self, rows: Rows, hot: HotRows, input_rows: np.ndarray) -> None:
+        self._rows, self._hot, self._input_rows = rows, hot, input_rows
+
+    @abstractmethod
+    def prepare(self, chunks: Any, seed: int = 0, epoch: int = 0) -> range:
+        """Frame the chunks, and return the numbers of their examples."""
+
+    @abstractmethod
+    def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
+        """Example i is learnt at rate + slope * i. At rate 0, no vector changes."""
+
+    def merge(self) -> None:
+        """Publish this worker's hot rows, and take up what the others have published."""
+        merge_hot_rows(self._hot, len(self._hot.homes))
+
+
+class Examples(ABC):
+    """A way to read a corpus as (inputs, target) pairs. Inputs and targets need not be one vocabulary."""
+
+    recipe: Recipe
+    predictions_per_example: float
+    learnt: np.ndarray
+    """For each input, whether it has been in an example."""
+
+    @abstractmethod
+    def uses(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many examples of one pass, before any thinning, will have each input and each target."""
+
+    @abstractmethod
+    def margin(self) -> int:
+        """How many tokens a chunk needs on either side, so that its examples are whole."""
+
+    @abstractmethod
+    def targets(self) -> Targets:
+        """How the targets are predicted."""
+
+    @abstractmethod
+    def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> Worker:
+        """One thread's means to frame and learn these examples."""
+
+    def workers(
+        self, parameters: Parameters, targets: Targets | None, plan: MergePlan = NO_COPIES
+    ) -> list[Any]:
+        """One for each thread. Without targets, they can frame examples but not learn them."""
+        input_rows, node_rows = np.split(parameters.aliases(plan), [parameters.n_words])
+        if targets:
+            targets.locate(node_rows)
+        return [
+            self.worker(*parameters.view(n, plan), input_rows, targets) for n in range(parameters.n_workers)
+        ]

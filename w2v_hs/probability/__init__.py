@@ -1,1 +1,0 @@
-"""The tree as a probability model: predicting, explaining, sampling and scoring."""

@@ -1,1 +1,0 @@
-"""Sequences of items: making them from event logs and graphs, recommending what follows, scoring it."""

@@ -1,1 +1,0 @@
-"""What vectors alone can answer: neighbours, evaluation and clusters. Nothing here loads Numba."""

@@ -1,0 +1,149 @@
+"""Turning text into the rows of a trained model, for every job that uses one.
+
+Unlike the reading of a corpus, it remembers no token. So any thread may encode any stretch of lines, and
+memory does not grow with the text.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from itertools import chain, repeat
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from w2v_hs.kernels.layouts import LINE_END
+from w2v_hs.machine import map_ahead
+from w2v_hs.model.spelling import Rules, Spelling
+from w2v_hs.model.vocabulary import pack, unpack
+from w2v_hs.text.blocks import Block, Source, in_parts
+from w2v_hs.text.lexicon import Lexicon, Ragged
+from w2v_hs.text.scan import MISSING
+from w2v_hs.text.tokens import Joiner, report_overlong, scan, without_repeats
+
+_log = logging.getLogger(__name__)
+_LOWER_CASE, _PROSE = Spelling("whitespace", lowercase=True), Spelling("words", lowercase=True)
+_BREAKS = "", "'"  # prepared text often has didn ' t
+_MOST_LINES = 1 << 16
+
+Answer = TypeVar("Answer")
+
+
+class Encoded(NamedTuple):
+    """A word's id is its row plus RESERVED_IDS. The ids from `Encoder.size` on count through `unknown`."""
+
+    ids: np.ndarray
+    unknown: np.ndarray
+    """The tokens that the model lacks, packed. One that occurs again may stand here again."""
+    overlong: int = 0
+    overlong_bytes: int = 0
+
+
+class Encoder:
+    """If it is `lenient`, an unknown token is tried again in lower case, and then without its punctuation."""
+
+    def __init__(self, packed_words: np.ndarray, rules: Rules, lenient: bool = False) -> None:
+        self._known, self._rules = Lexicon(), rules
+        self.n_words = len(self._known.add(self._known.find_packed(packed_words)))
+        self._joiner = Joiner(rules.phrases, self._known) if rules.phrases else None
+        self.size, self._is_lenient = len(self._known), lenient and rules.spelling != _PROSE
+
+    def encode(self, blocks: list[Block]) -> Encoded:
+        lookups = [scan(block, self._rules.spelling, self._known) for block in blocks]
+        ids = np.concatenate([lookup.spans.ids for lookup in lookups])
+        unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
+        if len(unknown):
+            ids, unknown = self._find_others(ids, unknown)
+        if self._joiner:
+            ids = next(self._joiner([ids]))
+        if self._rules.collapse_repeats and len(ids):
+            seen: dict[str, int] = {}
+            ids, unknown = next(without_repeats([self.alike(ids, unknown, seen)])), pack([*seen])
+        overlong = sum(
+            lookup.overlong - block.continued for lookup, block in zip(lookups, blocks, strict=True)
+        )
+        return Encoded(ids, unknown, overlong, sum(lookup.overlong_bytes for lookup in lookups))
+
+    def spelled(self, encoded: Encoded, ids: np.ndarray) -> list[str]:
+        """Some of its ids as text."""
+        unknown = unpack(encoded.unknown)
+        return [self._known.word(n) if n < self.size else unknown[n - self.size] for n in ids.tolist()]
+
+    def answer(
+        self,
+        source: Source,
+        job: Callable[[Encoded], Answer],
+        threads: int,
+        most_lines: int | None = _MOST_LINES,
+    ) -> Iterator[tuple[np.ndarray, Answer]]:
+        """The job's answers to some lines at a time, in order, with the numbers of the lines that end there.
+
+        With no `most_lines`, the job may also be given parts of a long line.
+        """
+
+        def work(blocks: list[Block]) -> tuple[np.ndarray, Answer, list[int]]:
+            encoded = self.encode(blocks)
+            steps = blocks[-1].steps
+            steps = np.ones(np.count_nonzero(encoded.ids == LINE_END), int) if steps is None else steps
+            return steps, job(encoded), [*encoded[2:], sum(len(block.text) for block in blocks)]
+
+        line, sizes = 0, np.zeros(3, int)
+        for steps, answer, own in map_ahead(work, self._stretches(source, most_lines), threads):
+            yield line + np.cumsum(steps), answer
+            line, sizes = line + steps.sum(), sizes + own
+        report_overlong(source.name, *sizes.tolist())
+
+    def _stretches(self, source: Source, most_lines: int | None) -> Iterator[list[Block]]:
+        blocks, needs_whole_lines = [], most_lines or self._joiner or self._rules.collapse_repeats
+        for block in chain.from_iterable(map(in_parts, source.blocks(), repeat(most_lines or _MOST_LINES))):
+            blocks.append(block)
+            if block.text.endswith(b"\n") or (block.text and not needs_whole_lines):
+                yield blocks
+                blocks = []
+
+    def _find_others(self, ids: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Look up other spellings of the MISSING tokens, and number those that remain."""
+        for spelling in self._rules.spelling, _LOWER_CASE if self._is_lenient else Spelling():
+            if spelling.folds and len(unknown):
+                unknown = self._find_folded(ids, unknown, spelling)
+        for breaks in _BREAKS if self._is_lenient else ():
+            if len(unknown):
+                ids, unknown = self._find_parts(ids, unknown, breaks)
+        places = np.flatnonzero(ids == MISSING)
+        ids[places] = np.arange(self.size, self.size + len(places))
+        return ids, unknown
+
+    def _find_folded(self, ids: np.ndarray, unknown: np.ndarray, spelling: Spelling) -> np.ndarray:
+        """Set the ids of the tokens that folding makes known, and return the rest."""
+        text = spelling.fold(str(unknown.data, "utf-8"))
+        lookup = self._known.find_packed(np.frombuffer(text.encode(), np.uint8))
+        ids[ids == MISSING] = lookup.spans.ids
+        return lookup.packed_missing()
+
+    def _find_parts(self, ids: np.ndarray, unknown: np.ndarray, breaks: str) -> tuple[np.ndarray, np.ndarray]:
+        """Replace each missing token with the words in it, which these further signs part too."""
+        text = _PROSE.fold(str(unknown.data, "utf-8"))
+        for sign in breaks:
+            text = text.replace(sign, " ")
+        lookup = scan(Block(text.replace("\0", "\n").encode()), _PROSE, self._known)
+        parts, sizes = Ragged.of_lines(lookup.spans.ids), np.ones(len(ids), int)
+        sizes[ids == MISSING] = parts.sizes
+        ids = np.repeat(ids, sizes)
+        ids[ids == MISSING] = parts.values
+        return ids, lookup.packed_missing()
+
+    def alike(self, ids: np.ndarray, unknown: np.ndarray, seen: dict[str, int]) -> np.ndarray:
+        """The ids, with one for all the copies of an unknown token, and of any that has been `seen`."""
+        numbers = [seen.setdefault(token, self.size + len(seen)) for token in unpack(unknown)]
+        is_unknown = ids >= self.size
+        ids[is_unknown] = np.array(numbers, np.int32)[ids[is_unknown] - self.size]
+        return ids
+
+
+def report_reading(source: Source, lines: int, wordless: int, outcome: str) -> None:
+    """Say what a job that answers each line has read. A lone text in memory needs no report."""
+    if wordless and (source.files or lines > 1):
+        _log.warning(
+            "Read %s. %s had no known word, and %s.", source.describe(lines), f"{wordless:,}", outcome
+        )
+    elif source.files:
+        _log.info("Read %s.", source.describe(lines))

@@ -1,1 +1,0 @@
-"""From token ids to examples, each of which is some inputs and a target."""

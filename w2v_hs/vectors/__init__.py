@@ -1,0 +1,1 @@
+"""What every kind of model can answer from its vectors alone."""

@@ -1,0 +1,102 @@
+"""What moved between two sets of vectors, once one is rotated onto the other."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.errors import DataError
+from w2v_hs.matrices import product, top
+from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.vectors.neighbours import nearest
+
+_NEIGHBOURS = 10
+_FITTED_WORDS = 20_000  # the most frequent ones. Rarer vectors are mostly noise
+_LEAST_PEERS, _PEER_GROWTH = 100, 1.25
+_LEAST_DISTANCE = 0.01  # so that rounding errors between equal models are no shift
+_SAMPLED_WORDS = 200  # in each band
+
+
+class Shift(NamedTuple):
+    word: str
+    shift: float
+    """The cosine distance between its two vectors, as a multiple of the median for words as frequent."""
+    overlap: float
+    """The share of its nearest neighbours that both models have."""
+    neighbours_a: list[str]
+    neighbours_b: list[str]
+
+
+class Stability(NamedTuple):
+    ranks: str
+    words: int
+    similarity: float
+    """The median cosine between a word's two vectors."""
+    overlap: float
+    """The mean over an even sample of the words."""
+
+
+class Comparison:
+    """Of the words that both have, ordered by their frequency in whichever has them rarer."""
+
+    def __init__(self, a: Vectors, b: Vectors) -> None:
+        numbers = b.index.numbers
+        rows_b = np.array([numbers.get(word, -1) for word in a.words])
+        rows_a, rows_b = np.flatnonzero(rows_b >= 0), rows_b[rows_b >= 0]
+        if len(rows_a) <= (dim := max(a.matrix.shape[1], b.matrix.shape[1])):
+            raise DataError(
+                f"The two models share {len(rows_a):,} words, and aligning {dim} dimensions takes more than "
+                f"{dim}. Were they read with the same tokenizer and case?"
+            )
+        order = np.argsort(np.maximum(rows_a, rows_b), kind="stable")
+        self.index = WordIndex([a.words[row] for row in rows_a[order].tolist()], a.index.spelling)
+        self._sides = Vectors(self.index, a.unit(rows_a[order])), Vectors(self.index, b.unit(rows_b[order]))
+        ours, theirs = (side.matrix for side in self._sides)
+        left, _, right = np.linalg.svd(
+            product(theirs[:_FITTED_WORDS].T, ours[:_FITTED_WORDS]), full_matrices=False
+        )
+        self.rotation = product(left, right)
+        """What to multiply B's vectors by: the orthogonal Procrustes solution."""
+        self._distances = np.maximum(0, 1 - np.vecdot(ours, product(theirs, self.rotation)))
+        self._distances[~(ours.any(axis=1) | theirs.any(axis=1))] = 0  # two zero vectors are the same
+        self._shifts = self._distances / _usual(self._distances)
+
+    def most_moved(self, k: int) -> np.ndarray:
+        return top(self._shifts, k)
+
+    def shifts(self, rows: np.ndarray) -> Iterator[Shift]:
+        """Neighbours are among the shared words, so that a word's absence is no change."""
+        words, own = self.index.words, rows[:, None].tolist()
+        found = (nearest(side, side.matrix[rows], _NEIGHBOURS, excluded=own) for side in self._sides)
+        for row, *sides in zip(rows.tolist(), *found, strict=True):
+            first, second = ([words[other] for other in near.tolist()] for near, _ in sides)
+            yield Shift(
+                words[row], float(self._shifts[row]), len({*first} & {*second}) / len(first), first, second
+            )
+
+    def by_band(self) -> Iterator[Stability]:
+        size = len(self.index)
+        for low, high in pairwise([0, *(10**power for power in range(2, len(str(size - 1)))), size]):
+            sample = np.unique(np.linspace(low, high - 1, _SAMPLED_WORDS).astype(int))
+            overlap = float(np.mean([row.overlap for row in self.shifts(sample)]))
+            yield Stability(
+                f"{low + 1}-{high}", high - low, 1 - float(np.median(self._distances[low:high])), overlap
+            )
+
+
+def _usual(distances: np.ndarray) -> np.ndarray:
+    """For each place, the median of the distances around it."""
+    edges = [0]
+    while (edge := max(edges[-1] + _LEAST_PEERS, int(edges[-1] * _PEER_GROWTH))) + _LEAST_PEERS < len(
+        distances
+    ):
+        edges.append(edge)
+    middles, medians = zip(
+        *(
+            ((low + high) / 2, np.median(distances[low:high]))
+            for low, high in pairwise([*edges, len(distances)])
+        ),
+        strict=True,
+    )
+    return np.maximum(np.interp(np.arange(len(distances)), middles, medians), _LEAST_DISTANCE)

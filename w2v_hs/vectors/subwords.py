@@ -1,0 +1,184 @@
+"""Fitting n-gram vectors to finished word vectors, and blending the fit back into the words.
+
+A word's direction is taken to be the sum of its n-grams' vectors plus a part of its own. That is a ridge
+regression, which coordinate descent solves: each n-gram in turn gets its best vector, given the others.
+The columns are independent problems, so each thread takes some, and the result is the same on any number.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from w2v_hs.kernels.jit import exact_kernel
+from w2v_hs.kernels.simd import prefetch
+from w2v_hs.machine import ThreadPool, map_ahead
+from w2v_hs.matrices import inverse_norms, unit
+from w2v_hs.model.subwords import KEY_BITS, Ngrams, Subwords
+from w2v_hs.model.vectors import Vectors
+
+_RIDGE = 0.35
+_SWEEPS = 4
+_HALF_TRUST_COUNT = 100  # a word this frequent teaches its n-grams half as much as the commonest do
+_BLEND, _RARE_COUNT = 0.85, 10  # the weight of spelling, which doubles for a word this rare
+_HELD_OUT = 16  # one word in this many tests how well spelling predicts
+_USELESS, _TELLING = 0.1, 0.3  # their mean cosine, where spelling starts to count and where it counts fully
+_WORD_BITS = 64 - KEY_BITS
+_WORDS_AT_ONCE = 1 << 13
+_NGRAMS_AT_ONCE = 1 << 16
+_LEAST_COLUMNS = 16
+_AHEAD = 8
+
+
+class _Holders(NamedTuple):
+    """Entries starts[g] to starts[g + 1] are the words that hold n-gram g, and its weight in each."""
+
+    starts: np.ndarray
+    words: np.ndarray
+    weights: np.ndarray
+
+
+def fit_subwords(
+    vectors: Vectors, threads: int, on_progress: Callable[[float], None] = lambda _: None
+) -> Vectors:
+    """Vectors that lean on their spelling, the more the rarer they are, and that have `subwords`."""
+    n_words, counts = len(vectors.words), vectors.counts
+    if counts is None:  # as Zipf's law has them in a corpus where the rarest word occurs five times
+        counts = 5 * (n_words / np.arange(1, n_words + 1)) ** 1.25
+    trust = (counts / (counts + _HALF_TRUST_COUNT)).astype(np.float32)
+    keys, holders = _shared_ngrams(vectors.words, threads)
+    centre = vectors.matrix.mean(axis=0)
+    own = unit(vectors.matrix - centre)
+    held_out = slice(_HELD_OUT // 2, None, _HELD_OUT)
+    blind_trust = trust.copy()
+    blind_trust[held_out] = 0
+    fit, worth = _Fit(holders, own, threads), 0.0
+    for sweep in range(_SWEEPS):
+        for done in fit.sweep(blind_trust if sweep < _SWEEPS // 2 else trust):
+            on_progress((sweep + done) / _SWEEPS)
+        if sweep + 1 == _SWEEPS // 2:
+            worth = _worth(own[held_out], own[held_out] - fit.residuals(held_out), trust[held_out])
+    spelled = own - fit.residuals(slice(None))
+    # A word that means something other than its spelling suggests, as many names do, leans on it less.
+    agreement = np.maximum(0, np.vecdot(own, spelled) * inverse_norms(spelled))
+    agreement /= max(np.average(agreement, weights=trust), 1e-6)
+    spelled *= (worth * _BLEND * agreement**2 * (1 + np.sqrt(_RARE_COUNT / counts))).astype(np.float32)[
+        :, None
+    ]
+    # Where spelling tells nothing, as in ids, the vectors stay as they were. All keep their length.
+    spelled += own if worth == 1 else unit(vectors.matrix - np.float32(worth) * centre)
+    spelled *= (inverse_norms(spelled) * np.sqrt(np.vecdot(vectors.matrix, vectors.matrix)))[:, None]
+    subwords = Subwords.of(Ngrams(), keys, np.concatenate(fit.ngrams, axis=1, dtype=np.float16))
+    return replace(vectors, matrix=spelled, subwords=subwords)
+
+
+def _worth(true: np.ndarray, predicted: np.ndarray, trust: np.ndarray) -> float:
+    """From 0 to 1, by how well spelling predicts words that the fit has not seen, beyond chance."""
+    if not len(true):
+        return 0.0
+    cosine = np.average(np.vecdot(true, unit(predicted)), weights=trust)
+    return float(np.clip((cosine - _USELESS) / (_TELLING - _USELESS), 0, 1))
+
+
+def _shared_ngrams(words: list[str], threads: int) -> tuple[np.ndarray, _Holders]:
+    """The keys of the n-grams that several words hold, and their holders. A word's weights have length 1."""
+
+    def entries(start: int) -> np.ndarray:
+        found = Ngrams().of([word.encode() for word in words[start : start + _WORDS_AT_ONCE]])
+        return np.concatenate([keys << _WORD_BITS | owners + start for owners, keys in found]).view(np.uint64)
+
+    pairs = np.concatenate(list(map_ahead(entries, range(0, len(words), _WORDS_AT_ONCE), threads)))
+    pairs.sort()
+    keys, starts = np.empty(len(pairs) // 2, np.int64), np.empty(len(pairs) // 2 + 1, np.int64)
+    holders = _Holders(starts, np.empty(len(pairs), np.int32), np.empty(len(pairs), np.float32))
+    size = _group(pairs, keys, holders, np.zeros(len(words), np.float32))
+    return keys[:size].copy(), holders._replace(starts=starts[: size + 1])
+
+
+@exact_kernel
+def _group(pairs: np.ndarray, keys: np.ndarray, holders: _Holders, squares: np.ndarray) -> int:
+    """Fill the keys and holders from sorted (key, word) pairs. Returns how many n-grams there are."""
+    starts, words, weights = holders
+    size = end = starts[0] = 0
+    for i in range(len(pairs)):
+        if i and pairs[i] == pairs[i - 1]:  # twice in one word
+            weights[end - 1] += 1
+        else:
+            words[end], weights[end] = pairs[i] & np.uint64((1 << _WORD_BITS) - 1), 1
+            end += 1
+        key = pairs[i] >> np.uint64(_WORD_BITS)
+        if i + 1 == len(pairs) or pairs[i + 1] >> np.uint64(_WORD_BITS) != key:
+            if end - starts[size] > 1:
+                keys[size], starts[size + 1] = key, end
+                size += 1
+            end = starts[size]
+    for at in range(end):
+        squares[words[at]] += weights[at] ** 2
+    for at in range(end):
+        weights[at] /= np.sqrt(squares[words[at]])
+    return size
+
+
+class _Fit:
+    """The n-grams' vectors and what they leave unexplained of each word. Each thread has some columns."""
+
+    def __init__(self, holders: _Holders, targets: np.ndarray, threads: int) -> None:
+        self._holders = holders
+        slabs = np.array_split(targets, max(1, min(threads, targets.shape[1] // _LEAST_COLUMNS)), axis=1)
+        self._residuals = [slab.copy() for slab in slabs]
+        self.ngrams = [np.zeros((len(holders.starts) - 1, slab.shape[1]), np.float32) for slab in slabs]
+
+    def residuals(self, rows: slice) -> np.ndarray:
+        return np.concatenate([slab[rows] for slab in self._residuals], axis=1)
+
+    def sweep(self, trust: np.ndarray) -> Iterator[float]:
+        """Yields the share that is done."""
+        size = len(self.ngrams[0])
+        with ThreadPool(len(self.ngrams)) as pool:
+            for first in range(0, size, _NGRAMS_AT_ONCE):
+                yield first / size
+                last = min(size, first + _NGRAMS_AT_ONCE)
+                slabs = zip(self.ngrams, self._residuals, strict=True)
+                calls = [
+                    pool.submit(
+                        _descend, self._holders, first, last, trust, _RIDGE, *slab, np.empty_like(slab[1][0])
+                    )
+                    for slab in slabs
+                ]
+                for call in calls:
+                    call.result()
+
+
+@exact_kernel
+def _descend(
+    holders: _Holders,
+    first: int,
+    last: int,
+    trust: np.ndarray,
+    ridge: float,
+    ngrams: np.ndarray,
+    residuals: np.ndarray,
+    step: np.ndarray,
+) -> None:
+    starts, words, weights = holders
+    width = len(step)
+    for g in range(first, last):
+        ngram, curvature = ngrams[g], np.float32(ridge)
+        for k in range(width):
+            step[k] = -curvature * ngram[k]
+        for at in range(starts[g], starts[g + 1]):
+            later = np.int64(words[min(at + _AHEAD, starts[last] - 1)])
+            for k in range(0, width, 16):
+                prefetch(residuals, later * width + k)
+            residual, weight = residuals[words[at]], weights[at] * trust[words[at]]
+            curvature += weight * weights[at]
+            for k in range(width):
+                step[k] += weight * residual[k]
+        for k in range(width):
+            step[k] /= curvature
+            ngram[k] += step[k]
+        for at in range(starts[g], starts[g + 1]):
+            residual, weight = residuals[words[at]], weights[at]
+            for k in range(width):
+                residual[k] -= weight * step[k]

@@ -1,0 +1,1 @@
+"""Word models: their settings, arrays and training, and the tree as a probability model."""

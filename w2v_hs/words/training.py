@@ -1,0 +1,191 @@
+"""Training a word model: its start, its recipe and its steps. docs/performance.md gives the evidence."""
+
+import logging
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from w2v_hs.errors import DataError
+from w2v_hs.learning import Recipe
+from w2v_hs.model.spelling import Phrase
+from w2v_hs.model.vectors import Vectors
+from w2v_hs.model.vocabulary import Vocabulary, subsampled
+from w2v_hs.text.blocks import Source
+from w2v_hs.text.counting import looks_like_prose
+from w2v_hs.text.spool import EncodedCorpus
+from w2v_hs.training.job import CountedCorpus, Job, copy_shared, fill_at_random
+from w2v_hs.training.passes import Schedule
+from w2v_hs.training.trainer import FINAL_RATE, Start, Step, Trainer, announce, epoch_steps
+from w2v_hs.trees.building import huffman_tree
+from w2v_hs.trees.regrouping import regroup
+from w2v_hs.trees.tree import Tree
+from w2v_hs.words.model import WordModel
+from w2v_hs.words.settings import WordSettings
+from w2v_hs.words.updating import grown_start, settle
+from w2v_hs.words.windows import Windows
+
+_log = logging.getLogger(__name__)
+
+_RECIPES = {
+    "skipgram": Recipe(skips_levels=True, decay=(0.0, 0.025), full_inputs=1000, pace_powers=(-0.3, -0.25)),
+    "cbow": Recipe(skips_levels=True, decay=(0.004, 0.012), pace_powers=(-0.3, -0.25)),
+}
+_NEGATIVE_RECIPES = {"skipgram": Recipe(decay=(0.0, 0.005)), "cbow": Recipe(decay=(0.004, 0.004))}
+_FEWEST_EPOCHS = {"skipgram": 4, "cbow": 3}
+_FEWEST_WITHOUT_PILOT, _MOST_EPOCHS = 5, 16
+_AMPLE_TOKENS, _FEW_TOKENS = 16_000_000, 100_000
+_SAFE_COUNT = 20  # subsampling leaves a word alone up to 2.6 times this count
+_PILOT_RATE, _PILOT_SAMPLE, _PILOT_WINDOW = 0.1, 1e-4, 5
+_PILOT_RECIPE = Recipe(skips_levels=True)  # paces would make its vectors a worse guide
+_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD = 50_000_000, 250
+_WARM_START = 0.6  # the epochs start from the pilot's word vectors, shortened to this share
+
+
+class WordJob(Job):
+    def fresh(
+        self,
+        model: WordModel,
+        given: Collection[str],
+        vocabulary: Vocabulary | None,
+        phrases: list[Phrase],
+        vectors: Vectors | None,
+    ) -> Start:
+        """Word vectors are small and random, unless there are `vectors`. The `given` settings stay."""
+        settings, is_prose = model.settings, looks_like_prose(self.source.preview(self.team.share))
+        self.summary.looks_like_prose = is_prose and settings.tokenizer == "whitespace"
+        counted = self.read(self.source, replace(model.rules, phrases=phrases))
+        self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
+        vocabulary = vocabulary or counted.census.vocabulary(settings.min_count, settings.max_vocab)
+        corpus = self.encode(counted, vocabulary.words)
+        del counted
+        tokens = int(corpus.counts.sum())
+        # Never so low as to thin out a word of the mean frequency, or one with few tokens.
+        sample = float(f"{min(1, max(WordSettings.sample, 1 / len(vocabulary), _SAFE_COUNT / tokens)):.2g}")
+        chosen = {"epochs": self.epochs(settings, corpus.counts), "sample": sample}
+        settings = model.settings = settings.fitted(chosen, given, f"{tokens:,} tokens")
+        self.run = replace(self.run, epochs=settings.epochs, learning_rate=settings.learning_rate)
+        model.set_words(vocabulary, phrases)
+        if settings.objective == "hs":
+            kept = subsampled(vocabulary.counts, settings.sample)
+            model.set_tree(Tree.balanced(len(kept)) if settings.tree == "balanced" else huffman_tree(kept))
+        start = self.allocate(model, corpus, len(vocabulary) - (settings.objective == "hs"))
+        fill_at_random(model.word_vectors, np.random.default_rng(settings.seed))
+        if vectors is not None:
+            copy_shared(vectors, model)
+        return start
+
+    def updated(self, old: WordModel, min_count: int, epochs: int | None) -> Start:
+        """The old model with the corpus's counts added and its new words grafted in."""
+        counted = self.read(self.source, old.rules)
+        self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
+        added = [word for word in counted.census.frequent(min_count).words if word not in old.index.numbers]
+        start = grown_start(self, old, added, partial(self.encode, counted))
+        if epochs is None:
+            epochs = self.update_epochs(old.settings, start.corpus.counts.sum() / start.model.counts.sum())
+        self.run = replace(self.run, epochs=epochs, salt=len(old.history) + 1)
+        return start
+
+    def encode(self, counted: CountedCorpus, words: list[str]) -> EncodedCorpus:
+        corpus = counted.number(words)
+        if not any(self.team.gather(corpus.has_context())):
+            raise DataError(
+                f"No line of {counted.census.name} has two words of the vocabulary, so there is no context. "
+                "Put a whole sentence or session on each line."
+            )
+        return corpus
+
+    def read_as(self, model: WordModel, source: Source) -> EncodedCorpus:
+        return self.encode(self.read(source, model.rules), model.index.words)
+
+    def epochs(self, settings: WordSettings, counts: np.ndarray) -> int:
+        """A quarter of the text gets nearly three times the epochs, up to where more would overfit."""
+        if counts.sum() < _FEW_TOKENS:
+            _log.info("This text is too small for good vectors, which take a million tokens or more.")
+        fewest = _FEWEST_EPOCHS[settings.arch] if settings.has_pilot else _FEWEST_WITHOUT_PILOT
+        return int(np.clip(fewest * (_AMPLE_TOKENS / counts.sum()) ** 0.75, fewest, _MOST_EPOCHS))
+
+    def update_epochs(self, settings: WordSettings, new_share: float) -> int:
+        return settings.epochs
+
+    def recipe(self, model: WordModel) -> Recipe:
+        """How to train on a tree."""
+        return _RECIPES[model.settings.arch]
+
+    def blending(self, model: WordModel) -> list[Step]:
+        return []
+
+    def plan(self, model: WordModel, corpus: EncodedCorpus, held_out: EncodedCorpus | None) -> list[Step]:
+        run, settings, plan = self.run, model.settings, list[Step]()
+        pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
+        if settings.has_pilot and not run.salt:
+            rate = _PILOT_RATE * min(1, run.learning_rate / settings.default_rate)
+            share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * len(model.counts)) / corpus.tokens)
+            schedule = Schedule(pilot_seed, 0, rate, rate * FINAL_RATE, share)
+            plan += [Step("pilot", partial(_pilot, schedule), share), Step("regrouping", _regroup)]
+        examples = Windows(
+            model, corpus, self.recipe(model) if model.tree else _NEGATIVE_RECIPES[settings.arch]
+        )
+        validation = (Windows(model, held_out), held_out) if held_out else None
+        for n in range(1, run.epochs + 1):
+            epoch, report = epoch_steps(run, n, seed, examples, validation, settings.default_rate)
+            plan += (
+                [epoch, Step("settling", settle), report] if run.salt and n == run.epochs else [epoch, report]
+            )
+        plan += self.blending(model) if run.epochs else []
+        return [*plan, Step("subwords", _fit_subwords)] if settings.subwords else plan
+
+
+def _pilot(schedule: Schedule, trainer: Trainer) -> None:
+    """A fast CBOW pass, whose rough vectors show which words belong together."""
+    model: WordModel = trainer.model
+    # Below the mean frequency, subsampling would thin out every word of a small vocabulary.
+    sample = min(model.settings.sample, max(_PILOT_SAMPLE, 1 / len(model.counts)))
+    fast = {
+        "arch": "cbow",
+        "context": "mean",
+        "sample": sample,
+        "window": min(model.settings.window, _PILOT_WINDOW),
+    }
+    totals = trainer.learn(
+        "pilot", Windows(model, trainer.corpus, _PILOT_RECIPE, **fast), schedule, schedule.first_rate
+    )
+    tokens = round(trainer.corpus.tokens * schedule.share)
+    model.history.append({"phase": "pilot", "tokens": tokens, "loss": totals.mean_loss})
+    announce("pilot", model.history[-1])
+
+
+def _regroup(trainer: Trainer) -> None:
+    """Replace the tree with one learned from the pilot's vectors. The leader's tree serves all the ranks."""
+    model, team, scratch, tree = trainer.model, trainer.team, trainer.parameters.scratch, None
+    if team.is_leader:
+        kept, report = subsampled(model.counts, model.settings.sample), partial(trainer.report, "regrouping")
+        tree = regroup(model.tree, model.word_vectors, kept, scratch, team.threads, report)
+    scratch[:] = 0
+    if (tree := team.from_leader(tree)) is None:
+        trainer.pause()
+    model.set_tree(tree)
+    if all(event["phase"] != "init-from" for event in model.history):  # vectors that the user gave stay whole
+        is_sum = model.settings.arch == "cbow" and model.settings.context == "sum"
+        model.word_vectors *= _WARM_START * (2 / model.settings.mean_contexts if is_sum else 1)
+    model.history.append({"phase": "regrouping"})
+
+
+def _fit_subwords(trainer: Trainer) -> None:
+    def report(share: float) -> None:
+        if trainer.report("subwords", round(share * len(trainer.model.counts))):
+            raise InterruptedError
+
+    model, is_done = trainer.model, False
+    with suppress(InterruptedError):
+        if trainer.team.is_leader and model.learnt.any():
+            model.add_subwords(trainer.team.threads, report)
+        is_done = True
+    if not all(trainer.team.gather(is_done)):
+        trainer.pause()
+    added = {
+        name: array for name, array in model.arrays.items() if name not in ("word_vectors", "node_vectors")
+    }
+    model.arrays |= trainer.team.from_leader(added)

@@ -1,0 +1,138 @@
+"""The model that an update begins with: the old one, with new words and a memory of its vectors."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from w2v_hs.errors import DataError
+from w2v_hs.matrices import unit
+from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
+from w2v_hs.progress import ignore
+from w2v_hs.text.blocks import Source
+from w2v_hs.text.counting import Census
+from w2v_hs.text.spool import EncodedCorpus
+from w2v_hs.text.tokens import TokenStream
+from w2v_hs.training.job import Job, random_start
+from w2v_hs.training.team import Team
+from w2v_hs.training.trainer import Start, Trainer
+from w2v_hs.trees.building import graft, huffman_tree
+from w2v_hs.trees.tree import Tree
+from w2v_hs.vectors.neighbours import nearest
+from w2v_hs.words.contexts import context_sums
+from w2v_hs.words.model import WordModel
+
+_log = logging.getLogger(__name__)
+_ADVISE_AT_DRIFT = 0.10
+_CANDIDATES = 16
+_NEIGHBOURS_IN_START = 4
+_MAX_COMPARISONS = 1e10  # past this, new words are compared with an even sample of the old
+_BLEND_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
+_LEAST_BLEND = 0.1  # so that an old model still follows change
+
+
+def grown_start(
+    job: Job, old: WordModel, added: list[str], encode: Callable[[list[str]], EncodedCorpus]
+) -> Start:
+    """`encode` gives the corpus in the numbers of some words. The words end up in order of count."""
+    words, n_old, tree = old.index.words + added, len(old.counts), old.tree
+    corpus = encode(words)
+    counts = corpus.counts + np.pad(old.counts, (0, len(added)))
+    order = rank(words, counts)
+    numbers, event = np.argsort(order), {"phase": "update", "words_added": len(added)}
+    model = replace(old, arrays={}, history=[*old.history, event], run=None)
+    model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]), old.rules.phrases)
+    model.learnt[numbers[:n_old]] = old.learnt
+    start = job.allocate(model, encode(model.index.words), len(old.node_vectors) + len(added))
+    model.word_vectors[numbers[:n_old]] = old.word_vectors
+    model.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors
+    if added:
+        candidates = job.team.from_leader(
+            _similar_old_words(old, Vocabulary(words, counts), corpus, job.team)
+        )
+        model.word_vectors[numbers[n_old:]] = _start_among(candidates, old)
+        tree = tree and graft(tree, subsampled(counts, old.settings.sample), candidates)
+    if tree is not None:
+        model.set_tree(tree := tree.renumbered(numbers))
+        event["drift"] = _drift(
+            tree, subsampled(model.counts, old.settings.sample), old.settings.tree != "balanced"
+        )
+    if old.with_contexts is not None:
+        blended = model.blended_vectors = model.word_vectors.copy()
+        blended[numbers[:n_old]] = old.with_contexts
+    model.news = _blend_weights(model, start.corpus.counts, len(old.node_vectors))
+    model.anchors = start.parameters.vectors.copy()
+    return start
+
+
+def settle(trainer: Trainer) -> None:
+    """End an update by moving each row only part of the way from its anchor to where training took it.
+
+    Training on the new text alone forgets the old. But it gives a second estimate of each vector in the
+    same space, and the two together come close to training on all the text.
+    """
+    model, vectors = trainer.model, trainer.parameters.vectors
+    vectors -= model.anchors
+    vectors *= model.news[:, None]
+    vectors += model.anchors
+    model.anchors = model.news = None
+
+
+def _similar_old_words(
+    old: WordModel, vocabulary: Vocabulary, corpus: EncodedCorpus, team: Team
+) -> np.ndarray:
+    """For each new word, the old ones most like its contexts, best first. Old words lead the vocabulary."""
+    unsorted = WordModel(old.settings)
+    unsorted.set_words(vocabulary, [])
+    known = np.flatnonzero(old.learnt)
+    centre = np.average(old.word_vectors[known], axis=0, weights=(old.counts * old.keep)[known])
+    directions = unit(old.word_vectors - centre.astype(np.float32)) * old.learnt[:, None]
+    sums = context_sums(directions, unsorted, corpus, team, first=len(directions))
+    unplaced = ~sums.any(axis=1)  # seen only among other new words: spread these out
+    sums[unplaced] = np.random.default_rng(old.settings.seed).normal(size=sums[unplaced].shape)
+    known = known[:: int(len(known) * len(sums) / _MAX_COMPARISONS) + 1]
+    found = nearest(Vectors(WordIndex([]), directions), unit(sums), min(_CANDIDATES, len(known)), known)
+    return np.array([rows for rows, _ in found])
+
+
+def _blend_weights(model: WordModel, new_counts: np.ndarray, old_nodes: int) -> np.ndarray:
+    """For each word and then each node, how far to trust the new text, by its share of the examples."""
+    nodes = words = np.where(model.learnt, new_counts / model.counts, 1)
+    if model.tree is not None:
+        nodes = model.tree.sum_up(new_counts) / model.tree.sum_up(model.counts)
+        nodes[old_nodes:] = 1
+    return np.maximum(np.append(words, nodes) ** _BLEND_POWER, _LEAST_BLEND).astype(np.float32)
+
+
+def _start_among(candidates: np.ndarray, old: WordModel) -> np.ndarray:
+    """New words start at the mean of their most similar old ones, and a little apart."""
+    start = random_start(np.random.default_rng(old.settings.seed), (len(candidates), old.settings.dim))
+    for column in candidates.T[:_NEIGHBOURS_IN_START]:
+        start += old.word_vectors[column] / _NEIGHBOURS_IN_START
+    return start
+
+
+def _drift(tree: Tree, counts: np.ndarray, advise: bool) -> float:
+    """By what fraction the mean path is longer than in a fresh Huffman code."""
+    drift = tree.mean_length(counts) / huffman_tree(counts).mean_length(counts) - 1
+    if advise and drift > _ADVISE_AT_DRIFT:
+        _log.warning("Paths are %.0f%% longer than in a fresh tree. Consider training afresh.", 100 * drift)
+    return drift
+
+
+def corpus_drift(model: WordModel, source: Source, threads: int) -> dict[str, Any]:
+    """The unknown share of a corpus, and the paths of its known words against a tree made for them."""
+    census = Census.of(TokenStream(source, model.rules, threads), ignore)
+    if not census.tokens:
+        raise DataError(f"Found no words in {source.name}.")
+    counts = census.counts_of(model.index.words)
+    facts = {"tokens": census.tokens, "unknown_share": 1 - int(counts.sum()) / census.tokens}
+    if model.tree is not None and np.count_nonzero(counts) > 1:
+        counts = np.ceil(counts * model.keep).astype(np.int64)
+        present = counts[counts > 0]
+        facts["mean_path_length"] = model.tree.mean_length(counts)
+        facts["fresh_path_length"] = huffman_tree(present).mean_length(present)
+    return facts

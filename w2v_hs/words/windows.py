@@ -1,0 +1,232 @@
+"""Skip-gram and CBOW: each word is a target, and the words around it on its line are the inputs.
+
+Every random choice is a hash of a seed and the token's position, so chunks agree about the tokens
+where they overlap.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from w2v_hs.kernels.helpers import ALWAYS, bit_field, random_bits
+from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.kernels.layouts import (
+    LINE_END,
+    LOOKAHEAD,
+    MEAN,
+    NO_WORD,
+    RESERVED_IDS,
+    SEPARATE,
+    SUM,
+    Paths,
+    WindowColumns,
+    Windowed,
+)
+from w2v_hs.kernels.rows import HotRows, Rows
+from w2v_hs.kernels.sgd import learn, pool_examples
+from w2v_hs.kernels.simd import prefetch
+from w2v_hs.learning import Examples, Recipe, Totals, Worker
+from w2v_hs.model.vocabulary import keep_probabilities
+from w2v_hs.text.spool import Chunks, EncodedCorpus
+from w2v_hs.words.model import WordModel
+from w2v_hs.words.targets import NoiseTargets, PathTargets, TreeTargets
+
+# Each epoch shifts a token's random numbers by a fixed irrational amount, so that over the epochs they cover
+# their range evenly. Fresh random numbers would clump.
+_EPOCH_TURN = np.uint64(int(0.618034 * 2**31) << 33 | int(0.414214 * 2**17) << 16 | int(0.302776 * 2**16))
+_NO_GAP = 2**31 - 1
+_NO_PATHS = Paths(np.empty(0, np.int64), np.empty(0, np.int32))
+
+
+class Windows(Examples):
+    """With no corpus, the token ids are an `Encoder`'s. The `changes` apply to the model's settings."""
+
+    def __init__(
+        self,
+        model: WordModel,
+        corpus: EncodedCorpus | None = None,
+        recipe: Recipe | None = None,
+        **changes: Any,
+    ) -> None:
+        self._model, self._corpus, self.recipe = model, corpus, recipe or Recipe()
+        settings = self.settings = replace(model.settings, **changes)
+        self.pooling = (
+            SEPARATE if settings.arch == "skipgram" else MEAN if settings.context == "mean" else SUM
+        )
+        self.predictions_per_example = settings.mean_contexts if self.pooling == SEPARATE else 1
+        self._keep, self.learnt = (
+            keep_probabilities(model.counts, settings.sample),
+            np.zeros_like(model.learnt),
+        )
+
+    def uses(self) -> tuple[np.ndarray, np.ndarray]:
+        kept = (self._corpus or self._model).counts * self._keep
+        return kept, kept
+
+    def margin(self) -> int:
+        """Windows count only the tokens that stay, so they reach further when few do."""
+        kept_share = self.uses()[0].sum() / (
+            self._corpus.tokens if self._corpus else self._model.counts.sum()
+        )
+        return min(1 << 20, math.ceil((4 * self.settings.window + 32) / max(kept_share, 1e-6)))
+
+    def targets(self) -> PathTargets:
+        if (tree := self._model.tree) is None:
+            return NoiseTargets(self._model.counts, self.settings.negative)
+        return TreeTargets(
+            tree, self.recipe.level_shares(tree, self.uses()[1]) if self.recipe.skips_levels else ()
+        )
+
+    def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> "WindowWorker":
+        return WindowWorker(rows, hot, input_rows, self, targets)
+
+    @cached_property
+    def sampler(self) -> "Sampler":
+        n_words = len(self._keep)
+        table = np.zeros((n_words + 1, 3), np.uint32)  # the last row is NO_WORD's
+        table[:-1, 0], table[:-1, 1] = np.arange(n_words), np.ceil(self._keep * ALWAYS)
+        table[:-1, 2] = np.ceil(self._keep * self.recipe.input_shares(self.uses()[0]) * ALWAYS)
+        words = self._corpus.word_numbers if self._corpus else np.arange(-RESERVED_IDS, n_words)
+        tokens = table.take(np.maximum(words, NO_WORD), axis=0)
+        return Sampler(tokens, self.settings.window, not self.settings.fixed_window, self.learnt)
+
+
+class WindowWorker(Worker):
+    """After `prepare`, `batch` holds the examples."""
+
+    def __init__(
+        self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Windows, targets: PathTargets | None
+    ) -> None:
+        super().__init__(rows, hot, input_rows)
+        self._examples, self._targets = examples, targets
+        self._reserve(0)
+
+    def prepare(self, chunks: Chunks, seed: int = 0, epoch: int = 0) -> range:
+        examples, reach = self._examples, self._examples.settings.window
+        if len(self._losses) < (size := len(chunks.ids) + reach + LOOKAHEAD + 1):
+            self._reserve(size + size // 16)
+        count = _frame_windows(*chunks, examples.sampler, seed, epoch, self._input_rows, self._columns)
+        keys, paths = self._columns.targets[: count + LOOKAHEAD], _NO_PATHS
+        if self._targets:
+            noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
+            keys, paths = self._targets.paths(keys, noise_seed % 2**63)
+        self.batch = Windowed(
+            self._columns, keys, paths, examples.pooling, reach, examples.recipe.decay, self._losses
+        )
+        return range(count)
+
+    def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
+        return Totals(*learn(self._rows, self._hot, self.batch, chosen.start, chosen.stop, rate, slope))
+
+    def pool(self, chosen: np.ndarray) -> np.ndarray:
+        """The pooled inputs of these examples, as padded rows."""
+        hidden = np.empty((len(chosen), self._hot.shared.shape[1]), np.float32)
+        pool_examples(self._rows, self.batch, chosen, hidden)
+        return hidden
+
+    def _reserve(self, tokens: int) -> None:
+        self._columns = WindowColumns(*np.empty((len(WindowColumns._fields), tokens), np.int32))
+        self._losses = np.empty(tokens, np.float32)
+
+
+class Sampler(NamedTuple):
+    """How tokens become windows."""
+
+    tokens: np.ndarray  # uint32, for each token id: its word, and its chances to stay and to be an input
+    window: int
+    shrink: bool
+    has_context: np.ndarray  # bool, set for each word that gets one
+
+
+@kernel
+def _frame_windows(
+    ids: np.ndarray,
+    bounds: np.ndarray,
+    sampler: Sampler,
+    seed: int,
+    epoch: int,
+    input_rows: np.ndarray,
+    columns: WindowColumns,
+) -> int:
+    """Make an example of each token that subsampling keeps, and return how many.
+
+    The tokens in a chunk's margins are there only to be inputs, so their own examples are empty.
+    """
+    count = columns.places[0] = columns.inputs[0] = 0
+    for chunk in range(len(bounds)):
+        start = count
+        first, last, count = _keep_tokens(ids, bounds[chunk], sampler, seed, epoch, columns, start)
+        for i in range(start, count):
+            at = np.uint64(i)
+            word = np.uint32(columns.targets[at])
+            # If this word is no input, the next overwrites it.
+            columns.inputs[np.uint32(columns.places[at])] = input_rows[word]
+            has_context = first <= i < last and columns.begins[at] + columns.sizes[at] > 0
+            if has_context and not sampler.has_context[word]:  # reading first keeps the cache line shared
+                sampler.has_context[word] = True
+            _find_inputs(columns, i, has_context)
+    for i in range(count, count + sampler.window + LOOKAHEAD):  # for the prefetcher to read
+        columns.places[i] = columns.targets[i] = columns.draws[i] = 0
+    return count
+
+
+@helper
+def _keep_tokens(
+    ids: np.ndarray,
+    bounds: np.ndarray,
+    sampler: Sampler,
+    seed: int,
+    epoch: int,
+    columns: WindowColumns,
+    count: int,
+) -> tuple[int, int, int]:
+    """Append a chunk's tokens. For now `begins` and `sizes` hold each one's reach before and after it.
+
+    Returns where the chunk's own examples begin and end, and where those of its margin end.
+    """
+    _, before, after, _, places, targets, draws = columns
+    start, begin, end, stop, origin = bounds[0], bounds[1], bounds[2], bounds[3], bounds[4]
+    turned, n_inputs = np.uint64(epoch) * _EPOCH_TURN, int(places[count])
+    line_start = first = last = count
+    for i in range(start, stop):
+        token = np.uint32(ids[np.uint64(i)])
+        prefetch(sampler.tokens, 3 * ids[np.uint64(min(i + 32, stop - 1))])
+        if token == LINE_END:
+            _end_line(after, max(line_start, count - sampler.window), count)
+            line_start = count
+        else:
+            bits, at = random_bits(seed, origin + i - start) + turned, np.uint64(count)
+            reach = 1 + (bit_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
+            before[at], after[at], places[at] = min(reach, count - line_start), reach, n_inputs
+            targets[at], draws[at] = sampler.tokens[token, 0], bit_field(bits, 8, 8)
+            chance = bit_field(bits, 33, 31)  # one for both, so that every input stays
+            count += chance < sampler.tokens[token, 1]
+            n_inputs += chance < sampler.tokens[token, 2]
+        first = count if i < begin else first
+        last = count if i < end else last
+    _end_line(after, max(line_start, count - sampler.window), count)
+    places[count] = n_inputs
+    return first, last, count
+
+
+@helper
+def _end_line(after: np.ndarray, first: int, end: int) -> None:
+    for i in range(first, end):
+        after[i] = min(after[i], end - 1 - i)
+
+
+@helper
+def _find_inputs(columns: WindowColumns, i: int, wanted: bool) -> None:
+    """Turn an example's reach among the tokens into its range among the inputs."""
+    _, begins, sizes, gaps, places, _, _ = columns
+    at = np.uint64(i)
+    is_input = places[np.uint64(i + 1)] - places[at]
+    begin, end = places[np.uint64(i - begins[at])], places[np.uint64(i + 1 + sizes[at])]
+    begins[at], sizes[at], gaps[at] = (
+        begin,
+        (end - begin - is_input) * wanted,
+        places[at] if is_input else _NO_GAP,
+    )
