@@ -13,7 +13,7 @@ INTRODUCTION = """\
 `scripts/write_reference.py` makes this page from `--help`.
 
 Results go to standard output: aligned on a terminal, tab-separated without a header in a pipe, or as
-JSON Lines with `--json`. `-o` writes them to a [file](tables.md#writing-a-table) instead.
+JSON Lines with `--json`. `-o` writes them to a [file](files.md#tables) instead.
 Progress and notes go to standard error.
 
 | Command | Fields, in order |

@@ -15,12 +15,14 @@ import make_sample
 import numpy as np
 import pytest
 import write_reference
+from benchmarks import report
 from helpers import LINES, QUESTIONS, ROOT, SAMPLE, write
 
 import w2v_hs
 from w2v_hs import settings
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 needs_bash = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 
 
@@ -42,6 +44,19 @@ def shell(script):
     return result.stdout
 
 
+def run_page(name):
+    return shell("".join(blocks(name, "sh")))
+
+
+def missing(parts, text):
+    return [part for part in parts if part not in text]
+
+
+def anchors(path):
+    headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @needs_bash
 def test_readme_session():
     """Its first two commands make a virtual environment, so .ci/run runs those."""
@@ -60,11 +75,59 @@ def test_python_examples(name, capsys):
 
 
 @needs_bash
-def test_recipes(model):
+def test_shell_completion():
+    assert "w2v-hs" in shell(blocks("README.md", "sh")[2] + "complete -p")
+
+
+@pytest.fixture
+def files(model):
+    """The files that several pages take for granted."""
+    for name in "corpus.w2v", "old.w2v", "new.w2v":
+        model.save(name)
+    model.save("glove.txt", format="glove")
+    write("corpus.txt", "\n".join(LINES[:3000]))
+
+
+@needs_bash
+def test_training_page(files):
     prose = "".join(f"{line.capitalize()}.\n" for line in LINES).replace("paris", "New York")
     write("articles/a.txt.gz", gzip.compress(prose.encode()))
-    write("questions-words.txt", QUESTIONS.read_bytes())
     write("chinese.txt", ("中国 的 首都 是 北京 。\n法国 的 首都 是 巴黎 。\n" * 500).encode("gb18030"))
+    write("today.txt", "the king met a stranger\n" * 10)
+    output = run_page("docs/training.md")
+    assert missing(["New York\t1\t", "中国\t1\t", "queeen\t1\t", "\n1-100\t100\t"], output) == []
+    assert "stranger" in w2v_hs.load("corpus.w2v")
+
+
+@needs_bash
+def test_vectors_page(files, model):
+    write("questions-words.txt", QUESTIONS.read_bytes())
+    write("reviews.csv", "id,text\n1,the king\n2,\n")
+    assert "woman\t1\tqueen" in run_page("docs/vectors.md")
+    assert np.array_equal(np.load("reviews.npy"), model.embed(["the king", ""]))
+    assert all(Path(name).exists() for name in ("words.png", "glove.bin", "projector.metadata.tsv"))
+
+
+def test_scikit_learn_recipe(files, capsys):
+    """The recipes for PyTorch and spaCy need libraries too large to install for every test run."""
+    exec(blocks("docs/vectors.md", "python")[0], {})
+    assert "people" in capsys.readouterr().out
+
+
+@needs_bash
+def test_probabilities_page(files):
+    assert run_page("docs/probabilities.md").splitlines()[-1].startswith("correction")
+
+
+@needs_bash
+def test_classifiers_page():
+    for name in "train.txt", "test.txt", "new.txt":
+        write(name, "__label__baking bread is flat\n__label__eggs boil them\n" * 20)
+    assert run_page("docs/classifiers.md").splitlines()[-1].startswith("1\tbaking")
+
+
+@needs_bash
+def test_recommendations_page():
     for name, items in ("events.csv", 100), ("today.csv", 120):
         sessions = enumerate(clicks.sessions(items, 1000, 10))
         write(
@@ -73,46 +136,32 @@ def test_recipes(model):
         )
     write("edges.txt", "".join(f"node-{n} node-{n * 7 % 50}\n" for n in range(50)))
     write("in-stock.txt", "SKU-17\nSKU-18\n")
-    model.save("glove.txt", format="glove")
-    output = shell("".join(blocks("docs/recipes.md", "sh")))
-    assert all(
-        part in output
-        for part in (
-            "New York\t1\t",
-            "中国\t1\t",
-            "SKU-7\t1\tSKU-17",
-            "node-1\t1\t",
-            "co-occurrence",
-            "woman\t1\tqueen",
-        )
-    )
+    output = run_page("docs/recommendations.md")
+    assert missing(["SKU-7\t1\tSKU-17", "node-1\t1\t", "co-occurrence"], output) == []
     assert len(Path("next.csv").read_text(encoding="utf-8").splitlines()) == 1 + 20 * 100
     assert "SKU-119" in w2v_hs.load("shop.w2v")
-    assert all(Path(name).exists() for name in ("words.png", "glove.bin", "projector.metadata.tsv"))
 
 
 @needs_bash
-def test_classifier_guide():
-    for name in "train.txt", "test.txt", "new.txt":
-        write(name, "__label__baking bread is flat\n__label__eggs boil them\n" * 20)
-    assert shell(blocks("docs/classifiers.md", "sh")[0]).splitlines()[-1].startswith("1\tbaking")
+def test_files_page():
+    write("reviews.csv", "id,title,text\n" + "1,Good!,It works.\n" * 50)
+    run_page("docs/files.md")
+    assert sorted(w2v_hs.load("reviews.w2v").words) == ["good", "it", "works"]
 
 
-@needs_bash
-def test_research_recipes(model):
-    for name in "corpus.w2v", "old.w2v", "new.w2v":
-        model.save(name)
-    write("corpus.txt", "\n".join(LINES[:3000]))
-    write("reviews.csv", "id,text\n1,the king\n2,\n")
-    assert "\n1-100\t100\t" in shell("".join(blocks("docs/research.md", "sh")))
-    assert np.array_equal(np.load("reviews.npy"), model.embed(["the king", ""]))
+def test_the_manual_stays_short():
+    pages = [path.read_text(encoding="utf-8") for path in MANUAL if path.name != "commands.md"]
+    assert len(pages) <= 13
+    assert sum(len(text.split()) for text in pages) <= 13_000
 
 
-def test_scikit_learn_recipe(model, capsys):
-    """The recipes for PyTorch and spaCy need libraries too large to install for every test run."""
-    model.save("corpus.w2v")
-    exec(blocks("docs/libraries.md", "python")[0], {})
-    assert "people" in capsys.readouterr().out
+def test_an_abridged_table_keeps_its_rows_and_gains_every_loss():
+    before = "<!-- commands -->\n\n| shown | 9.0x |\n\n<!-- end -->"
+    table = [["Seconds", "Ratio"], ["shown", "8.0x"], ["won", "5.0x"], ["lost", "0.9x"]]
+    assert report.with_table(before, "commands", table) == (
+        "<!-- commands -->\n\n| Seconds | Ratio |\n| --- | ---: |\n"
+        "| shown | 8.0x |\n| lost | 0.9x |\n\n<!-- end -->"
+    )
 
 
 def test_command_reference_is_current_and_every_command_has_an_example():
@@ -122,11 +171,9 @@ def test_command_reference_is_current_and_every_command_has_an_example():
 
 
 def test_python_page_names_the_whole_api():
-    names = [
-        *w2v_hs.__all__,
-        *(name for name in dir(w2v_hs.Classifier) if name[0] != "_" and name != "neighbors"),
-    ]
-    assert [name for name in names if f"`{name}" not in page("docs/python.md")] == []
+    names = {*w2v_hs.__all__, *dir(w2v_hs.Model), *dir(w2v_hs.Classifier)} - {"neighbors"}
+    named = re.findall(r"`(\w+)[`(]", page("docs/python.md"))
+    assert missing(sorted(name for name in names if name[0] != "_"), named) == []
 
 
 def test_stated_limits_are_the_real_ones():
@@ -141,8 +188,10 @@ def test_stated_limits_are_the_real_ones():
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", path.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", path.read_text(encoding="utf-8")):
+        target = path.parent / name if name else path
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_sample_is_what_its_script_makes():

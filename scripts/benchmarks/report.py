@@ -6,25 +6,47 @@ from pathlib import Path
 from benchmarks.harness import in_child
 
 ROOT = Path(__file__).resolve().parent.parent.parent
+ABRIDGED = ("shapes", "commands", "lookups", "trees")
+"""The sections of which the docs show only some rows."""
+CLEAR_LEAD = 2.0
 
 
 def publish(name, rows, write):
-    table, lines = [], []
+    table = []
     print(f"\n{name}\n")
     for row in rows:
-        new = [row] if table else [row, ["---", *["---:"] * (len(row) - 1)]]
+        print(line_of(row) if table else markdown([row]), flush=True)
         table.append(row)
-        lines += ["| " + " | ".join(cells) + " |" for cells in new]
-        print(*lines[-len(new) :], sep="\n", flush=True)
     if write:
-        block = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
         for page in (ROOT / "docs").glob("*.md"):
-            text = page.read_text(encoding="utf-8")
-            page.write_text(
-                block.sub(lambda match: "\n".join([match[1], *lines, "", match[2]]), text), encoding="utf-8"
-            )
+            page.write_text(with_table(page.read_text(encoding="utf-8"), name, table), encoding="utf-8")
         if name == "whole-run":
             in_child(draw_chart, table[1:])
+
+
+def with_table(text, name, table):
+    """An abridged table keeps the rows that the page has, and gains any in which we have no clear lead."""
+
+    def replaced(match):
+        header, *rows = table
+        if name in ABRIDGED:
+            rows = [row for row in rows if f"\n| {row[0]} |" in match[0] or is_close(row)]
+        return f"{match[1]}\n{markdown([header, *rows])}\n\n{match[2]}"
+
+    return re.sub(f"(<!-- {name} -->\n).*?(<!-- end -->)", replaced, text, flags=re.DOTALL)
+
+
+def is_close(row):
+    return any(float(cell[:-1]) < CLEAR_LEAD for cell in row if re.fullmatch(r"\d+\.\dx", cell))
+
+
+def markdown(table):
+    header, *rows = table
+    return "\n".join(map(line_of, [header, ["---", *["---:"] * (len(header) - 1)], *rows]))
+
+
+def line_of(cells):
+    return "| " + " | ".join(cells) + " |"
 
 
 def draw_chart(rows):
