@@ -38,9 +38,14 @@ def write_archive(file: IO[bytes], arrays: Mapping[str, np.ndarray]) -> str:
 
 
 def write_array(stream: IO[bytes], array: np.ndarray) -> None:
-    """Write the .npy format, a block at a time because matrices are often views of padded rows."""
+    """Write the .npy format."""
     header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
     np.lib.format.write_array_header_1_0(stream, header)
+    write_numbers(stream, array)
+
+
+def write_numbers(stream: IO[bytes], array: np.ndarray) -> None:
+    """A block at a time, because matrices are often views of padded rows."""
     rows = max(1, _BLOCK_BYTES * len(array) // max(1, array.nbytes))
     for start in range(0, len(array), rows):
         stream.write(np.ascontiguousarray(array[start : start + rows]).view(np.uint8).ravel().data)
@@ -70,10 +75,9 @@ class Archive:
     def __init__(self, path: Path, mapped: bool = False) -> None:
         self._memory: np.ndarray | None = None
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-            self.digest = _digest(archive.infolist())
-            self.members = {
-                entry.filename.removesuffix(".npy"): _locate(file, entry) for entry in archive.infolist()
-            }
+            entries = archive.infolist()
+            self.digest = _digest(entries)
+            self.members = {entry.filename.removesuffix(".npy"): _locate(file, entry) for entry in entries}
             if mapped:
                 self._memory = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
             elif sys.platform == "win32":  # where nobody could replace a file that we kept open
@@ -105,9 +109,9 @@ class Archive:
             block = buffer[at : at + _BLOCK_BYTES].data
             return block[: os.preadv(self._descriptor, [block], start + at)]
 
-        places, checksum = range(0, len(buffer), _BLOCK_BYTES), 0
+        checksum = 0
         readers = min(thread_count(), _MAX_READERS)
-        for block in map_ahead(read_block, places, readers) if len(places) > 1 else map(read_block, places):
+        for block in map_ahead(read_block, range(0, len(buffer), _BLOCK_BYTES), readers):
             checksum = zlib.crc32(block, checksum)
         return checksum
 

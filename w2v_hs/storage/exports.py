@@ -35,12 +35,25 @@ class Output(NamedTuple):
     format: str
 
     @classmethod
-    def of(cls, path: StrPath, format: str | None) -> Self:
-        return cls(str(Path(path)), choose_format(Path(path), format))
+    def of(cls, name: StrPath, format: str | None) -> Self:
+        """In the format asked for, or else the one that the suffix names."""
+        path, plain = Path(name), plain_name(Path(name))
+        format = format or _SUFFIXES.get(plain.suffix.lower(), "text" if is_stream(path) else None)
+        if format is None:
+            advice = f"Use {', '.join(_SUFFIXES)}, or give --format."
+            raise SettingsError(f"Cannot tell a format from the name {path}. {advice}")
+        check_choice("format", format, FORMATS)
+        if format == "model" and plain != path:
+            raise SettingsError(f"A model is read in parts, so it cannot be compressed. Use {plain}.")
+        if format in ("model", *_WORD_LISTS) and is_stream(path):
+            raise SettingsError(f"The {format} format needs a file. Give one with -o.")
+        return cls(str(path), format)
 
     @property
     def files(self) -> list[Path]:
-        return files_of(Path(self.path), self.format)
+        """The file, followed by its list of words if the format keeps them apart."""
+        path, suffix = Path(self.path), _WORD_LISTS.get(self.format)
+        return [path, plain_name(path).with_suffix(suffix)] if suffix else [path]
 
     @property
     def is_stream(self) -> bool:
@@ -64,36 +77,16 @@ class Output(NamedTuple):
         check_words(vectors.words, self.format)
         if self.format == "fasttext":
             return write_fasttext(vectors, path, mode)
-        write_vectors(vectors.words, vectors.matrix, path, self.format, mode)
+        write_vectors(vectors.words, vectors.matrix, self, mode)
 
 
 def parse_outputs(paths: Outputs, format: str | None) -> list[Output]:
-    outputs = [
-        Output.of(path, format) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())
-    ]
+    names = [paths] if isinstance(paths, str | os.PathLike) else paths or ()
+    outputs = [Output.of(name, format) for name in names]
     files = [real_path(file) for output in outputs for file in output.files]
     if len(set(files)) < len(files):
         raise SettingsError("Two of the outputs are the same file.")
     return outputs
-
-
-def choose_format(path: Path, format: str | None) -> str:
-    """The format asked for, or else the one that the suffix names."""
-    format = format or _SUFFIXES.get(plain_name(path).suffix.lower(), "text" if is_stream(path) else None)
-    if format is None:
-        suffixes = ", ".join(_SUFFIXES)
-        raise SettingsError(f"Cannot tell a format from the name {path}. Use {suffixes}, or give --format.")
-    check_choice("format", format, FORMATS)
-    if format == "model" and plain_name(path) != path:
-        raise SettingsError(f"A model is read in parts, so it cannot be compressed. Use {plain_name(path)}.")
-    if format in ("model", *_WORD_LISTS) and is_stream(path):
-        raise SettingsError(f"The {format} format needs a file. Give one with -o.")
-    return format
-
-
-def files_of(path: Path, format: str) -> list[Path]:
-    """The file, followed by its list of words if the format keeps them apart."""
-    return [path, plain_name(path).with_suffix(_WORD_LISTS[format])] if format in _WORD_LISTS else [path]
 
 
 def is_named_as_vectors(path: Path) -> bool:
@@ -127,8 +120,9 @@ def without_spaces(words: list[str]) -> list[str]:
     return changed
 
 
-def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str, mode: int = ANYONE) -> None:
-    with create(path, mode) as file:
+def write_vectors(words: list[str], matrix: np.ndarray, output: Output, mode: int) -> None:
+    format = output.format
+    with create(Path(output.path), mode) as file:
         if format in ("text", "binary"):
             file.write(b"%d %d\n" % matrix.shape)
         if format == "npy":
@@ -143,7 +137,7 @@ def write_vectors(words: list[str], matrix: np.ndarray, path: Path, format: str,
         if format in _WORD_LISTS:
             file.flush()  # if the disk is full, fail before the list of words is replaced
             labels = map(_visible, words) if format == "projector" else words
-            with create(files_of(path, format)[1], mode) as word_list:
+            with create(output.files[1], mode) as word_list:
                 word_list.write("\n".join([*labels, ""]).encode())
 
 
@@ -172,9 +166,8 @@ def write_rows(path: Path, blocks: Iterable[np.ndarray], dim: int) -> None:
     if suffix == ".npy" and plain_name(path) == path:
         return _write_npy(path, blocks, dim)
     if suffix not in (*_SEPARATORS, ".jsonl"):
-        raise SettingsError(
-            f"Cannot tell a format from the name {path}. Use .npy, .txt, .tsv, .csv or .jsonl."
-        )
+        advice = "Use .npy, .txt, .tsv, .csv or .jsonl."
+        raise SettingsError(f"Cannot tell a format from the name {path}. {advice}")
     with create(path) as file:
         if suffix == ".csv":
             file.write(f"{','.join(f'd{n + 1}' for n in range(dim))}\n".encode())

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from w2v_hs.matrices import is_finite
 from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.settings import MAX_DIM, MAX_VOCABULARY
+from w2v_hs.storage.archive import write_numbers
 from w2v_hs.storage.inputs import Pieces
 from w2v_hs.storage.outputs import create
 
@@ -28,29 +29,31 @@ _SETTINGS = struct.Struct("<4s13id")
 _DICTIONARY = struct.Struct("<3i2q")
 _MATRIX = struct.Struct("<?2q")
 _ENTRY = re.compile(rb"([^\0]*)\0.{9}", re.DOTALL)  # a word, its count and its kind
-_SUPERVISED, _SKIPGRAM, _NEGATIVE_SAMPLING = 3, 2, 2
+_SUPERVISED = 3
 _LINE_END = b"</s>"  # which has no n-grams
 _BUCKETS_PER_NGRAM, _USUAL_BUCKETS = 100, 2_000_003
 _WORDS_AT_ONCE = 1 << 13
-_BLOCK_NUMBERS = 1 << 20
+_LONGEST_ENTRY = 1 << 20
 
 
 class _Header(NamedTuple):
-    magic: bytes
-    version: int
-    dim: int
-    window: int
-    epochs: int
-    min_count: int
-    negative: int
-    word_ngrams: int
-    loss: int
-    kind: int
-    buckets: int
-    shortest: int
-    longest: int
-    rate_updates: int
-    sample: float
+    """The defaults are what we write."""
+
+    magic: bytes = _MAGIC
+    version: int = 12
+    dim: int = 0
+    window: int = 5
+    epochs: int = 5
+    min_count: int = 1
+    negative: int = 5
+    word_ngrams: int = 1
+    loss: int = 2  # negative sampling
+    kind: int = 2  # skip-gram
+    buckets: int = 0
+    shortest: int = 0
+    longest: int = 0
+    rate_updates: int = 100
+    sample: float = 1e-4
 
 
 def is_fasttext(start: bytes) -> bool:
@@ -79,12 +82,8 @@ def read_fasttext(
         words = _read_words(stream, n_entries)[:n_words]
         quantised, *found = _MATRIX.unpack(stream.read(_MATRIX.size))
         matrix = np.empty(shape, np.float32)
-        if (
-            quantised
-            or tuple(found) != shape
-            or stream.readinto(matrix.data.cast("B")) < matrix.nbytes
-            or not is_finite(matrix)
-        ):
+        is_whole = stream.readinto(matrix.data.cast("B")) == matrix.nbytes
+        if quantised or tuple(found) != shape or not is_whole or not is_finite(matrix):
             raise ValueError("The matrix is not as the header says.")
     except (struct.error, ValueError) as error:
         raise DataError(f"{name} is a fastText model that is damaged or cut short.") from error
@@ -98,9 +97,8 @@ def read_fasttext(
 
 def _read_header(name: str, start: bytes) -> tuple[_Header, int, int]:
     def refuse(what: str) -> DataError:
-        return DataError(
-            f"{name} is {what}, which w2v-hs cannot read. Load its .vec file instead, if it has one."
-        )
+        advice = "Load its .vec file instead, if it has one."
+        return DataError(f"{name} is {what}, which w2v-hs cannot read. {advice}")
 
     if not start.startswith(_MAGIC):
         raise refuse("a fastText model in the layout from before 2017")
@@ -123,7 +121,7 @@ def _read_words(stream: "io.BufferedReader[Pieces]", count: int) -> list[bytes]:
     words: list[bytes] = []
     rest = b""
     while len(words) < count:
-        if not (ahead := stream.peek()) or len(rest) > _BLOCK_NUMBERS:
+        if not (ahead := stream.peek()) or len(rest) > _LONGEST_ENTRY:
             raise ValueError("The dictionary ends early.")
         text = rest + ahead
         found = list(islice(iter(_ENTRY.scanner(text).match, None), count - len(words)))  # type: ignore[attr-defined]
@@ -152,39 +150,30 @@ def write_fasttext(vectors: Vectors, path: Path, mode: int) -> None:
     ngrams = subwords.ngrams if subwords else Ngrams(0, 0)
     words = [word.encode(ngrams.encoding, "replace") for word in vectors.words]
     counts = np.arange(n_words, 0, -1) if vectors.counts is None else vectors.counts
-    header = _Header(
-        _MAGIC, 12, dim, 5, 5, 1, 5, 1, _NEGATIVE_SAMPLING, _SKIPGRAM, ngrams.buckets, *ngrams[:2], 100, 1e-4
-    )
+    header = _Header(dim=dim, buckets=ngrams.buckets, shortest=ngrams.shortest, longest=ngrams.longest)
     with create(path, mode) as file:
         file.write(_SETTINGS.pack(*header) + _DICTIONARY.pack(n_words, n_words, 0, counts.sum(), -1))
-        file.writelines(
-            word + struct.pack("<xqx", count) for word, count in zip(words, counts.tolist(), strict=True)
-        )
+        entries = zip(words, counts.tolist(), strict=True)
+        file.writelines(word + struct.pack("<xqx", count) for word, count in entries)
         file.write(_MATRIX.pack(False, n_words + ngrams.buckets, dim))
         for rows, sums, sizes in _ngram_sums(subwords, words) if subwords else ():
-            _write_rows(file, vectors.matrix[rows] * (sizes + 1) - sums)
-        _write_rows(file, subwords.matrix if subwords else vectors.matrix)
+            write_numbers(file, vectors.matrix[rows] * (sizes + 1) - sums)
+        write_numbers(file, subwords.matrix if subwords else vectors.matrix)
         file.write(_MATRIX.pack(False, n_words, dim))
-        _write_rows(file, np.broadcast_to(np.float32(0), (n_words, dim)))
+        write_numbers(file, np.broadcast_to(np.float32(0), (n_words, dim)))
 
 
 def _in_buckets(subwords: Subwords | None) -> Subwords | None:
     """fastText finds an n-gram by its hash alone, so there must be room for most to have their own bucket."""
-    if subwords is None or subwords.ngrams.buckets or not len(subwords.keys):
-        return subwords if subwords and subwords.ngrams.buckets else None
-    n_keys = len(subwords.keys)
-    ngrams = subwords.ngrams._replace(
-        buckets=min(_BUCKETS_PER_NGRAM * n_keys + 1, max(_USUAL_BUCKETS, 2 * n_keys + 1))
-    )
+    if subwords is None or subwords.ngrams.buckets:
+        return subwords
+    if not (n_keys := len(subwords.keys)):
+        return None
+    n_buckets = min(_BUCKETS_PER_NGRAM * n_keys + 1, max(_USUAL_BUCKETS, 2 * n_keys + 1))
+    ngrams = subwords.ngrams._replace(buckets=n_buckets)
     matrix = np.zeros((ngrams.buckets, subwords.matrix.shape[1]), np.float32)
     # Of those that still collide, the longest vector stays.
     order = np.argsort(np.abs(subwords.matrix).sum(axis=1, dtype=np.float32))[::-1]
     buckets, first = np.unique(ngrams.bucket(subwords.keys[order]), return_index=True)
     matrix[buckets] = subwords.matrix[order[first]]
     return Subwords.of(ngrams, np.empty(0, np.int64), matrix)
-
-
-def _write_rows(file: IO[bytes], matrix: np.ndarray) -> None:
-    rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
-    for start in range(0, len(matrix), rows):
-        file.write(matrix[start : start + rows].tobytes())

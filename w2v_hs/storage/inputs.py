@@ -42,7 +42,6 @@ _HIDDEN = re.compile(
 )
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DECOMPRESSORS: dict[str, Callable[[], Any]] = {".bz2": bz2.BZ2Decompressor, ".xz": lzma.LZMADecompressor}
 _PIECE_BYTES = 1 << 18
 
 
@@ -103,7 +102,7 @@ def open_members(path: Path) -> Generator[Member]:
         else:
             source = sys.stdin.fileno() if path == STANDARD_STREAM else path
             file = stack.enter_context(open(source, "rb", closefd=path != STANDARD_STREAM))
-            yield _checked(Member(name, decompressed(file, path.suffix.lower())))
+            yield _checked(Member(name, _decompressed(file, path.suffix.lower())))
 
 
 def _entries(archive: zipfile.ZipFile, name: str) -> list[zipfile.ZipInfo]:
@@ -163,7 +162,7 @@ def line_batches(member: Member, reader: Reader) -> Iterator[list[str]]:
         yield [*filter(None, map(str.strip, text.decode().split("\n")))]
 
 
-def decompressed(file: io.BufferedReader, suffix: str) -> Any:
+def _decompressed(file: io.BufferedReader, suffix: str) -> Any:
     """A stream of the file's content, or the file itself if the suffix names no compression."""
     if suffix not in COMPRESSORS:
         return file
@@ -171,10 +170,12 @@ def decompressed(file: io.BufferedReader, suffix: str) -> Any:
         raise EOFError("it is empty")
     if suffix == ".gz":
         return gzip.open(file)
-    return io.BufferedReader(Pieces(_every_stream(file, _DECOMPRESSORS[suffix])))
+    start_stream = bz2.BZ2Decompressor if suffix == ".bz2" else lzma.LZMADecompressor
+    return io.BufferedReader(Pieces(_every_stream(file, start_stream)))
 
 
 def _every_stream(file: IO[bytes], start_stream: Callable[[], Any]) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` would stop without an error at a later stream that is damaged."""
     decompressor = None
     while packed := file.read(_PIECE_BYTES):
         while decompressor or (packed := packed.lstrip(b"\0")):  # NULs may pad the streams

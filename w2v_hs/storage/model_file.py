@@ -21,6 +21,7 @@ from w2v_hs.storage.inputs import plain_name, reading
 from w2v_hs.storage.outputs import ANYONE, create
 from w2v_hs.storage.streams import real_path
 
+Content = Trained | Vectors
 FORMAT, VERSION = "w2v-hs", 3
 _MANIFEST = "manifest"
 
@@ -50,9 +51,7 @@ class Origin:
         )
 
 
-def save_model(
-    content: Trained | Vectors, path: Path, mode: int = ANYONE, origin: Origin | None = None
-) -> None:
+def save_model(content: Content, path: Path, mode: int = ANYONE, origin: Origin | None = None) -> None:
     manifest: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     if isinstance(content, Trained):
         manifest |= {own.name: getattr(content, own.name) for own in fields(content) if own.name != "arrays"}
@@ -81,7 +80,7 @@ def is_model_file(path: Path) -> bool:
     return start.startswith(b"PK") and f"{_MANIFEST}.npy".encode() in start
 
 
-def load_model(path: Path, kinds: Iterable[type[Trained]], mapped: bool) -> tuple[Trained | Vectors, Origin]:
+def load_model(path: Path, kinds: Iterable[type[Trained]], mapped: bool) -> tuple[Content, Origin]:
     if plain_name(path) != path:
         raise DataError(f"{path} is compressed, and a model is read in parts. Unpack it first.")
     with reading(path):
@@ -123,9 +122,8 @@ def _vectors_only(arrays: "_CheckedArrays", stored_ngrams: dict[str, Any] | None
         declared["subword_keys"] = Array("<i8", n_keys)
         declared["subword_vectors"] = Array("<f4" if ngrams.buckets else "<f2", ngrams.buckets or n_keys, dim)
     arrays.declare(declared, {"words": n_words, "dim": dim})
-    return Vectors(
-        WordIndex(unpack(arrays["words"])), arrays["word_vectors"], ngrams and Subwords(ngrams, arrays)
-    )
+    index = WordIndex(unpack(arrays["words"]))
+    return Vectors(index, arrays["word_vectors"], ngrams and Subwords(ngrams, arrays))
 
 
 def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -142,11 +140,8 @@ def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
         if kind == "labels":  # the labels were among the tokens whose order was summed
             run["order_digests"] = []
     facts = {"made_by": "0.1.0", "spelling_rules": 1, "kind": kind, "multi_label": labels == "several"}
-    return (
-        facts
-        | {name: settings[name] for name in ("spelling_rules", "label_separator") if name in settings}
-        | manifest
-    )
+    facts |= {name: settings[name] for name in ("spelling_rules", "label_separator") if name in settings}
+    return facts | manifest
 
 
 class _CheckedArrays(Mapping[str, np.ndarray]):
@@ -200,9 +195,8 @@ class _CheckedArrays(Mapping[str, np.ndarray]):
     def _fault(self, name: str) -> DataError:
         with suppress(OSError, zipfile.BadZipFile):
             if digest_of(self._path) == self._archive.digest:
-                return DataError(
-                    f"{self._path} is damaged: its {name} array is wrong. Restore it or train again."
-                )
+                advice = "Restore it or train again."
+                return DataError(f"{self._path} is damaged: its {name} array is wrong. {advice}")
         return DataError(
             f"{self._path} was overwritten after it was loaded, before its {name} array had been read. "
             "Load it again. To replace a model that is in use, copy the new one beside it and rename that."

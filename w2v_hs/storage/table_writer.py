@@ -16,6 +16,7 @@ from w2v_hs.storage.outputs import create
 _Row = Sequence[Any]
 
 _BATCH_ROWS = 2000
+_EXACT = "{:.9g}"  # nine digits hold any float32
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*[-=+@\t\r]")  # a number is none
 _OTHER_FORMATS = (
     ".json .ndjson .parquet .xlsx .xls .ods .feather .arrow .npy .pkl .html .xml .db .sqlite .zst"
@@ -49,6 +50,7 @@ def table_writer(
     A tab-separated word that starts with a quote is itself quoted in a .tsv file, or with `quoting`.
     """
     suffix = table_suffix(path)
+    dialect = suffix or (".tsv" if quoting else None)
     check_table_name(path, as_json)
     with create(path) as file:
         if suffix == ".csv":  # without the byte order mark, Excel would garble every letter beyond ASCII
@@ -63,10 +65,7 @@ def table_writer(
                 elif file.isatty():
                     lines, header = _aligned(header, batch), []
                 else:
-                    columns = (
-                        _exact_column(column, suffix or ".tsv" * quoting)
-                        for column in zip(*batch, strict=True)
-                    )
+                    columns = (_exact_column(column, dialect) for column in zip(*batch, strict=True))
                     lines = map(("," if suffix == ".csv" else "\t").join, zip(*columns, strict=True))
                 file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
                 file.flush()
@@ -90,50 +89,46 @@ def from_csv_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _csv_cell(text: str) -> str:
+def _csv_cell(value: Any) -> str:
     """A spreadsheet runs a cell that starts like a formula, even if quoted, unless an apostrophe leads."""
+    text = _text(value, "")
+    if not isinstance(value, str | list):
+        return text
     return _quoted(f"'{text}" if _FORMULA.match(text) else text)
 
 
-def _exact_column(values: Sequence[Any], suffix: str) -> Iterable[str]:
-    """Nine digits hold a float32 exactly. Columns of one type skip the checks on each cell."""
+def _exact_column(values: Sequence[Any], dialect: str | None) -> Iterable[str]:
+    """Columns of one type skip the checks on each cell. Without a dialect, nothing is quoted."""
     kinds = set(map(type, values))
     if kinds == {float}:
-        return map("{:.9g}".format, values)
-    if kinds == {int} or (
-        kinds == {str} and suffix != ".csv" and not re.search('[\t\r\n"]', "".join(values))
-    ):
+        return map(_EXACT.format, values)
+    if kinds == {int}:
         return map(str, values)
-    if suffix == ".csv":
-        return (
-            _csv_cell(_text(v, "", "")) if isinstance(v, str | list) else _text(v, "", "{:.9g}")
-            for v in values
-        )
-    cells = (_text(value, "null", "{:.9g}").replace("\t", "\\t").replace("\n", "\\n") for value in values)
-    return (_quoted(cell) if suffix and re.search('^"|\r', cell) else cell for cell in cells)
+    if dialect == ".csv":
+        return map(_csv_cell, values)
+    if kinds == {str} and not re.search('[\t\r\n"]', "".join(values)):
+        return values
+    cells = (_text(value, "null").replace("\t", "\\t").replace("\n", "\\n") for value in values)
+    return (_quoted(cell) if dialect and re.search('^"|\r', cell) else cell for cell in cells)
 
 
-def _text(value: Any, missing: str, number_format: str) -> str:
+def _text(value: Any, missing: str, number_format: str = _EXACT) -> str:
     if isinstance(value, list):
         return " ".join(value)
-    return (
-        missing if value is None else number_format.format(value) if isinstance(value, float) else str(value)
-    )
+    if isinstance(value, float):
+        return number_format.format(value)
+    return missing if value is None else str(value)
 
 
-def _aligned(header: list[Sequence[str]], rows: list[Sequence[Any]]) -> Iterable[str]:
+def _aligned(header: list[Sequence[str]], rows: list[_Row]) -> Iterable[str]:
     """Numbers go on the right of their column, and text on the left."""
-    numeric = [
-        all(isinstance(value, int | float | None) for value in column) for column in zip(*rows, strict=True)
-    ]
-    cells = [[_for_reading(value) for value in row] for row in [*header, *rows]]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        padded = (
-            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
-        )
-        yield "  ".join(padded).rstrip()
+    columns = []
+    for values in zip(*header, *rows, strict=True):
+        is_numeric = all(isinstance(value, int | float | None) for value in values[len(header) :])
+        cells = list(map(_for_reading, values))
+        width, pad = max(map(_width, cells)), str.rjust if is_numeric else str.ljust
+        columns.append([pad(cell, len(cell) + width - _width(cell)) for cell in cells])
+    return ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def _for_reading(value: Any) -> str:

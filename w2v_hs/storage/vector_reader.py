@@ -4,7 +4,7 @@ import codecs
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infi
 _BLANKS = b" \t\r"
 
 _Rows = tuple[list[bytes], np.ndarray]
+_Lines = tuple[bytes, np.ndarray, int]  # text, its lines' bounds, and the number of the first
 _TEXT = rb"(?:[\x01-\x7f]|[\xc2-\xf4][\x80-\xbf]+)"
 _TEXT_THEN_SPACE = re.compile(_TEXT + rb"*? ")
 _WILD, _DOUBT = 48, 4  # powers of two
@@ -45,12 +46,8 @@ def _read(member: Member, reader: Reader, size: int | None) -> Vectors:
         if b"" in raw_words:  # fastText can take one from pretrained vectors, but no text holds it
             matrix = np.delete(matrix, raw_words.index(b""), axis=0)
             raw_words.remove(b"")
-        return replace(
-            _without_repeats(name, _decode_words(name, raw_words, reader), matrix), subwords=subwords
-        )
-    if not "0 \n".encode(reader.encoding).endswith(
-        b"0 \n"
-    ):  # such as UTF-16, whose numbers need decoding too
+        return replace(_vectors(name, raw_words, matrix, reader), subwords=subwords)
+    if not "0 \n".encode(reader.encoding).endswith(b"0 \n"):  # in UTF-16, the numbers need decoding too
         blocks, reader = utf8_pieces(name, blocks, reader), Reader()
     start = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -63,7 +60,7 @@ def _read(member: Member, reader: Reader, size: int | None) -> Vectors:
     if expected is not None and _is_binary(body, dim):
         rows = _binary_rows(name, body, blocks, expected, dim)
     else:
-        rows = _TextRows(name, dim, header[3] if header else None).read(chain([body], blocks))
+        rows = _text_rows(name, chain([body], blocks), dim, header[3] if header else None)
     words, matrix = _collect(name, rows, dim)
     # GloVe adds a row for unknown words, and leaves it out of its header.
     if expected not in (None, len(words), len(words) - (words[-1:] == [b"<unk>"])):
@@ -72,7 +69,7 @@ def _read(member: Member, reader: Reader, size: int | None) -> Vectors:
         raise DataError(f"{name} holds no vectors.")
     if len(words) > 2 and all(word.endswith((b" ", b"\t")) for word in words):  # a wide separator
         words = [word.rstrip(b" \t") for word in words]
-    return _without_repeats(name, _decode_words(name, words, reader), matrix)
+    return _vectors(name, words, matrix, reader)
 
 
 def _check_size(name: str, expected: int | None, dim: int, size: int | None) -> None:
@@ -92,10 +89,8 @@ def _is_binary(body: bytes, dim: int) -> bool:
     """Text has a first row of numbers, or at least of what a botched number is made of."""
     if _count_numbers(body) >= max(2, dim):
         return False
-    return not re.match(
-        rb"\s*[^\0\n]*?[ \t][-+.,0-9eEnaif \t]{%d,}([\r\n]|$)" % min(3, dim),
-        body[:2000] + b"?" * (len(body) > 2000),
-    )
+    text_row = rb"\s*[^\0\n]*?[ \t][-+.,0-9eEnaif \t]{%d,}([\r\n]|$)" % min(3, dim)
+    return not re.match(text_row, body[:2000] + b"?" * (len(body) > 2000))
 
 
 def _collect(name: str, parts: Iterable[_Rows], dim: int) -> _Rows:
@@ -112,43 +107,32 @@ def _collect(name: str, parts: Iterable[_Rows], dim: int) -> _Rows:
 
 def _decode_words(name: str, raw_words: list[bytes], reader: Reader) -> list[str]:
     """The C tool cuts long words at a byte limit, even within a character. Such words may load."""
-    words = [
-        raw.decode(reader.encoding, "replace" if reader.encoding_errors == STRICT else reader.encoding_errors)
-        for raw in raw_words
-    ]
+    errors = "replace" if reader.encoding_errors == STRICT else reader.encoding_errors
+    words = [raw.decode(reader.encoding, errors) for raw in raw_words]
     wide = [row for row, word in enumerate(words) if not word.isascii() or not word or "\0" in word]
     if empty := [row for row in wide if not words[row] or "\0" in words[row]]:
         raise DataError(f"{name}, row {empty[0] + 1:,}: expected a word; found {raw_words[empty[0]][:40]!r}.")
     if reader.encoding_errors != STRICT:
         return words
-    broken = [
-        row
-        for row in wide
-        if "\ufffd" in words[row] and words[row].encode(reader.encoding, "replace") != raw_words[row]
-    ]
+    marked = (row for row in wide if "\ufffd" in words[row])
+    broken = [row for row in marked if words[row].encode(reader.encoding, "replace") != raw_words[row]]
     # Any other may be in another encoding. Two such could merge, and many are no accident.
     odd = [row for row in broken if len(raw_words[row]) < _CUT_WORD_BYTES or "\ufffd" in words[row][:-1]]
-    if (
-        len({words[row] for row in odd}) < len({raw_words[row] for row in odd})
-        or len(odd) > 2 + len(wide) // 10
-    ):
-        row = odd[0]
+    merges = len({words[row] for row in odd}) < len({raw_words[row] for row in odd})
+    if merges or len(odd) > 2 + len(wide) // 10:
         raise DataError(
-            f"{name}, row {row + 1:,}: the word {raw_words[row][:40]!r} is not {reader.encoding} text. "
+            f"{name}, row {odd[0] + 1:,}: the word {raw_words[odd[0]][:40]!r} is not {reader.encoding} text. "
             "Convert the file with w2v-hs export, and either --encoding NAME or --encoding-errors replace."
         )
     if broken:
-        _log.warning(
-            "%s: %d word(s) were cut within a character, which is now U+FFFD. If the file is not %s, "
-            "convert it with: w2v-hs export --encoding NAME",
-            name,
-            len(broken),
-            ENCODING,
-        )
+        advice = f"If the file is not {ENCODING}, convert it with: w2v-hs export --encoding NAME"
+        message = "%s: %d word(s) were cut within a character, which is now U+FFFD. %s"
+        _log.warning(message, name, len(broken), advice)
     return words
 
 
-def _without_repeats(name: str, words: list[str], matrix: np.ndarray) -> Vectors:
+def _vectors(name: str, raw_words: list[bytes], matrix: np.ndarray, reader: Reader) -> Vectors:
+    words = _decode_words(name, raw_words, reader)
     index = WordIndex(words)
     if repeats := len(words) - len(index.numbers):
         _log.warning("%s: %d row(s) repeat an earlier word. The first of each is kept.", name, repeats)
@@ -165,60 +149,48 @@ def _count_numbers(text: bytes) -> int:
     return sum(1 for _ in takewhile(_NUMBER.fullmatch, fields[:0:-1]))
 
 
-@dataclass
-class _TextRows:
-    name: str
-    dim: int
-    header_end: bytes | None
-    """The line ending of the header, if there is one."""
+def _text_rows(name: str, blocks: Iterator[bytes], dim: int, header_end: bytes | None) -> Iterator[_Rows]:
+    """`header_end` is the line ending of the header, if there is one."""
+    from w2v_hs.storage.decimals import parse_rows
 
-    def read(self, blocks: Iterator[bytes]) -> Iterator[_Rows]:
-        return map_ahead(self._parse, self._whole_lines(blocks), thread_count())
-
-    def _whole_lines(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, np.ndarray, int]]:
-        """Pieces of text, each with its lines' bounds and the number of its first line."""
-        rest, line, newline = b"", 1 if self.header_end is None else 2, None
-        for block in chain(blocks, [None]):
-            newline = newline or (b"\r" if block and b"\n" not in block and b"\r" in block else b"\n")
-            text = rest + (newline if block is None else block)
-            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(newline))
-            starts = np.concatenate([[0], ends + 1])
-            yield text, np.stack([starts[:-1], ends], axis=1), line
-            rest, line = text[starts[-1] :], line + len(ends)
-            if len(rest) > _BLOCK_BYTES:
-                raise DataError(f"{self.name}, line {line:,}: too long to be a word and {self.dim} numbers.")
-
-    def _parse(self, piece: tuple[bytes, np.ndarray, int]) -> _Rows:
-        from w2v_hs.storage.decimals import parse_rows
-
-        text, bounds, first_line = piece
+    def parse(lines: _Lines) -> _Rows:
+        text, bounds, first_line = lines
         filled = np.flatnonzero([bool(text[start:end].strip(_BLANKS)) for start, end in bounds.tolist()])
-        if self.header_end == b"\n" and len(filled) and filled[-1] >= len(filled):
+        if header_end == b"\n" and len(filled) and filled[-1] >= len(filled):
             # gensim writes a word that begins with a line break in just this way.
             blank = first_line + (filled != np.arange(len(filled))).argmax()
-            raise DataError(
-                f"{self.name}, line {blank:,}: a blank line, or a word with a line break. Remove it."
-            )
-        fitting = filled[: len(text) // (2 * self.dim)]  # past these, some line must be short
-        spans = bounds[fitting]
-        rows = np.empty((len(fitting), self.dim), np.float32)
-        good = parse_rows(np.frombuffer(text, np.uint8), spans, rows)
-        words = [
-            text[start:end]
-            for start, end in takewhile(lambda span: _is_word(text, *span), spans[:good].tolist())
-        ]
+            raise DataError(f"{name}, line {blank:,}: a blank line, or a word with a line break. Remove it.")
+        spans = bounds[filled[: len(text) // (2 * dim)]]  # past these, some line must be short
+        rows = np.empty((len(spans), dim), np.float32)
+        parsed = spans[: parse_rows(np.frombuffer(text, np.uint8), spans, rows)].tolist()
+        words = [text[start:end] for start, end in takewhile(lambda span: _is_word(text, *span), parsed)]
         if len(words) < len(filled):
             bad = filled[len(words)]
-            self._refuse_line(text[bounds[bad, 0] : bounds[bad, 1]], first_line + bad)
+            number, found = first_line + bad, _fault(text[bounds[bad, 0] : bounds[bad, 1]])
+            raise DataError(f"{name}, line {number:,}: expected a word and {dim} numbers; found {found}.")
         return words, rows
 
-    def _refuse_line(self, line: bytes, number: int) -> None:
-        fields = line.split()[1:]
-        odd = [field for field in fields if not _NUMBER.fullmatch(field) or not abs(float(field)) < 3.4e38]
-        found = repr(odd[-1][:40].decode(errors="replace")) if odd else f"{len(fields)} numbers"
-        raise DataError(
-            f"{self.name}, line {number:,}: expected a word and {self.dim} numbers; found {found}."
-        )
+    return map_ahead(parse, _whole_lines(name, blocks, dim, 1 if header_end is None else 2), thread_count())
+
+
+def _whole_lines(name: str, blocks: Iterator[bytes], dim: int, line: int) -> Iterator[_Lines]:
+    rest, newline = b"", None
+    for block in chain(blocks, [None]):
+        newline = newline or (b"\r" if block and b"\n" not in block and b"\r" in block else b"\n")
+        text = rest + (newline if block is None else block)
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(newline))
+        starts = np.concatenate([[0], ends + 1])
+        yield text, np.stack([starts[:-1], ends], axis=1), line
+        rest, line = text[starts[-1] :], line + len(ends)
+        if len(rest) > _BLOCK_BYTES:
+            raise DataError(f"{name}, line {line:,}: too long to be a word and {dim} numbers.")
+
+
+def _fault(line: bytes) -> str:
+    """The last field that is no finite number, or else how many numbers there are."""
+    fields = line.split()[1:]
+    odd = [field for field in fields if not _NUMBER.fullmatch(field) or not abs(float(field)) < 3.4e38]
+    return repr(odd[-1][:40].decode(errors="replace")) if odd else f"{len(fields)} numbers"
 
 
 def _is_word(text: bytes, start: int, end: int) -> bool:
@@ -235,7 +207,7 @@ def _binary_rows(
     if _holds_doubles(start, expected, dim):
         raise DataError(f"{name} holds float64 numbers, and the word2vec binary format has float32.")
     ending = re.match(rb"(?s)(?:[^ ]* .{%d}(\r?\n))?" % (4 * dim), start)[1] or b""  # type: ignore[index]
-    pattern = _row_pattern(4 * dim, ending)
+    pattern = re.compile(rb"([^ \n]*) (.{%d})%b" % (4 * dim, ending), re.DOTALL)
     rest, done = b"", 0
     # Some writers leave out the last newline. In a file of a row or two, that has another reading.
     for block in chain([start], blocks, [ending * (expected > 3)]):
@@ -262,10 +234,6 @@ def _binary_rows(
         )
 
 
-def _row_pattern(size: int, ending: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"([^ \n]*) (.{%d})%b" % (size, ending), re.DOTALL)
-
-
 def _word_goes_on(row: re.Match[bytes]) -> bool:
     """Whether the numbers are as believable if they start after a later space.
 
@@ -285,9 +253,8 @@ def _wildness(numbers: bytes, kind: str = "<f4") -> float:
     """By how many powers of two the strangest number differs from a typical one."""
     with np.errstate(all="ignore"):
         values = np.frombuffer(numbers, kind, len(numbers) // np.dtype(kind).itemsize)
-        return float(
-            np.nan_to_num(np.abs(np.log2(np.abs(values[values != 0])) + 2), nan=np.inf).max(initial=0)
-        )
+        distances = np.abs(np.log2(np.abs(values[values != 0])) + 2)
+    return float(np.nan_to_num(distances, nan=np.inf).max(initial=0))
 
 
 def _holds_doubles(start: bytes, expected: int, dim: int) -> bool:
