@@ -1,8 +1,8 @@
 """How often the last item of a held-out sequence is recommended after the rest, beside two baselines."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -29,20 +29,16 @@ def evaluate_next_item(
 
     def read(source: Source) -> Iterator[np.ndarray]:
         """An unknown item gets the same id wherever it occurs, for the baselines' sake."""
-        return (
-            encoder.alike(*encoded[:2], others)
-            for _, encoded in encoder.answer(source, lambda own: own, threads)
-        )
+        for _, encoded in encoder.answer(source, lambda own: own, threads):
+            yield encoder.alike(*encoded[:2], others)
 
     ids = np.concatenate([np.empty(0, np.int32), *read(source)])
     lines = (line[:-1].tolist() for line in np.split(ids, np.flatnonzero(ids == LINE_END) + 1))
     if not (cases := [line for line in lines if len(line) > 1]):
         raise DataError(f"No line of {source.name} has two items: a query, and then the item that followed.")
     if repeats := sum(case[-1] in case[:-1] for case in cases):
-        _log.info(
-            "%s line(s) end with an item that they already had. Those are misses for every method.",
-            f"{repeats:,}",
-        )
+        message = "%s line(s) end with an item that they already had. Those are misses for every method."
+        _log.info(message, f"{repeats:,}")
     numbers = [NO_WORD] * RESERVED_IDS + [*range(encoder.n_words)] + [NO_WORD] * (encoder.size + len(others))
     queries = ([numbers[item] for item in case[:-1] if numbers[item] != NO_WORD] for case in cases)
     answers = Recommender(predictor, None, K, threads).answer_all(queries)
@@ -57,18 +53,12 @@ def evaluate_next_item(
     return results
 
 
-def _score(
-    file: str, section: str, rankings: Iterable[list[int]], targets: Sequence[int | None]
-) -> list[Result]:
-    ranks = np.array(
-        [own.index(target) + 1 for own, target in zip(rankings, targets, strict=True) if target in own]
-    )
+def _score(file: str, section: str, rankings: Iterable[list[int]], targets: list[int | None]) -> list[Result]:
+    cases = zip(rankings, targets, strict=True)
+    ranks = np.array([ranking.index(target) + 1 for ranking, target in cases if target in ranking])
     sums = {"hit_rate": len(ranks), "ndcg": (1 / np.log2(ranks + 1)).sum(), "mrr": (1 / ranks).sum()}
-    known = sum(target is not None for target in targets)
-    return [
-        Result(file, section, f"{name}@{K}", float(total / len(targets)), known, len(targets))
-        for name, total in sums.items()
-    ]
+    known, total = sum(target is not None for target in targets), len(targets)
+    return [Result(file, section, f"{name}@{K}", float(sums[name] / total), known, total) for name in sums]
 
 
 class _Counts:
@@ -95,21 +85,14 @@ class _Counts:
         firsts, seconds = keys >> 32, keys & 0xFFFFFFFF
         self._near = seconds[np.lexsort((-self.popularity[seconds], -weights, firsts))]
         self._starts = np.searchsorted(firsts, np.arange(n_ids + 1))
-        self._popular = np.argsort(-self.popularity, kind="stable")[
-            : np.count_nonzero(self.popularity)
-        ].tolist()
+        order = np.argsort(-self.popularity, kind="stable")
+        self._popular = order[: np.count_nonzero(self.popularity)].tolist()
 
     def by_popularity(self, query: list[int], first: Iterable[int] = ()) -> list[int]:
-        return list(islice(_fresh(chain(first, self._popular), set(query)), K))
+        candidates, own = dict.fromkeys(chain(first, self._popular[: K + len(query)])), set(query)
+        return [item for item in candidates if item not in own][:K]
 
     def by_co_occurrence(self, query: list[int]) -> list[int]:
         """The items counted most near the last one that has any, and then popular ones."""
         near = (self._near[self._starts[item] : self._starts[item + 1]] for item in reversed(query))
         return self.by_popularity(query, next(filter(len, near), self._near[:0])[: K + len(query)].tolist())
-
-
-def _fresh(items: Iterable[int], seen: set[int]) -> Iterator[int]:
-    for item in items:
-        if item not in seen:
-            seen.add(item)
-            yield item

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain, islice, tee
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from w2v_hs.words.search import Recommendation
 _log = logging.getLogger(__name__)
 _RECENCY = np.array([1.0, 0.3, 0.1])  # the weight of the last item, and of those before it
 _BATCH_RESULTS = 1 << 14
+_Sequences = Iterable[Iterable[str]] | None  # None means each item alone
 
 
 class Picks(NamedTuple):
@@ -35,37 +35,28 @@ class Recommender:
         self._search, self._k = predictor.pruned_search(False, allowed), min(k, predictor.tree.n_words)
         self._allowed = allowed
 
-    def __call__(
-        self, sequences: Iterable[Iterable[str]] | None = None
-    ) -> Iterator[tuple[list[str], list[Recommendation]]]:
+    def __call__(self, sequences: _Sequences = None) -> Iterator[tuple[list[str], list[Recommendation]]]:
         words = self._model.index.names
         for queries, (items, probabilities) in self.batches(sequences):
             for query, own, chances in zip(queries, items.tolist(), probabilities.tolist(), strict=True):
-                yield (
-                    query,
-                    [
-                        Recommendation(words[item], chance)
-                        for item, chance in zip(own, chances, strict=True)
-                        if item >= 0
-                    ],
-                )
+                picks = zip(own, chances, strict=True)
+                yield query, [Recommendation(words[item], chance) for item, chance in picks if item >= 0]
 
-    def batches(self, sequences: Iterable[Iterable[str]] | None) -> Iterator[tuple[list[list[str]], Picks]]:
+    def batches(self, sequences: _Sequences) -> Iterator[tuple[list[list[str]], Picks]]:
         if sequences is None:
             sequences = zip(self._model.plain_vectors.index.names)
         named, numbered = tee(list(words_of(items)) for items in sequences)
         for answers in self.answer_all(_known_items(self._model, items) for items in numbered):
             yield list(islice(named, len(answers.items))), answers
 
-    def table(self, sequences: Iterable[Iterable[str]] | None) -> Iterator[tuple[str, int, str, float]]:
+    def table(self, sequences: _Sequences) -> Iterator[tuple[str, int, str, float]]:
         """The query, the rank, the item and its probability, far faster than from `Recommendation`s."""
         for queries, (items, probabilities) in self.batches(sequences):
             rows, ranks = np.nonzero(items >= 0)
             names = map([*map(" ".join, queries)].__getitem__, rows.tolist())
             words = map(self._model.index.names.__getitem__, items[rows, ranks].tolist())
-            yield from zip(
-                names, (ranks + 1).tolist(), words, probabilities[rows, ranks].tolist(), strict=True
-            )
+            chances = probabilities[rows, ranks].tolist()
+            yield from zip(names, (ranks + 1).tolist(), words, chances, strict=True)
 
     def answer_all(self, queries: Iterable[Sequence[int]]) -> Iterator[Picks]:
         """Queries are the numbers of known items, oldest first. Picks come a batch at a time."""
@@ -78,35 +69,28 @@ class Recommender:
         items = np.fromiter(chain.from_iterable(queries), np.int32, offsets[-1])
         # The last few items that have a vector, latest first.
         usable = np.append(-1, np.flatnonzero(model.learnt[items]))
-        places = usable[
-            np.maximum(0, np.searchsorted(usable, offsets[1:])[:, None] - 1 - np.arange(len(_RECENCY)))
-        ]
+        latest = np.searchsorted(usable, offsets[1:]) - 1
+        places = usable[np.maximum(0, latest[:, None] - np.arange(len(_RECENCY)))]
         weights = _RECENCY * (places >= offsets[:-1, None])
         used = max(1, weights.any(axis=0).sum())
         weights = weights[:, :used] / np.maximum(weights.sum(axis=1, keepdims=True), 1)
         hidden = model.word_vectors[np.append(items, 0)[places[:, :used]]]
         if model.keep.min() < 1:
-            weights /= np.exp(
-                self._predictor.correction.log_normalisers(hidden.reshape(-1, hidden.shape[2]))
-            ).reshape(weights.shape)
+            normalisers = self._predictor.correction.log_normalisers(hidden.reshape(-1, hidden.shape[2]))
+            weights /= np.exp(normalisers).reshape(weights.shape)
         answers = Picks(*self._search.run(Queries(hidden, weights, offsets, items), self._k))
-        for row in np.flatnonzero(weights[:, 0] == 0).tolist():
-            popular = self._most_popular(queries[row])
-            answers.items[row, : len(popular)] = popular
-            answers.probabilities[row, : len(popular)] = model.counts[popular] / self._total
+        if clueless := np.flatnonzero(weights[:, 0] == 0).tolist():
+            self._give_popular(clueless, queries, answers)
         return answers
 
-    def _most_popular(self, own: Sequence[int]) -> np.ndarray:
-        first = self._by_popularity[: self._k + len(own)]
-        return first[~np.isin(first, own)][: self._k]
-
-    @cached_property
-    def _by_popularity(self) -> np.ndarray:
-        return np.arange(len(self._model.learnt)) if self._allowed is None else np.flatnonzero(self._allowed)
-
-    @cached_property
-    def _total(self) -> int:
-        return int(self._model.counts.sum())
+    def _give_popular(self, rows: list[int], queries: Sequence[Sequence[int]], answers: Picks) -> None:
+        counts, total = self._model.counts, self._model.counts.sum()
+        by_popularity = np.arange(len(counts)) if self._allowed is None else np.flatnonzero(self._allowed)
+        for row in rows:
+            first = by_popularity[: self._k + len(queries[row])]
+            popular = first[~np.isin(first, queries[row])][: self._k]
+            answers.items[row, : len(popular)] = popular
+            answers.probabilities[row, : len(popular)] = counts[popular] / total
 
 
 def _known_items(model: WordModel, items: Sequence[str]) -> list[int]:
@@ -114,7 +98,6 @@ def _known_items(model: WordModel, items: Sequence[str]) -> list[int]:
     numbers = [number for number in map(model.index.find, items) if number is not None]
     if not any(model.learnt[number] for number in reversed(numbers)):
         why = "has ever had a context" if numbers else "is known"
-        _log.warning(
-            "No item of %r %s, so its answers are the most popular items.", " ".join(items)[:80], why
-        )
+        query = " ".join(items)[:80]
+        _log.warning("No item of %r %s, so its answers are the most popular items.", query, why)
     return numbers

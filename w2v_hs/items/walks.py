@@ -67,9 +67,8 @@ def walk(graph: Graph, walks: Walks, seed: int, threads: int) -> Iterator[np.nda
     def batches() -> Iterator[tuple[np.ndarray, int]]:
         for _ in range(walks.per_node):
             order = generator.permutation(nodes)
-            yield from (
-                (order[at : at + size], int(generator.integers(2**63))) for at in range(0, len(order), size)
-            )
+            for at in range(0, len(order), size):
+                yield order[at : at + size], int(generator.integers(2**63))
 
     def take(batch: tuple[np.ndarray, int]) -> np.ndarray:
         ids = np.empty(len(batch[0]) * (walks.length + 1), np.int32)

@@ -10,7 +10,7 @@ from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, UNKNOWN
 from w2v_hs.labels.search import Answers, Labeller
 from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.text.encoder import Encoded
-from w2v_hs.vectors.evaluation import Result
+from w2v_hs.vectors.evaluation import Result, Score
 
 _log = logging.getLogger(__name__)
 _RANKS = 1, 3, 5
@@ -28,9 +28,8 @@ def evaluate_labels(labeller: Labeller, source: Labelled, threads: int) -> list[
 
     answers = [own for _, own in labeller.encoder.answer(source, answer, threads)]
     true = _true_labels(source, model.labels).pairs
-    best, likely = (
-        Answers(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*answers, strict=True)
-    )
+    columns = (zip(*own, strict=True) for own in zip(*answers, strict=True))
+    best, likely = (Answers(*map(np.concatenate, own)) for own in columns)
     return [Result(source.name, *row) for row in _scores(true, best, likely, model.label_counts)]
 
 
@@ -42,9 +41,8 @@ def label_drift(labeller: Labeller, source: Labelled, threads: int) -> dict[str,
         ids = encoded.ids[encoded.ids != LINE_END]
         return np.array([len(ids), np.count_nonzero((ids == UNKNOWN) | (ids >= known))])
 
-    words, unknown = sum(
-        (own for _, own in labeller.encoder.answer(source, count, threads)), np.zeros(2, int)
-    )
+    counted = (own for _, own in labeller.encoder.answer(source, count, threads))
+    words, unknown = sum(counted, np.zeros(2, int))
     names, pairs, *_ = _true_labels(source, labeller.model.labels)
     shares = np.bincount(pairs & _LABEL, minlength=len(names)) / len(pairs)
     change = shares - np.pad(before / before.sum(), (0, len(names) - len(before)))
@@ -62,18 +60,12 @@ def _true_labels(source: Labelled, known: list[str]) -> Labels:
     labels = source.labels(known)
     source.report(source.n_lines, f"{np.count_nonzero(labels.mentions):,} labels")
     if new := labels.names[len(known) :]:
-        _log.warning(
-            "%s has %d label(s) that the classifier has never seen, such as %r.",
-            source.name,
-            len(new),
-            new[0],
-        )
+        message = "%s has %d label(s) that the classifier has never seen, such as %r."
+        _log.warning(message, source.name, len(new), new[0])
     return labels
 
 
-def _scores(
-    true: np.ndarray, best: Answers, likely: Answers, counts: np.ndarray
-) -> Iterator[tuple[str, str, float | None, int, int]]:
+def _scores(true: np.ndarray, best: Answers, likely: Answers, counts: np.ndarray) -> Iterator[Score]:
     """The frequent labels are those that make up the first half of the training data."""
     is_labelled = np.bincount(true >> 32, minlength=len(best.sizes)) > 0
     lines, pairs = int(is_labelled.sum()), best.lines << 32 | best.labels
@@ -86,13 +78,7 @@ def _scores(
     either = np.bincount(np.append(true, given) & _LABEL)
     both = np.bincount(np.intersect1d(true, given) & _LABEL, minlength=len(either))
     yield "total", "macro_f1", float(np.mean(2 * both[either > 0] / either[either > 0])), lines, lines
-    yield (
-        "total",
-        "calibration_error",
-        _miscalibration(best.probabilities[first], is_right[first]),
-        lines,
-        lines,
-    )
+    yield "total", "calibration_error", _miscalibration(best, is_right, first), lines, lines
     order = np.argsort(-counts, kind="stable")
     frequent = order[: np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2) + 1]
     for name, invert in ("frequent", False), ("rare", True):
@@ -100,16 +86,11 @@ def _scores(
         answered, wanted = int(own.sum()), int(np.isin(true & _LABEL, frequent, invert=invert).sum())
         for metric, whole in ("precision@1", answered), ("recall@1", wanted):
             yield name, metric, int(is_right[own].sum()) / whole if whole else None, whole, lines
-        yield (
-            name,
-            "calibration_error",
-            _miscalibration(best.probabilities[own], is_right[own]),
-            answered,
-            lines,
-        )
+        yield name, "calibration_error", _miscalibration(best, is_right, own), answered, lines
 
 
-def _miscalibration(confidence: np.ndarray, is_right: np.ndarray) -> float | None:
+def _miscalibration(answers: Answers, is_right: np.ndarray, chosen: np.ndarray) -> float | None:
     """The mean gap between an answer's probability and how often it is right, over bins of probability."""
-    excess = np.bincount(np.minimum(confidence * _BINS, _BINS - 1).astype(int), confidence - is_right)
+    confidence = answers.probabilities[chosen]
+    excess = np.bincount(np.minimum(confidence * _BINS, _BINS - 1).astype(int), confidence - is_right[chosen])
     return float(np.abs(excess).sum() / len(confidence)) if len(confidence) else None

@@ -67,24 +67,15 @@ class _LineWorker(Worker):
         self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Documents, tree: Branches
     ) -> None:
         super().__init__(rows, hot, input_rows)
-        self._examples, self._tree, self._scratch = (
-            examples,
-            tree,
-            Scratch.of(len(tree.priors), hot.shared.shape[1]),
-        )
+        self._examples, self._tree = examples, tree
+        self._scratch = Scratch.of(len(tree.priors), hot.shared.shape[1])
 
     def prepare(self, bags: Any, seed: int = 0, epoch: int = 0) -> range:
         paces = np.where(self._examples.corpus.held_out(bags), self._examples.held_out_pace, np.float32(1))
-        learning = Learning(paces, self._examples.recipe.decay[1], _LEAST_ERROR)
-        self._batch = (
-            bags._replace(words=self._input_rows.take(bags.words)),
-            self._tree,
-            learning,
-            self._scratch,
-        )
+        self._learning = Learning(paces, self._examples.recipe.decay[1], _LEAST_ERROR)
+        self._bags = bags._replace(words=self._input_rows.take(bags.words))
         return range(len(paces))
 
     def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
-        return Totals(
-            *learn_lines(self._rows, self._hot, *self._batch, chosen.start, chosen.stop, rate, slope)
-        )
+        batch = self._bags, self._tree, self._learning, self._scratch
+        return Totals(*learn_lines(self._rows, self._hot, *batch, chosen.start, chosen.stop, rate, slope))

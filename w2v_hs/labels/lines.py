@@ -40,9 +40,7 @@ class Bagger:
 
 
 @kernel
-def _fill(
-    ids: np.ndarray, numbers: np.ndarray, word_weights: np.ndarray, places: np.ndarray, bags: Bags
-) -> None:
+def _fill(ids: np.ndarray, numbers: np.ndarray, rarities: np.ndarray, places: np.ndarray, bags: Bags) -> None:
     """`places` says where each word was last put. Checking that spares clearing it for each line."""
     starts, words, weights = bags.starts, bags.words, bags.weights
     line = begin = end = 0
@@ -59,7 +57,7 @@ def _fill(
         elif token == LINE_END:
             squares = 0.0
             for at in range(begin, end):
-                times, rarity = weights[np.uint64(at)], word_weights[np.uint32(words[np.uint64(at)])]
+                times, rarity = weights[np.uint64(at)], rarities[np.uint32(words[np.uint64(at)])]
                 weight = rarity * (1 + math.log(times) if times > 1 else 1)
                 weights[np.uint64(at)], squares = weight, squares + weight * weight
             for at in range(begin, end):
@@ -85,10 +83,8 @@ class LabelledLines(EncodedCorpus):
         self._lines, sizes = np.unique(pairs >> 32, return_counts=True)
         self._labels, self.n_lines = Ragged.of_sizes(sizes, pairs.astype(np.int32)), len(sizes)
         self._n_words = len(text.counts)
-        length, tokens = (
-            int(self._ids.sizes[self._lines].sum()) + len(pairs),
-            text.tokens + int(mentions.sum()),
-        )
+        length = int(self._ids.sizes[self._lines].sum()) + len(pairs)
+        tokens = text.tokens + int(mentions.sum())
         super().__init__(text.spool, text.word_numbers, np.append(text.counts, mentions), tokens, [length])
         # Strides of the golden ratio spread the most evenly. One with no common factor visits every line.
         self._stride = round(0.618034 * self.n_lines)
@@ -123,9 +119,8 @@ class LabelledLines(EncodedCorpus):
             wordless += int((np.diff(bags.starts) == 0).sum())
         unlabelled = int((np.delete(self._ids.sizes, self._lines) > 1).sum())
         if self.n_lines - wordless <= min(unlabelled, wordless):
-            raise DataError(
-                f"Most lines of {name} have either labels or text. Put each text beside its labels."
-            )
+            advice = "Put each text beside its labels."
+            raise DataError(f"Most lines of {name} have either labels or text. {advice}")
         if unlabelled:
             _log.warning("Skipped %s line(s) with no label.", f"{unlabelled:,}")
         if wordless:
@@ -137,9 +132,8 @@ class LabelledLines(EncodedCorpus):
     def held_out(self, bags: Bags) -> np.ndarray:
         """Which lines calibrate the probabilities. That depends on their words, so copies stay together."""
         totals = np.append(0, np.cumsum(bags.words, dtype=np.int64))[bags.starts]
-        return (np.diff(totals) + 0.5) * 0.6180339887 % 1 < min(
-            _HELD_OUT_SHARE, _HELD_OUT_LINES / self.n_lines
-        )
+        share = min(_HELD_OUT_SHARE, _HELD_OUT_LINES / self.n_lines)
+        return (np.diff(totals) + 0.5) * 0.6180339887 % 1 < share
 
     def _bags(self, chosen: np.ndarray) -> Bags:
         label_starts, labels = self._labels.take(chosen)

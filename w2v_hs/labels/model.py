@@ -36,9 +36,8 @@ class LabelTree:
     def from_balanced(cls, tree: Tree) -> tuple[Self, np.ndarray]:
         """Keep only a few of a binary tree's levels. Also returns its leaves, from left to right."""
         lowest = math.ceil(math.log2(tree.n_words / _LEAF_WIDTH))
-        depths = (
-            np.linspace(0, lowest, math.ceil(lowest / math.log2(_WIDTH)) + 1).round().astype(int).tolist()
-        )
+        n_levels = math.ceil(lowest / math.log2(_WIDTH)) + 1
+        depths = np.linspace(0, lowest, n_levels).round().astype(int).tolist()
         leaves = tree.sum_up(np.ones(tree.n_words, np.int64))
         sizes = [np.full(2**upper, 2 ** (lower - upper)) for upper, lower in pairwise(depths)]
         starts = np.cumsum(np.concatenate([[0], *sizes, leaves[tree.levels[depths[-1]]]]))
@@ -111,11 +110,8 @@ class LabelModel(Trained):
 
     def sizes(self, lengths: Sizes) -> Sizes:
         labels = lengths["label_counts"]
-        return {
-            **super().sizes(lengths),
-            "labels": labels,
-            "nodes": labels + max(2, lengths["label_tree"]) - 2,
-        }
+        nodes = labels + max(2, lengths["label_tree"]) - 2
+        return {**super().sizes(lengths), "labels": labels, "nodes": nodes}
 
     @cached_property
     def labels(self) -> list[str]:
@@ -139,6 +135,5 @@ class LabelModel(Trained):
 
 def check_holds_classifier(format: str, path: StrPath) -> None:
     if format != "model":
-        raise SettingsError(
-            f"{path} would hold only word vectors. Name a classifier .w2v, or export them with --format."
-        )
+        advice = "Name a classifier .w2v, or export them with --format."
+        raise SettingsError(f"{path} would hold only word vectors. {advice}")

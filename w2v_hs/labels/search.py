@@ -48,6 +48,15 @@ class _Link(NamedTuple):
     exclusive: bool
 
 
+class _Search(NamedTuple):
+    rows: Rows
+    tree: Branches
+    link: _Link
+    scratch: Scratch
+    nodes: Heap  # those that wait to be opened
+    best: Heap  # of labels, with the worst on top
+
+
 class Labeller:
     """A classifier's arrays, laid out for the kernels. Any thread may use it."""
 
@@ -84,37 +93,27 @@ class Labeller:
         """Up to `k` labels for each line, with at least this probability. A line with no word gets none."""
         k, tree, n_lines = min(k, len(self.model.labels)), self.model.tree, len(bags.starts) - 1
         scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
-        heaps, sizes = (Heap.of_size(len(tree.starts)), Heap.of_size(k + 1)), np.zeros(n_lines, np.int64)
+        search = _Search(*self._fixed, scratch, Heap.of_size(len(tree.starts)), Heap.of_size(k + 1))
+        sizes = np.zeros(n_lines, np.int64)
         labels, probabilities, done = [np.empty(0, np.int32)], [np.empty(0)], 0
         while done < n_lines:
             room = min(_RESULTS_AT_ONCE, n_lines * k) + k
             found = Answers(sizes, np.empty(room, np.int32), np.empty(room))
-            done, count = _search(*self._fixed, bags, scratch, *heaps, threshold, done, found)
+            done, count = _search(search, bags, threshold, done, found)
             labels.append(found.labels[:count])
             probabilities.append(found.probabilities[:count])
         return Answers(sizes, np.concatenate(labels), np.concatenate(probabilities))
 
 
 @kernel
-def _search(
-    rows: Rows,
-    tree: Branches,
-    link: _Link,
-    bags: Bags,
-    scratch: Scratch,
-    nodes: Heap,
-    best: Heap,
-    threshold: float,
-    line: int,
-    found: Answers,
-) -> tuple[int, int]:
+def _search(search: _Search, bags: Bags, threshold: float, line: int, found: Answers) -> tuple[int, int]:
     """Answer from this line on, until `found` is full. Returns the next line and the number of answers."""
-    count = 0
+    best, count = search.best, 0
     while line < len(found.sizes) and count + len(best.entries) <= len(found.labels):
         size = 0
         if bags.starts[line] < bags.starts[line + 1]:
-            pool_line(rows, bags, line, scratch)
-            size = found.sizes[line] = _find_best(rows, tree, link, scratch, nodes, best, threshold)
+            pool_line(search.rows, bags, line, search.scratch)
+            size = found.sizes[line] = _find_best(search, threshold)
         line, count = line + 1, count + size
         for at in range(count - 1, count - 1 - size, -1):
             found.labels[at], found.probabilities[at] = best.entries[0], -best.bounds[0]
@@ -123,16 +122,9 @@ def _search(
 
 
 @helper
-def _find_best(
-    rows: Rows,
-    tree: Branches,
-    link: _Link,
-    scratch: Scratch,
-    nodes: Heap,
-    best: Heap,
-    bar: float,
-) -> int:
-    """Open the likeliest node until none can pass the bar. `best` keeps the worst of its labels on top."""
+def _find_best(search: _Search, bar: float) -> int:
+    """Open the likeliest node until none can pass the bar. Returns how many labels are in `best`."""
+    rows, tree, link, scratch, nodes, best = search
     first_leaf, k = len(tree.starts) - 2, len(best.entries) - 1
     waiting, size = push(nodes, 0, 1.0, 0), 0
     while waiting and nodes.bounds[0] >= bar:
@@ -156,12 +148,8 @@ def _find_best(
 def probabilities(scores: np.ndarray, starts: np.ndarray, sharpness: float, multi_label: bool) -> np.ndarray:
     """Node n has the scores from starts[n] to starts[n + 1]."""
     chances = scores.astype(np.float32)
-    _each_node(
-        chances,
-        starts,
-        np.zeros(np.diff(starts).max() + LANES, np.float32),
-        _Link(sharpness, not multi_label),
-    )
+    padded = np.zeros(np.diff(starts).max() + LANES, np.float32)
+    _each_node(chances, starts, padded, _Link(sharpness, not multi_label))
     return chances
 
 
@@ -224,18 +212,14 @@ def _explain(model: LabelModel, bags: Bags, label: int) -> list[Choice]:
         siblings = np.arange(*tree.starts[tree.parents[child] :][:2])
         effects = np.einsum("wk,ck->wc", parts, model.node_vectors[siblings])
         scores, own = effects.sum(axis=0) + model.priors[siblings], child - siblings[0]
-        chances = (
-            probabilities(scores, np.array([0, len(scores)]), sharpness, not exclusive)
-            if len(parts)
-            else scores
-        )
+        bounds = np.array([0, len(scores)])
+        chances = probabilities(scores, bounds, sharpness, model.multi_label) if len(parts) else scores
         rival = np.where(siblings == child, -np.inf, scores).argmax()
         effect = effects[:, own] - exclusive * effects[:, rival]
         log_probability = float(np.log(max(float(chances[own]), 1e-300)))
         under, total = tree.labels_under(child), total + log_probability
-        names = [
-            model.labels[under.start + n] for n in np.argsort(-counts[under], kind="stable")[:_SHOWN_LABELS]
-        ]
+        frequent = under.start + np.argsort(-counts[under], kind="stable")[:_SHOWN_LABELS]
+        names = [model.labels[number] for number in frequent]
         words = (
             [model.index.words[bags.words[n]] for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
             for side in (effect, -effect)

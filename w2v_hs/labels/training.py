@@ -1,25 +1,27 @@
-"""Training a classifier: its words and their weights, its labels and their tree, and its steps."""
+"""Training a classifier: its weighted words, its tree of labels, its steps, and its calibration."""
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.kernels.layouts import Bags
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.wide import Scratch, add_to_labels
-from w2v_hs.labels.calibration import calibrate
 from w2v_hs.labels.examples import Documents
 from w2v_hs.labels.lines import Bagger, LabelledLines
 from w2v_hs.labels.model import FLAT_LABELS, LabelModel, LabelTree, check_holds_classifier
+from w2v_hs.labels.search import probabilities
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.learning import NO_COPIES, Parameters
-from w2v_hs.matrices import unit
+from w2v_hs.matrices import product, unit
 from w2v_hs.model.spelling import Phrase, Rules
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import pack
@@ -39,6 +41,9 @@ _HOT_WORDS = 32  # the other words get so few updates that merging copies of the
 _PROJECTED_DIM = 128
 _CHILD_LENGTH = 2.0
 _GIVEN_LENGTH = 0.2  # longer starting vectors outweigh what the labels teach
+_FEWEST_NODES, _MOST_NODES = 30, 3000  # to calibrate on
+_CONTENDING = 0.15  # where a line may have several labels, the many low scores would drown out the answers
+_CALIBRATION_ROUNDS = 6
 
 
 class LabelJob(Job):
@@ -65,30 +70,24 @@ class LabelJob(Job):
         """Word vectors are zero, unless there are `vectors`, and the children's vectors are random."""
         source = self.source
         if not phrases and "tokenizer" not in given and looks_like_prose(source.preview()):
-            model.settings = model.settings.fitted(
-                {"tokenizer": "words", "lowercase": True}, given, "raw prose"
-            )
+            for_prose = {"tokenizer": "words", "lowercase": True}
+            model.settings = model.settings.fitted(for_prose, given, "raw prose")
         rules = Rules(model.spelling, phrases)
         counted, labels = self.read(source, rules, keep_blank_lines=True), source.labels()
         source.report(source.n_lines, f"{len(labels.names):,} labels, such as {repr(labels.names[:3])[1:-1]}")
         if len(labels.names) == 1:
             raise DataError(f"{source.name} has only one label, {labels.names[0]!r}. It needs two or more.")
-        if (
-            "min_count" not in given
-            and np.count_nonzero(counted.census.counts) + len(labels.names) > _MANY_WORDS
-        ):
+        census = counted.census
+        if "min_count" not in given and np.count_nonzero(census.counts) + len(labels.names) > _MANY_WORDS:
             model.settings = replace(model.settings, min_count=2)
-        model.set_words(
-            counted.census.vocabulary(model.settings.min_count, model.settings.max_vocab), rules.phrases
-        )
+        model.set_words(census.vocabulary(model.settings.min_count, model.settings.max_vocab), rules.phrases)
         model.learnt[:], model.label_separator = True, labels.separator
         lines = LabelledLines(counted.number(model.index.words), labels.pairs, labels.mentions)
         model.word_weights = lines.weigh(source.name)
         settings = model.settings = _fitted(model.settings, lines.n_lines, len(labels.names), given)
         self.run = replace(self.run, epochs=settings.epochs, learning_rate=settings.learning_rate)
-        _set_labels(
-            model, labels, lines, generator := np.random.default_rng(settings.seed), self.team.threads
-        )
+        generator = np.random.default_rng(settings.seed)
+        _set_labels(model, labels, lines, generator, self.team.threads)
         start = self.allocate(model, _corpus(model, counted, labels, source.n_lines, True), len(model.priors))
         fill_at_random(model.node_vectors, generator)
         model.node_vectors *= _CHILD_LENGTH * (3 * settings.dim) ** 0.5
@@ -112,17 +111,15 @@ class LabelJob(Job):
         for n in range(1, run.epochs + 1):
             plan += epoch_steps(run, n, seed, examples, validation, Settings.learning_rate)
             if n == blind_epochs:
-                plan.append(Step("calibration", lambda _: calibrate(model, corpus)))
+                plan.append(Step("calibration", lambda _: _calibrate(model, corpus)))
                 examples = Documents(model, corpus, held_out_pace=run.epochs / (run.epochs - n))
         return plan
 
 
 def _fitted(settings: LabelSettings, lines: int, n_labels: int, given: Collection[str]) -> LabelSettings:
     epochs = int(np.clip(_MOST_EPOCHS * (_FEW_LINES / lines) ** 0.4, _FEWEST_EPOCHS, _MOST_EPOCHS))
-    rate = float(
-        np.clip(_RATE_BY_EPOCHS / (settings.epochs if "epochs" in given else epochs), *_RATES).round(3)
-    )
-    chosen = {"dim": 256 if n_labels > FLAT_LABELS else 128, "epochs": epochs, "learning_rate": rate}
+    rate = np.clip(_RATE_BY_EPOCHS / (settings.epochs if "epochs" in given else epochs), *_RATES).round(3)
+    chosen = {"dim": 256 if n_labels > FLAT_LABELS else 128, "epochs": epochs, "learning_rate": float(rate)}
     return settings.fitted(chosen, given, f"{lines:,} lines and {n_labels:,} labels")
 
 
@@ -143,10 +140,8 @@ def _set_labels(
         tree, order = LabelTree.from_balanced(grouped)
     model.multi_label = len(labels.pairs) > lines.n_lines
     model.packed_labels, model.label_counts = pack([labels.names[n] for n in order.tolist()]), counts[order]
-    model.label_tree, model.priors = (
-        tree.starts,
-        tree.priors(counts[order] / lines.n_lines, not model.multi_label),
-    )
+    model.label_tree = tree.starts
+    model.priors = tree.priors(counts[order] / lines.n_lines, not model.multi_label)
     guess = 1 if model.multi_label else 3.4 + 1.6 * np.log(min(len(counts), 100) - 1)
     model.sharpness = np.array([guess], np.float32)  # until it is measured
 
@@ -156,11 +151,10 @@ def _corpus(
 ) -> LabelledLines:
     """With the model's own numbers for the labels. Among many most are rare, so each learns its name too."""
     places = {label: place for place, label in enumerate(model.labels)}
-    numbers, mentions = (
-        np.array([places.get(name, -1) for name in labels.names]),
-        np.zeros(len(places), np.int64),
-    )
-    mentions[numbers[numbers >= 0]], own = labels.mentions[numbers >= 0], numbers[labels.pairs & 0xFFFFFFFF]
+    numbers = np.array([places.get(name, -1) for name in labels.names])
+    mentions = np.zeros(len(places), np.int64)
+    mentions[numbers[numbers >= 0]] = labels.mentions[numbers >= 0]
+    own = numbers[labels.pairs & 0xFFFFFFFF]
     if not len(pairs := np.sort((labels.pairs >> 32 << 32 | own)[own >= 0])):
         raise DataError(f"No line of {counted.census.name} has a label that the training data had.")
     if with_names and len(places) > FLAT_LABELS:
@@ -170,3 +164,36 @@ def _corpus(
     corpus = LabelledLines(counted.number(model.index.words), pairs, mentions)
     corpus.bagger = Bagger(model.word_weights)
     return corpus
+
+
+def _calibrate(model: LabelModel, corpus: LabelledLines) -> None:
+    """Set the sharpness with the least squared error on the held-out lines."""
+    scored = (_scored_nodes(model, bags, corpus.held_out(bags)) for bags in corpus.in_order())
+    nodes = list(islice(chain.from_iterable(scored), _MOST_NODES))
+    if len(nodes) < _FEWEST_NODES:
+        _log.warning("There are too few lines to calibrate the probabilities, so they are rough.")
+        return
+    scores, is_true = map(np.concatenate, zip(*nodes, strict=True))
+    starts = np.cumsum([0, *(len(own) for own, _ in nodes)])
+    counted = (scores > _CONTENDING) | (not model.multi_label)
+    low, high = 0.5, 3.0 if model.multi_label else 30.0
+    for _ in range(_CALIBRATION_ROUNDS if counted.any() else 0):
+        tried = np.geomspace(low, high, 5).tolist()
+        chances = (probabilities(scores, starts, value, model.multi_label) for value in tried[1:-1])
+        best = 1 + np.argmin([np.square(own - is_true)[counted].sum(dtype=float) for own in chances])
+        low, high = tried[best - 1], tried[best + 1]
+    model.sharpness = np.array([(low * high) ** 0.5], np.float32)
+
+
+def _scored_nodes(model: LabelModel, bags: Bags, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """For each node above a chosen line's labels, its children's scores, and which of them are true."""
+    tree = model.tree
+    for line in np.flatnonzero(chosen & (np.diff(bags.starts) > 0)).tolist():
+        words, labels = (slice(*starts[line : line + 2]) for starts in (bags.starts, bags.label_starts))
+        hidden = product(bags.weights[words], model.word_vectors[bags.words[words]])
+        true = {child for label in bags.labels[labels].tolist() for child in tree.path(label)}
+        for node in sorted({tree.parents[child] for child in true}):
+            first, stop = tree.starts[node : node + 2].tolist()
+            is_true = np.zeros(stop - first, bool)
+            is_true[[child - first for child in true if first <= child < stop]] = True
+            yield product(model.node_vectors[first:stop], hidden) + model.priors[first:stop], is_true

@@ -9,7 +9,6 @@ from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -44,23 +43,20 @@ def label(word: str) -> str:
 
 
 @contextmanager
-def drawing(
-    size: tuple[float, float], words: Iterable[str], output: StrPath | None
-) -> Iterator[tuple[Figure, Axes]]:
+def drawing(size: tuple[float, float], words: Iterable[str], output: StrPath | None) -> Iterator[Figure]:
     """A figure, `size` inches large, whose fonts cover the words. It is saved when the block ends."""
-    format = Path(output).suffix.lower()[1:] if output is not None else ""
     if output is not None:
+        format = Path(output).suffix.lower()[1:]
         if format not in ("png", "svg", "pdf"):
-            raise SettingsError(
-                f"Cannot tell a picture format from the name {output}. Use .png, .svg or .pdf."
-            )
+            advice = "Use .png, .svg or .pdf."
+            raise SettingsError(f"Cannot tell a picture format from the name {output}. {advice}")
         check_writable(Path(output))
     fonts = _fonts_for(set("".join(map(label, words))))
     with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(missing from|does not support)")  # said once already
         figure = Figure(size)
         FigureCanvasAgg(figure)
-        yield figure, figure.add_subplot()
+        yield figure
         if output is not None:
             with create(Path(output)) as file:
                 figure.savefig(file, format=format, bbox_inches="tight")
@@ -80,8 +76,6 @@ def _fonts_for(characters: set[str]) -> list[str]:
                 fonts.append(font.family_name)
                 missing -= covered
     if missing:
-        examples = "".join(map(chr, sorted(missing)[:8]))
-        _log.warning(
-            "No installed font has %r, so some labels show boxes. Install one, such as Noto Sans.", examples
-        )
+        message = "No installed font has %r, so some labels show boxes. Install one, such as Noto Sans."
+        _log.warning(message, "".join(map(chr, sorted(missing)[:8])))
     return fonts

@@ -16,6 +16,7 @@ from w2v_hs.words.search import Decision
 
 _EXAMPLES = 6
 _MARK = COLOURS[1]
+_CURVES = ("training", "loss", COLOURS[0], "o-"), ("validation", "validation_loss", COLOURS[1], "s--")
 
 
 def plot_tree(
@@ -31,21 +32,20 @@ def plot_tree(
     path = [] if word is None else tree.path(word).tolist()
     opened = {int(node) for level in tree.levels[:depth] for node in level} | {link >> 1 for link in path}
     places = _lay_out(tree, opened)
-    examples = {
-        child: [words[w] for w in tree.first_words(child, _EXAMPLES + 1)] for child in places.keys() - opened
-    }
+    closed = places.keys() - opened
+    examples = {child: [words[w] for w in tree.first_words(child, _EXAMPLES + 1)] for child in closed}
     width = max(x for x, _ in places.values())
     shown = [*given, *(example for found in examples.values() for example in found)]
-    with drawing((0.42 * width + 0.4, 0.27 * len(examples) + 0.4), shown, output) as (figure, axes):
+    with drawing((0.42 * width + 0.4, 0.27 * len(examples) + 0.4), shown, output) as figure:
+        axes = figure.add_subplot()
         for node in opened:
             for bit, child in enumerate(tree.children[node].tolist()):
                 _draw_branch(axes, places[node], places[child], marked=2 * node + bit in path)
         for link, step in zip(path, steps, strict=False):
             x, y = places[tree.children.flat[link]]
             shift, anchor = (0.18, "top") if link % 2 else (-0.1, "bottom")
-            axes.text(
-                x - 0.5, y + shift, f"{step.probability:.2f}", color=_MARK, size=7.5, ha="center", va=anchor
-            )
+            text = f"{step.probability:.2f}"
+            axes.text(x - 0.5, y + shift, text, color=_MARK, size=7.5, ha="center", va=anchor)
         for child, found in examples.items():
             text = "  ".join(map(label, found[:_EXAMPLES])) + "  …" * (len(found) > _EXAMPLES)
             style = {"color": _MARK, "weight": "bold"} if word is not None and child == ~word else {}
@@ -83,9 +83,8 @@ def _title(word: str | None, given: list[str], steps: list[Decision]) -> str:
         return "The most frequent words under each branch"
     if not steps:
         return f"The path to {label(word)}"
-    return (
-        f"Raw P({label(word)} | {', '.join(map(label, given))}) = {math.exp(steps[-1].log_probability):.2g}"
-    )
+    probability = math.exp(steps[-1].log_probability)
+    return f"Raw P({label(word)} | {', '.join(map(label, given))}) = {probability:.2g}"
 
 
 def plot_loss(history: list[Event], output: StrPath | None) -> Figure:
@@ -98,19 +97,16 @@ def plot_loss(history: list[Event], output: StrPath | None) -> Figure:
             runs[-1].append((sum(map(len, runs)) + 1, event))
     if not any(runs):
         raise DataError("There is no loss to draw: these are only vectors, or no epoch has finished.")
-    with drawing((5.2, 3.3), [], output) as (figure, axes):
+    with drawing((5.2, 3.3), [], output) as figure:
+        axes = figure.add_subplot()
         legend = {}
         for number, run in enumerate(filter(None, runs)):
             if number:
                 legend["update"] = axes.axvline(run[0][0] - 0.5, color=GREY, linewidth=0.6, linestyle=":")
-            for name, key, colour, style in (
-                ("training", "loss", COLOURS[0], "o-"),
-                ("validation", "validation_loss", COLOURS[1], "s--"),
-            ):
+            for name, key, colour, style in _CURVES:
                 if points := [(epoch, event[key]) for epoch, event in run if event.get(key) is not None]:
-                    (legend[name],) = axes.plot(
-                        *zip(*points, strict=True), style, color=colour, markersize=3.5
-                    )
+                    epochs, losses = zip(*points, strict=True)
+                    (legend[name],) = axes.plot(epochs, losses, style, color=colour, markersize=3.5)
         axes.set(xlabel="Epoch", ylabel="Loss (nats per prediction)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(axis="y", color="#e8e8e8")

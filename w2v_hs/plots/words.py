@@ -1,6 +1,5 @@
 """Words as labelled points in two dimensions."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
 from w2v_hs.settings import StrPath
 from w2v_hs.storage.table_writer import write_table
-from w2v_hs.vectors.neighbours import nearest
+from w2v_hs.vectors.neighbours import Among, nearest
 
 MAX_WORDS = 500
 _SCALING_ROUNDS = 200
@@ -25,7 +24,7 @@ def plot_neighbourhoods(
     vectors: Vectors,
     chosen: np.ndarray,
     k: int,
-    among: np.ndarray | int | None,
+    among: Among,
     output: StrPath | None,
     coordinates: StrPath | None,
 ) -> Figure:
@@ -38,8 +37,8 @@ def plot_neighbourhoods(
     rows = np.array(list(colours))
     words = [vectors.words[row] for row in rows]
     points = _keep_distances(vectors.unit(rows))
-    with drawing(_size(len(rows)), words, output) as (figure, axes):
-        _scatter(axes, words, points, list(colours.values()), np.isin(rows, chosen), points)
+    with drawing(_size(len(rows)), words, output) as figure:
+        _scatter(figure.add_subplot(), words, points, list(colours.values()), np.isin(rows, chosen), points)
     _write_coordinates(coordinates, words, points)
     return figure
 
@@ -57,24 +56,22 @@ def plot_pairs(
     across = unit((centred[heads] - centred[tails]).mean(axis=0, keepdims=True))
     along = product(centred, across.T)
     points = np.hstack([along, _principal_components(centred - along * across)[:, :1]])
-    with drawing(_size(len(rows)), words, output) as (figure, axes):
+    with drawing(_size(len(rows)), words, output) as figure:
+        axes = figure.add_subplot()
         arrow = {"arrowstyle": "-|>", "color": GREY, "linewidth": 0.8, "shrinkA": 4, "shrinkB": 4}
         for tail, head in zip(points[tails], points[heads], strict=True):
             axes.annotate("", head, tail, arrowprops=arrow)
         shafts = np.linspace(points[tails], points[heads], 80).reshape(-1, 2)
-        is_head = np.isin(np.arange(len(rows)), heads)
-        _scatter(
-            axes, words, points, [COLOURS[int(head)] for head in is_head], np.zeros(len(rows), bool), shafts
-        )
+        colours = [COLOURS[1] if number in heads else COLOURS[0] for number in range(len(rows))]
+        _scatter(axes, words, points, colours, np.zeros(len(rows), bool), shafts)
     _write_coordinates(coordinates, words, points)
     return figure
 
 
 def _check_size(n_words: int) -> None:
     if n_words > MAX_WORDS:
-        raise SettingsError(
-            f"A picture holds {MAX_WORDS} words at most. For more, use export --format projector."
-        )
+        advice = "For more, use export --format projector."
+        raise SettingsError(f"A picture holds {MAX_WORDS} words at most. {advice}")
 
 
 def _size(n_words: int) -> tuple[float, float]:
@@ -93,19 +90,13 @@ def _keep_distances(points: np.ndarray) -> np.ndarray:
     flat = _principal_components(points)
     for _ in range(_SCALING_ROUNDS):
         offsets = flat[:, None] - flat
-        flat = (offsets * (wanted / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9))[..., None]).mean(
-            axis=1
-        )
+        stretch = wanted / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
+        flat = (offsets * stretch[..., None]).mean(axis=1)
     return flat
 
 
 def _scatter(
-    axes: Axes,
-    words: list[str],
-    points: np.ndarray,
-    colours: Sequence[str],
-    bold: np.ndarray,
-    avoid: np.ndarray,
+    axes: Axes, words: list[str], points: np.ndarray, colours: list[str], bold: np.ndarray, avoid: np.ndarray
 ) -> None:
     """Dots, each with its label in the nearest place where it covers least. Bold labels choose first.
 
@@ -120,12 +111,8 @@ def _scatter(
     spots = np.vstack([dots, axes.transData.transform(avoid) / pixels])
     taken = np.hstack([spots - 3, spots + 3])  # boxes as left, bottom, right, top, in points
     for i in np.argsort(~bold, kind="stable"):
-        style = {
-            "color": colours[i],
-            "weight": "bold" if bold[i] else "normal",
-            "ha": "center",
-            "va": "center",
-        }
+        weight = "bold" if bold[i] else "normal"
+        style = {"color": colours[i], "weight": weight, "ha": "center", "va": "center"}
         text = axes.annotate(label(words[i]), points[i], (0, 0), textcoords="offset points", **style)
         half = np.array(text.get_window_extent().size) / pixels / 2 + 0.5
         outwards = points[i, 0] - points[:, 0].mean()
@@ -139,9 +126,8 @@ def _scatter(
         taken = np.vstack([taken, boxes[best]])
         if best >= len(_DIRECTIONS):
             line = {"arrowstyle": "-", "color": colours[i], "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2}
-            axes.annotate(
-                "", points[i], tuple(edges[best] - dots[i]), textcoords="offset points", arrowprops=line
-            )
+            end = tuple(edges[best] - dots[i])
+            axes.annotate("", points[i], end, textcoords="offset points", arrowprops=line)
 
 
 def _overlap(boxes: np.ndarray, taken: np.ndarray) -> np.ndarray:

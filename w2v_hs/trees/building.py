@@ -25,7 +25,7 @@ def _join_lightest(counts: np.ndarray, children: np.ndarray, weights: np.ndarray
     """Huffman's algorithm for counts in falling order. Fills `children` and the nodes' `weights`.
 
     Nodes are made in order of weight, so the lightest item is the last unused word or the oldest
-    unused node. The lighter child goes left, and a word goes before a node of equal weight.
+    unused node.
     """
     word, oldest = len(counts) - 1, len(children) - 1
     for node in range(len(children) - 1, -1, -1):

@@ -30,6 +30,17 @@ _AXIS_WORDS = 16_384  # an even sample of so many words finds a group's principa
 _INSERTION_KEYS = 48
 
 
+class _Job(NamedTuple):
+    points: np.ndarray  # float32 (words, whole SIMD vectors), of length 1
+    mass: np.ndarray  # float32, at most 1
+    lengths: np.ndarray  # int32
+    words: np.ndarray  # int64, reordered: a word in the low half, and its cost or side in the high half
+    children: np.ndarray  # int32, written
+    spare: np.ndarray  # int64 scratch, one for each word
+    items: np.ndarray  # int64 scratch, two for each word
+    steps: int  # of power iteration, and again of 2-means
+
+
 def regroup(
     tree: Tree,
     vectors: np.ndarray,
@@ -42,12 +53,20 @@ def regroup(
 
     `should_stop` is told how many words have been placed. If it says so, the result is None.
     """
-    job = _prepare(tree, vectors, counts, points)
+    # Points are centred directions, weighted by the square root of frequency.
+    n_words, dim = vectors.shape
+    mass = np.sqrt(counts / counts.max()).astype(np.float32)
+    np.subtract(vectors, np.einsum("i,ij->j", mass, vectors) / mass.sum(), out=points[:, :dim])
+    points *= inverse_norms(points)[:, None]
+    by_length = np.argsort(tree.lengths, kind="stable")
+    spare, items = np.empty(n_words, np.int64), np.empty(2 * n_words, np.int64)
+    steps = int(np.clip(counts.mean() / _TOKENS_PER_STEP, 1, _MAX_STEPS))
+    job = _Job(points, mass, tree.lengths, by_length, np.empty_like(tree.children), spare, items, steps)
 
     def split(group: np.ndarray) -> tuple[np.ndarray, int]:
         stack = np.tile(group, (len(tree.levels) + 1, 1))
-        scratch = _Buffers(aligned_zeros(4, job.points.shape[1]), np.empty(256, np.int64))
-        left = stack[: split_groups(job, stack, _WORDS_PER_CALL, scratch)]
+        axes, bins = aligned_zeros(4, points.shape[1]), np.empty(256, np.int64)  # this thread's scratch
+        left = stack[: _split_groups(job, stack, axes, bins)]
         return left, int(group[1] - group[0] - (left[:, 1] - left[:, 0]).sum())
 
     with ThreadPool(threads) as pool:
@@ -64,50 +83,20 @@ def regroup(
     return Tree(job.children)
 
 
-def _prepare(tree: Tree, vectors: np.ndarray, counts: np.ndarray, points: np.ndarray) -> "Regrouping":
-    """Points are centred directions, weighted by the square root of frequency."""
-    n_words, dim = vectors.shape
-    mass = np.sqrt(counts / counts.max()).astype(np.float32)
-    np.subtract(vectors, np.einsum("i,ij->j", mass, vectors) / mass.sum(), out=points[:, :dim])
-    points *= inverse_norms(points)[:, None]
-    words = np.argsort(tree.lengths, kind="stable")
-    spare, items = np.empty(n_words, np.int64), np.empty(2 * n_words, np.int64)
-    steps = int(np.clip(counts.mean() / _TOKENS_PER_STEP, 1, _MAX_STEPS))
-    return Regrouping(points, mass, tree.lengths, words, np.empty_like(tree.children), spare, items, steps)
-
-
-class Regrouping(NamedTuple):
-    points: np.ndarray  # float32 (words, whole SIMD vectors), of length 1
-    mass: np.ndarray  # float32, at most 1
-    lengths: np.ndarray  # int32
-    words: np.ndarray  # int64, reordered: a word in the low half, and its cost or side in the high half
-    children: np.ndarray  # int32, written
-    spare: np.ndarray  # int64 scratch, one for each word
-    items: np.ndarray  # int64 scratch, two for each word
-    steps: int  # of power iteration, and again of 2-means
-
-
-class _Buffers(NamedTuple):
-    """One thread's own."""
-
-    axes: np.ndarray  # float32 (4, the points' width)
-    bins: np.ndarray  # int64, 256
-
-
 @kernel
-def split_groups(job: "Regrouping", groups: np.ndarray, budget: int, scratch: _Buffers) -> int:
-    """Split the group in groups[0], then its parts, until `budget` words have been looked at.
+def _split_groups(job: _Job, groups: np.ndarray, axes: np.ndarray, bins: np.ndarray) -> int:
+    """Split the group in groups[0], then its parts, until `_WORDS_PER_CALL` words have been looked at.
 
     `groups` is a stack of (start, stop, node, depth). Returns how many groups are left on it.
     """
-    size = 1
+    size, budget = 1, _WORDS_PER_CALL
     while size > 0 and budget > 0:
         size -= 1
         start, stop, node, depth = groups[size, 0], groups[size, 1], groups[size, 2], groups[size, 3]
         budget -= stop - start
         # A word that must be this node's child is a whole side, so there is no choice.
         forced = job.lengths[job.words[start] & _WORD] == depth + 1
-        middle = start + 1 if forced else _two_means(job, start, stop, depth, scratch)
+        middle = start + 1 if forced else _two_means(job, start, stop, depth, axes, bins)
         for side in range(2):
             low, high, child = (middle, stop, node + middle - start) if side else (start, middle, node + 1)
             job.children[node, side] = child if high - low > 1 else ~(job.words[low] & _WORD)
@@ -121,11 +110,11 @@ def split_groups(job: "Regrouping", groups: np.ndarray, budget: int, scratch: _B
 
 
 @helper
-def _two_means(job: "Regrouping", start: int, stop: int, depth: int, scratch: _Buffers) -> int:
+def _two_means(job: _Job, start: int, stop: int, depth: int, axes: np.ndarray, bins: np.ndarray) -> int:
     """Weighted 2-means from the principal axis. Moves the left side to the front, and returns its end."""
     words = part(job.words, start, stop)
     spare = part(job.spare, start, stop)
-    axes, stride = scratch.axes, len(words) // _AXIS_WORDS + 1
+    stride = len(words) // _AXIS_WORDS + 1
     centre, direction = axes[0], axes[1]
     sample = part(spare, 0, len(words) // stride)
     for i in range(len(sample)):
@@ -141,7 +130,7 @@ def _two_means(job: "Regrouping", start: int, stop: int, depth: int, scratch: _B
             word = _next_word(job, words, i)
             cost = job.mass[word] * (_dot(job.points[word], direction) - offset)
             words[i] = np.int64(cost * 2**28) << 32 | word
-        _mark_cheapest_half(job, start, stop, depth, scratch.bins)
+        _mark_cheapest_half(job, start, stop, depth, bins)
     n_left = n_right = 0
     for word in words:
         words[n_left] = spare[n_right] = word & _WORD
@@ -152,7 +141,7 @@ def _two_means(job: "Regrouping", start: int, stop: int, depth: int, scratch: _B
 
 
 @helper
-def _find_principal_axis(job: "Regrouping", words: np.ndarray, axes: np.ndarray) -> None:
+def _find_principal_axis(job: _Job, words: np.ndarray, axes: np.ndarray) -> None:
     """Leave the centre in axes[0] and, by power iteration, the direction of most spread in axes[1]."""
     centre, direction, total = axes[0], axes[1], axes[2]
     _find_means(job, words, axes)  # no word is marked yet, so all are on the left
@@ -171,7 +160,7 @@ def _find_principal_axis(job: "Regrouping", words: np.ndarray, axes: np.ndarray)
 
 
 @helper
-def _find_means(job: "Regrouping", words: np.ndarray, axes: np.ndarray) -> None:
+def _find_means(job: _Job, words: np.ndarray, axes: np.ndarray) -> None:
     """Leave the left side's weighted mean in axes[2], and the right side's in axes[3]."""
     left = right = np.float32(1e-30)
     for k in range(axes.shape[1]):
@@ -186,7 +175,7 @@ def _find_means(job: "Regrouping", words: np.ndarray, axes: np.ndarray) -> None:
 
 
 @helper
-def _next_word(job: "Regrouping", words: np.ndarray, i: int) -> int:
+def _next_word(job: _Job, words: np.ndarray, i: int) -> int:
     """Word i, after prefetching a later one's point: a large group's points are all over memory."""
     if i + _AHEAD < len(words) and len(words) > _CACHED_WORDS:
         width, later = job.points.shape[1], words[i + _AHEAD] & _WORD
@@ -196,7 +185,7 @@ def _next_word(job: "Regrouping", words: np.ndarray, i: int) -> int:
 
 
 @helper
-def _mark_cheapest_half(job: "Regrouping", start: int, stop: int, depth: int, bins: np.ndarray) -> None:
+def _mark_cheapest_half(job: _Job, start: int, stop: int, depth: int, bins: np.ndarray) -> None:
     """Replace each word's cost with its side: 0 for the cheapest words whose 2**-length sum to a half.
 
     This is package-merge. From the deepest level up, a level's items are its words and pairs of the

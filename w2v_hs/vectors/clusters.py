@@ -39,9 +39,8 @@ def _spread_out(points: np.ndarray, k: int, generator: np.random.Generator) -> n
     points = points[generator.permutation(len(points))[: max(2000, k * _SEEDING_WORDS_PER_CLUSTER)]]
     distances, chosen = np.full(len(points), 2.0), []
     for _ in range(k):
-        chosen.append(
-            np.searchsorted(np.cumsum(distances), generator.random() * distances.sum() * (1 - 1e-9))
-        )
+        drawn = generator.random() * distances.sum() * (1 - 1e-9)
+        chosen.append(np.searchsorted(np.cumsum(distances), drawn))
         distances = np.clip(1 - product(points, points[chosen[-1]]), 1e-9, distances)
     return points[chosen]
 

@@ -1,6 +1,6 @@
 """Scores on analogy questions and on word pairs rated by people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from w2v_hs.storage.evaluation_sets import EvaluationSet
 from w2v_hs.vectors.neighbours import combine, nearest
 
 _CASE_VARIANTS = 5  # answers to look through for one that is not a question word in another case
-_Score = tuple[str, str, float | None, int, int]  # a Result without its file
+Score = tuple[str, str, float | None, int, int]  # a Result without its file
 
 
 class Result(NamedTuple):
@@ -33,7 +33,7 @@ class Evaluator:
     """
 
     def __init__(self, vectors: Vectors, restrict: int) -> None:
-        self._vectors, self._restrict = vectors, restrict
+        self._vectors, self._n_words, self._restrict = vectors, len(vectors.words), restrict
         self._lower = [word.lower() for word in vectors.words[:restrict]]
         self._caseless = {word.casefold(): row for row, word in reversed(list(enumerate(self._lower)))}
         self._lowered = {word: row for row, word in reversed(list(enumerate(self._lower)))}
@@ -41,13 +41,11 @@ class Evaluator:
     def evaluate(self, items: EvaluationSet) -> list[Result]:
         found = {word: self._find(word) for word in set(chain.from_iterable(items.words))}
         # A cut vocabulary is meant to leave out rare words' questions, so unknown words' stay out too.
-        if items.ratings or self._restrict >= len(self._vectors.words):
-            found |= self._spell(
-                [word for word, row in found.items() if row < 0 and self._vectors.index.find(word) is None]
-            )
+        if items.ratings or self._restrict >= self._n_words:
+            found |= self._spell(word for word, row in found.items() if row < 0)
         rows = np.array([[found[word] for word in item] for item in items.words])
         if not items.ratings and len(rows):
-            rows[rows[:, 3] >= len(self._vectors.words)] = -1  # no spelled word can be found as the answer
+            rows[rows[:, 3] >= self._n_words] = -1  # no spelled word can be found as the answer
         if not len(rows) or not (rows >= 0).all(axis=1).any():
             raise DataError(
                 f"The model knows all the words of no item in {items.file}. The first was read as "
@@ -55,21 +53,19 @@ class Evaluator:
             )
         scores = list(self._correlations(items, rows) if items.ratings else self._accuracies(items, rows))
         answered = rows[(rows >= 0).all(axis=1)]
-        if spelled := int((answered >= len(self._vectors.words)).any(axis=1).sum()):
+        if spelled := int((answered >= self._n_words).any(axis=1).sum()):
             share = "total", "from_spelling", spelled / len(answered), spelled, len(answered)
             scores.insert(len(scores) - (not items.ratings), share)
         return [Result(items.file, *score) for score in scores]
 
-    def _spell(self, unknown: list[str]) -> dict[str, int]:
-        """Number the words that their spelling gives a vector, from past the last row."""
+    def _spell(self, missing: Iterable[str]) -> dict[str, int]:
+        """Number the unknown words that their spelling gives a vector, from past the last row."""
+        unknown = [word for word in missing if self._vectors.index.find(word) is None]
         self._spelled = self._vectors.spell(unknown)
-        return {
-            unknown[n]: len(self._vectors.words) + n
-            for n in np.flatnonzero(self._spelled.any(axis=1)).tolist()
-        }
+        return {unknown[n]: self._n_words + n for n in np.flatnonzero(self._spelled.any(axis=1)).tolist()}
 
     def _term(self, row: int) -> int | np.ndarray:
-        return row if row < len(self._vectors.words) else self._spelled[row - len(self._vectors.words)]
+        return row if row < self._n_words else self._spelled[row - self._n_words]
 
     def _find(self, word: str) -> int:
         """Its row, or -1."""
@@ -81,10 +77,9 @@ class Evaluator:
         )
         return next((row for row in rows if row is not None and row < self._restrict), -1)
 
-    def _accuracies(self, questions: EvaluationSet, rows: np.ndarray) -> Iterator[_Score]:
+    def _accuracies(self, questions: EvaluationSet, rows: np.ndarray) -> Iterator[Score]:
         known, right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
-        if known.any():
-            right[known] = self._answer(rows[known].tolist())
+        right[known] = self._answer(rows[known].tolist())
         sections = np.array(questions.sections)
         groups = {name: sections == name for name in dict.fromkeys(questions.sections) if name}
         syntactic = np.strings.startswith(sections, "gram")
@@ -96,9 +91,8 @@ class Evaluator:
             yield name, "accuracy", accuracy, answered, int(members.sum())
 
     def _answer(self, questions: list[list[int]]) -> list[bool]:
-        queries = combine(
-            self._vectors, [list(zip((-1, 1, 1), map(self._term, rows), strict=False)) for rows in questions]
-        )
+        terms = [[(-1, self._term(a)), (1, self._term(b)), (1, self._term(c))] for a, b, c, _ in questions]
+        queries = combine(self._vectors, terms)
         k = 1 if len(self._lowered) == len(self._lower) else _CASE_VARIANTS
         found = nearest(self._vectors, queries, k, self._restrict, [question[:3] for question in questions])
         right = []
@@ -108,14 +102,10 @@ class Evaluator:
             right.append(next((answer for answer in answers if answer not in given), None) == expected)
         return right
 
-    def _correlations(self, pairs: EvaluationSet, rows: np.ndarray) -> Iterator[_Score]:
+    def _correlations(self, pairs: EvaluationSet, rows: np.ndarray) -> Iterator[Score]:
         known = (rows >= 0).all(axis=1)
-        cosines = np.vecdot(
-            *(
-                combine(self._vectors, [[(1, self._term(row))] for row in column])
-                for column in rows[known].T.tolist()
-            )
-        )
+        firsts, seconds = ([[(1, self._term(row))] for row in side] for side in rows[known].T.tolist())
+        cosines = np.vecdot(combine(self._vectors, firsts), combine(self._vectors, seconds))
         ratings = np.array(pairs.ratings)[known]
         for metric, x, y in ("spearman", _ranks(ratings), _ranks(cosines)), ("pearson", ratings, cosines):
             varies = len(x) > 1 and np.ptp(x) > 0 and np.ptp(y) > 0

@@ -13,6 +13,7 @@ from w2v_hs.matrices import product, top, unit
 from w2v_hs.model.vectors import Vectors
 
 _log = logging.getLogger(__name__)
+Among = np.ndarray | int | None  # sorted rows, or a number of leading rows
 Terms = list[tuple[int, int | np.ndarray]]  # 1 or -1, and a row or a vector
 QUERY_BATCH = 4096
 _WORD_BLOCK = 1 << 17
@@ -64,18 +65,16 @@ def cosine(vectors: Vectors, first: Terms, second: Terms) -> float:
 
 
 def _neighbours(
-    vectors: Vectors, queries: Sequence[Terms], k: int, among: np.ndarray | int | None
+    vectors: Vectors, queries: Sequence[Terms], k: int, among: Among
 ) -> Iterator[list[Neighbour]]:
     """A query's own words are never among its answers."""
     words = vectors.index.names
     own = [[row for _, row in terms if isinstance(row, int)] for terms in queries]
-    for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own) if queries else ():
+    for rows, cosines in nearest(vectors, combine(vectors, queries), k, among, own):
         yield list(map(Neighbour, map(words.__getitem__, rows.tolist()), cosines.tolist()))
 
 
-def neighbours_of_one(
-    vectors: Vectors, terms: Terms, k: int, among: np.ndarray | int | None
-) -> list[Neighbour]:
+def neighbours_of_one(vectors: Vectors, terms: Terms, k: int, among: Among) -> list[Neighbour]:
     """`neighbours` of one query. Programs call this in loops, so it spares the bookkeeping of a batch."""
     if isinstance(among, np.ndarray):
         return next(_neighbours(vectors, [terms], k, among))
@@ -91,7 +90,7 @@ def neighbours_of_one(
 
 
 def neighbours_of_all(
-    vectors: Vectors, queries: Iterable[str], k: int, among: np.ndarray | int | None
+    vectors: Vectors, queries: Iterable[str], k: int, among: Among
 ) -> Iterator[tuple[str, list[Neighbour]]]:
     remaining = iter(queries)
     while batch := list(islice(remaining, QUERY_BATCH)):
@@ -106,20 +105,16 @@ class _Hits(NamedTuple):
 
 
 def nearest(
-    vectors: Vectors,
-    queries: np.ndarray,
-    k: int,
-    among: np.ndarray | int | None = None,
-    excluded: list[list[int]] | None = None,
+    vectors: Vectors, queries: np.ndarray, k: int, among: Among = None, excluded: Sequence[list[int]] = ()
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each unit query, up to k rows and their cosines, best first. Ties go to the lower row.
 
-    `among` is sorted rows, or a number of leading rows. `excluded` lists rows to leave out for each query.
+    `excluded` lists rows to leave out for each query.
     """
     rows = among if isinstance(among, np.ndarray) else np.arange(len(vectors.matrix[:among]))
     size = max(1, min(QUERY_BATCH, _BATCH_RESULTS // max(1, min(k, len(rows)))))
     for start in range(0, len(queries), size):
-        batch, own = queries[start : start + size], (excluded or [])[start : start + size]
+        batch, own = queries[start : start + size], excluded[start : start + size]
         banned = np.array([(query, row) for query, its in enumerate(own) for row in its], int).reshape(-1, 2)
         hits = _Hits(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))
         for first in range(0, len(rows), _WORD_BLOCK):

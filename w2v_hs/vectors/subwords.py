@@ -7,6 +7,7 @@ The columns are independent problems, so each thread takes some, and the result 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,9 +64,8 @@ def fit_subwords(
     # A word that means something other than its spelling suggests, as many names do, leans on it less.
     agreement = np.maximum(0, np.vecdot(own, spelled) * inverse_norms(spelled))
     agreement /= max(np.average(agreement, weights=trust), 1e-6)
-    spelled *= (worth * _BLEND * agreement**2 * (1 + np.sqrt(_RARE_COUNT / counts))).astype(np.float32)[
-        :, None
-    ]
+    weights = worth * _BLEND * agreement**2 * (1 + np.sqrt(_RARE_COUNT / counts))
+    spelled *= weights.astype(np.float32)[:, None]
     # Where spelling tells nothing, as in ids, the vectors stay as they were. All keep their length.
     spelled += own if worth == 1 else unit(vectors.matrix - np.float32(worth) * centre)
     spelled *= (inverse_norms(spelled) * np.sqrt(np.vecdot(vectors.matrix, vectors.matrix)))[:, None]
@@ -138,37 +138,26 @@ class _Fit:
         with ThreadPool(len(self.ngrams)) as pool:
             for first in range(0, size, _NGRAMS_AT_ONCE):
                 yield first / size
-                last = min(size, first + _NGRAMS_AT_ONCE)
-                slabs = zip(self.ngrams, self._residuals, strict=True)
-                calls = [
-                    pool.submit(
-                        _descend, self._holders, first, last, trust, _RIDGE, *slab, np.empty_like(slab[1][0])
-                    )
-                    for slab in slabs
-                ]
-                for call in calls:
-                    call.result()
+                span = slice(first, first + _NGRAMS_AT_ONCE)
+                holders = self._holders._replace(starts=self._holders.starts[span.start : span.stop + 1])
+                ngrams = [slab[span] for slab in self.ngrams]
+                steps = [np.empty(slab.shape[1], np.float32) for slab in ngrams]
+                list(pool.map(partial(_descend, holders, trust), ngrams, self._residuals, steps))
 
 
 @exact_kernel
 def _descend(
-    holders: _Holders,
-    first: int,
-    last: int,
-    trust: np.ndarray,
-    ridge: float,
-    ngrams: np.ndarray,
-    residuals: np.ndarray,
-    step: np.ndarray,
+    holders: _Holders, trust: np.ndarray, ngrams: np.ndarray, residuals: np.ndarray, step: np.ndarray
 ) -> None:
+    """Give each n-gram in turn its best vector. `step` is scratch."""
     starts, words, weights = holders
-    width = len(step)
-    for g in range(first, last):
-        ngram, curvature = ngrams[g], np.float32(ridge)
+    width, last = len(step), starts[len(ngrams)] - 1
+    for g in range(len(ngrams)):
+        ngram, curvature = ngrams[g], np.float32(_RIDGE)
         for k in range(width):
             step[k] = -curvature * ngram[k]
         for at in range(starts[g], starts[g + 1]):
-            later = np.int64(words[min(at + _AHEAD, starts[last] - 1)])
+            later = np.int64(words[min(at + _AHEAD, last)])
             for k in range(0, width, 16):
                 prefetch(residuals, later * width + k)
             residual, weight = residuals[words[at]], weights[at] * trust[words[at]]
