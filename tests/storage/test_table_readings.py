@@ -33,6 +33,11 @@ def parser(request, monkeypatch):
         'id, body\n1, "the king"\n2, "a queen"\n',
         "id::body\n1::the king\n2::a queen\n",
         ",body\n0,the king\n1,a queen\n",
+        "Weekly report, January\nid,body\n1,the king\n2,a queen\n",
+        "Weekly report, January\nkind,body,by\nx,the king,me\ny,a queen,me\n",
+        "# Source: web, 2024\nkind,body\nx,the king\ny,a queen\n",
+        "# id, body\n1,the king\n2,a queen\n",
+        "id,body\n1,the king\nid,body\n2,a queen\n",
         "tags,body\na;b,the king\nc;d,a queen\n",
     ],
 )
@@ -116,3 +121,22 @@ def test_strings_in_memory_are_never_mistaken(model):
         with pytest.raises(DataError, match=r"text\.split\(\)"):
             quick(corpus)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("sign", ";|")
+@pytest.mark.parametrize("place", range(4))
+def test_one_sign_in_one_row_makes_no_second_column(sign, place):
+    texts = [f"a{sign}b" if row == place else "c" for row in range(4)]
+    assert read(write("a.csv", "\n".join(texts)), column=1) == [[text] for text in texts]
+
+
+@pytest.mark.parametrize("text", [",0\n0,the king\n1,a queen\n", "0,1\nthe king,5\na queen,6\n"])
+def test_the_default_header_of_pandas(text):
+    assert read(write("a.csv", text), column=0) == ROWS
+    with pytest.raises(DataError, match="has the header"):
+        read("a.csv", column=2)
+
+
+@pytest.mark.parametrize("first", [",", "#king"])
+def test_every_row_of_a_file_with_no_header_is_answered(model, first):
+    assert len(model.embed(write("a.csv", f"{first}\nthe king,1\na queen,2\n"), column=1)) == 3

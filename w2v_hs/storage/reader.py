@@ -63,8 +63,6 @@ class Reader:
 def column_names(given: Columns) -> tuple[str, ...]:
     """Positions become their digits."""
     names = () if given is None else (given,) if isinstance(given, str | int) else given
-    if any(str(name).isdecimal() and not int(name) for name in names):
-        raise SettingsError("Columns are counted from 1.")
     return tuple(map(str, names))
 
 

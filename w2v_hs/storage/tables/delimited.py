@@ -14,17 +14,23 @@ from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
 from w2v_hs.storage.inputs import Member, whole_lines
 from w2v_hs.storage.reader import Reader, count_lines, utf8_pieces
-from w2v_hs.storage.tables.layout import BLANKS, NONE, Dialect, Fits, Record, filled, find_layout
+from w2v_hs.storage.tables.layout import (
+    BLANKS,
+    NONE,
+    TEXT_NAME,
+    Dialect,
+    Fits,
+    Record,
+    are_numbers,
+    filled,
+    find_layout,
+)
 from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
 
 _SAMPLE_BYTES = 1 << 17
 _SMALL_BYTES = 1 << 16  # parsed sooner than pyarrow is imported
 _QUOTE, _NEWLINE = b'"\n'
 _OPEN_CELL = re.compile(rb'(?m)(?:^|\t)"(?:[^"\n]|"")*$')
-_TEXT_HEADER = re.compile(
-    r"(?i)(\w+[ _])?(text|sentence|review|comment|content|body|title|message|document|question|query|tweet"
-    r"|description|abstract)s?"
-)
 
 
 class _Stretch(NamedTuple):
@@ -40,6 +46,7 @@ class Delimited(Table):
     """`prepare` may rewrite the lines first. `fits` says what a row of a known kind of list looks like."""
 
     advice = " If its fields are parted by another sign, give --separator."
+    long_row_advice = "Put quotes around a cell that holds the separator."
 
     def __init__(
         self,
@@ -56,27 +63,39 @@ class Delimited(Table):
             self._start, separator = self._start[declared.end() - 1 :], separator or declared[1].decode()
         sample = self._start[: self._start.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None]
         self.name, self._by_row, self._has_spanning_cells = member.name, reader.by_row, False
+        self._wanted = [*reader.columns, *reader.aside]
         # Blanks are no sign of a table where one column of text is wanted.
-        blanks = prepare is not bytes or fits is not None or len([*reader.columns, *reader.aside]) > 1
-        self.layout = find_layout(member.name, sample, separator, fits, blanks)
-        self._dialect, self._width = self.layout.dialect, self.layout.width
-        names = self.layout.header.fields if self.layout.rows else []
-        self.header = [name.strip() for name in names]
+        blanks = prepare is not bytes or fits is not None or len(self._wanted) > 1
+        layout = find_layout(member.name, sample, separator, fits, blanks)
+        self._dialect, self._width = layout.dialect, layout.width
+        self.layout = layout.below_prose(sample, [name for name in self._wanted if not name.isdecimal()])
+        self._names_row: list[str] | None = None
+        self._names_line = b"\0"  # which no text holds
+        self.repeats: set[int] = set()
+        self.start_at(0)
+
+    def start_at(self, row: int) -> None:
+        """Take the rows of the layout above this one for titles."""
+        self.layout = self.layout._replace(rows=self.layout.rows[row:])
+        self.header = [name.strip() for name in self.layout.header.fields] if self.layout.rows else []
 
     def parts(self, chosen: Sequence[str]) -> Iterator[Part]:
-        """Positions alone mean that there is no header."""
         if not self.header:
             return
-        first, header = self.layout.rows[0], self.layout.header
-        if chosen and all(map(str.isdecimal, chosen)):
+        header = self.layout.header
+        if self._are_positions(chosen):
             self.header = [str(place + 1) for place in range(max(self._width, len(header.fields)))]
-            top, above = first.line, first.line - 1 if self._width > 1 else 0
+            top = 1 if self._by_row or self._width == 1 else self.layout.rows[0].line
+            above = top - 1
         else:
             if self.header[0] not in chosen:
                 self.header[0] = self.header[0].removeprefix("#").strip()
             top, above = header.line, header.last_line
+            if self._width > 1 and not are_numbers(header.fields):
+                self._names_row = header.fields
+                self._names_line = self._dialect.delimited(self._start.split(b"\n", top)[top - 1])
         places = self.places(chosen)
-        if not chosen and self._by_row and not _TEXT_HEADER.fullmatch(self.header[0]):
+        if not chosen and self._by_row and not TEXT_NAME.fullmatch(self.header[0]):
             raise DataError(
                 f"The first row of {self.name}, {self.header[0][:40]!r}, may be a header or a text. "
                 "If it is a header, give it as --column. If not, give --column 1."
@@ -84,6 +103,24 @@ class Delimited(Table):
         self.skipped = sum(map(bool, self._start.split(b"\n", top - 1)[:-1]))
         for stretch in self._stretches(above):
             yield partial(self._batch, stretch, places)
+
+    def _are_positions(self, chosen: Sequence[str]) -> bool:
+        """Numbers alone mean that there is no header, unless they are the names in a header of pandas."""
+        if not chosen or not all(map(str.isdecimal, chosen)):
+            return False
+        has_names = self._width > 1 and self.layout.has_names
+        if self.layout.is_numbered and set(chosen) <= set(self.header) and (has_names or "0" in chosen):
+            return False
+        is_comment = self.header[0].startswith("#" if has_names else "# ")  # one as wide as the rows
+        if is_comment and self.layout.body and not self._by_row:
+            self.start_at(self.layout.rows.index(self.layout.header) + 1)
+            return self._are_positions(chosen)
+        if has_names and self._wanted:
+            raise DataError(
+                f"{self.name} has the header {self.header[:12]}, but a column's number says that it has "
+                f"none. Give the name in place of {' and '.join(chosen)}. If the row is a title, remove it."
+            )
+        return True
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line and the fields of every row that is not empty, titles and header too."""
@@ -164,24 +201,27 @@ class Delimited(Table):
 
         has_runs = stretch.dialect.separator == BLANKS and b"  " in stretch.text
         is_plain = stretch.regular and not has_runs and max(places) < self._width <= len(self.header)
-        if is_plain and len(stretch.text) > _SMALL_BYTES and has_pyarrow():
+        is_large = len(stretch.text) > _SMALL_BYTES
+        if is_plain and is_large and self._names_line not in stretch.text and has_pyarrow():
             with suppress(ValueError):  # pyarrow refuses a row that leaves out its last, empty cells
                 return Batch(self._with_pyarrow(stretch, places), where)
         width, rows = len(self.header), [row.fields for row in self._rows(stretch)]
         for row, fields in enumerate(rows if set(map(len, rows)) != {width} else ()):
             if len(filled(fields)) > width:
-                raise DataError(
-                    f"{where(row)}: {len(fields)} fields, where the table has {width} column(s). "
-                    f"Put quotes around a cell that holds {stretch.dialect.separator!r}."
-                )
+                advice = self.long_row_advice
+                if row == 0 and len(rows) > 1 and set(map(len, rows)) == {width + 1}:
+                    advice = "The header is one name short. If R wrote it, save it with row.names=FALSE."
+                raise DataError(f"{where(row)}: {len(fields)} fields, in a table of {width}. {advice}")
             fields += [""] * (width - len(fields))
         return Batch([[fields[place] for fields in rows] for place in places], where)
 
     def _rows(self, stretch: _Stretch) -> Iterator[Record]:
         """In a table of one column, a blank line is a row with an empty cell."""
-        return (
-            row for row in stretch.dialect.rows(stretch.text, stretch.line) if row.fields or self._width == 1
-        )
+        for row in stretch.dialect.rows(stretch.text, stretch.line):
+            if row.fields == self._names_row:
+                self.repeats.add(row.line)
+            elif row.fields or self._width == 1:
+                yield row
 
     def _with_pyarrow(self, stretch: _Stretch, places: list[int]) -> list[Column]:
         import pyarrow as pa

@@ -1,23 +1,29 @@
-"""What the first rows of a delimited file show: its separator, its width, and where its header is.
-
-The names that the user asks for play no part, lest a cell of the data be taken for a column's name.
-"""
+"""What the first rows of a delimited file show: its separator, its width, and where its header is."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, zip_longest
 from typing import Any, NamedTuple
 
 from w2v_hs.errors import DataError
+from w2v_hs.storage.tables.table import NO_VALUE, NUMBER
 
 NONE, BLANKS = "none", " "
 _CANDIDATES = "\t", ";", ",", "|", "::", BLANKS
 _STAND_IN = "\x1f"  # parsers take a separator of one byte
 _SAMPLE_ROWS = 200
+TEXT_NAME = re.compile(
+    r"(?i)(\w+[ _])?(text|sentence|review|comment|content|body|title|message|document|question|query|tweet"
+    r"|description|abstract)s?"
+)
+_OTHER_NAME = re.compile(
+    r"(?i)(\w+_)?(label|class|category|tag|topic|sentiment|intent|source|target|src|dst|from|to|node|user"
+    r"|customer|session|item|product|sku|time|timestamp|date|id)s?[ _]?(id|\d)?|column_?\d+"
+)
 
 Fits = Callable[[list[str]], bool]
 
@@ -88,15 +94,66 @@ class Layout(NamedTuple):
         return self.rows[0]
 
     @property
+    def body(self) -> list[list[str]]:
+        """The fields of the rows below the header, less any that repeat it."""
+        line, _, names = self.header
+        return [row.fields for row in self.rows if row.line > line and row.fields != names]
+
+    @property
+    def is_numbered(self) -> bool:
+        """True if the header is 0, 1, 2 and so on, which is how pandas names columns by default."""
+        names = [*dropwhile("".__eq__, self.header.fields)]
+        return names == [str(place) for place in range(len(names))]
+
+    @property
+    def has_names(self) -> bool:
+        """True if the header is plainly no data: it has words above numbers, or the usual names."""
+        names, body = filled(self.header.fields), self.body
+        columns = zip(names, zip_longest(*body, fillvalue=""), strict=False)
+        numeric = {name for name, cells in columns if any(cells) and are_numbers(cells)}
+        if self.is_numbered and body:
+            return "" in numeric or not numeric.issuperset(filter(None, names))
+        usual = {shape(name) for name in names if TEXT_NAME.fullmatch(name) or _OTHER_NAME.fullmatch(name)}
+        usual -= {shape(cell) for fields in body for cell in fields}
+        is_named = bool(numeric - {"", *NO_VALUE}) or sum(shape(name) in usual for name in names) > 1
+        return is_named and not any(map(NUMBER.fullmatch, names))
+
+    @property
     def evenness(self) -> float:
         """The share of the rows that have the usual width, or 0 if this is no table of several columns."""
         if self.width == 1 or not self.rows:
             return 0
-        below = [len(row.fields) for row in self.rows if row.line >= self.header.line]
-        share = sum(len(row.fields) == self.width for row in self.rows) / len(self.rows)
+        widths = [len(row.fields) for row in self.rows]
+        share = widths.count(self.width) / len(widths)
+        if widths[0] == 1:  # a title, or else the first cell of a single column
+            return share * (share >= 0.5 and set(map(len, self.body)) == {self.width})
         if self.dialect.separator == BLANKS:  # any text has blanks
-            return share * (share >= 0.5 and len(self.rows[0].fields) > 1)
-        return share * (len(self.rows[0].fields) > 1 or (len(below) > 1 and len(set(below[1:])) == 1))
+            return share * (share >= 0.5)
+        return share * (2 * widths.count(1) < len(widths))
+
+    def below_prose(self, sample: bytes, wanted: Sequence[str]) -> "Layout":
+        """Without titles that hold the separator. In them a space follows it, and in the header none does.
+
+        Only there do the `wanted` names count, lest a cell of the data be taken for a column's name.
+        """
+        lines, prose = sample.split(b"\n"), f"{self.dialect.separator} ".encode()
+        for place, row in enumerate(self.rows):
+            is_wanted = bool(wanted) and set(wanted) <= {name.strip("# ") for name in row.fields}
+            if prose not in lines[row.line - 1] and len(filled(row.fields)) > 1:
+                rest = self._replace(rows=self.rows[place:])
+                return rest if row.line > self.header.line and (is_wanted or rest.has_names) else self
+            if is_wanted and len(row.fields) == self.width:
+                break
+        return self
+
+
+def shape(cell: str) -> str:
+    """Ids such as user7 and user18 have the same shape."""
+    return re.sub(r"\d+", "0", cell)
+
+
+def are_numbers(cells: Sequence[str]) -> bool:
+    return all(NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
 def filled(fields: list[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """What every table has: a header, and batches of rows whose cells give the same text in any format."""
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
@@ -12,12 +13,15 @@ from uuid import UUID
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, SettingsError
 
 Column = Any
 """A pyarrow array, or a list of Python values."""
 _ROWS_AT_ONCE = 1 << 13
 _MISSING = "None", "nan", "<NA>", "NaT"
+NO_VALUE = ["NA", "N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N"]
+"""What programs write in a cell that has no value. Each could also be an id."""
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
 
 
 class Batch(NamedTuple):
@@ -39,6 +43,8 @@ class Table(ABC):
     header: list[str]
     skipped = 0
     """How many lines of titles and comments lie above the header."""
+    repeats: Collection[int] = ()
+    """The lines that repeat the header, as in files that were joined."""
     advice = ""
     """What else to try if a column is not found."""
 
@@ -60,6 +66,8 @@ def find_columns(file: str, header: Sequence[str], chosen: Sequence[str], advice
         name = next((own for own in header if name not in header and own.lower() == name.lower()), name)
         if header.count(name) > 1:
             raise DataError(f"{file} has {header.count(name)} columns called {name!r}. Rename all but one.")
+        if name not in header and name.isdecimal() and not int(name):
+            raise SettingsError(f"Columns are counted from 1, and {file} has none called {name}.")
         if name not in header and not (name.isdecimal() and int(name) <= len(header)):
             raise DataError(f"{file} has no column {name!r}. Its columns are {listed}.{advice}")
         places.append(header.index(name) if name in header else int(name) - 1)
@@ -111,6 +119,17 @@ def cell_text(cell: Any) -> str:
             raise TypeError(f"{cell} is stored as a float, which has lost its last digits")
         return str(int(cell))
     return "" if str(cell) in _MISSING else str(cell)
+
+
+def refuse_floats(file: str, what: str, names: Collection[str]) -> None:
+    """pandas writes 501 as 501.0 in any column that has a gap. Among words, the two may well differ."""
+    twins = {name.removesuffix(".0") for name in names if name.endswith(".0")}
+    if twins and 2 * sum(bool(NUMBER.fullmatch(name)) for name in names) > len(names):
+        for number in sorted(twins.intersection(names)):
+            raise DataError(
+                f"Found both the {what} {number} and the {what} {number}.0 in {file}. "
+                "If they are one, save the column as integers. If not, rename one."
+            )
 
 
 def values_of(column: Column) -> list[Any]:
