@@ -127,3 +127,67 @@ def test_odd_nodes_and_forms(caplog):
     assert edges_of("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n") == {"1 2", "2 1"}
     assert edges_of("a b 1\nc a 0\n") == {"a b"}
     assert "1 node(s) have only edges of weight 0" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text, options",
+    [
+        ("weight,node1,node2\n5,7,8\n6,8,9\n", {}),
+        ("5 7 8\n6 8 9\n", {"weight": 1}),
+        (",node1,node2\n0,7,8\n1,8,9\n", {}),
+        (",0,1\n0,7,8\n1,8,9\n", {}),
+        ("0,1\n7,8\n8,9\n", {"source": 0, "target": 1}),
+        ("source,target\n7,8.0\n8,9.0\n", {}),
+        ("source,target\n7,8\nsource,target\n8,9\n", {}),
+        ("fan,idol\n7,8\nfan,idol\n8,9\n", {}),
+        ('7 8 {"weight": 1000}\n8 9 {}\n7 9 {"weight": 0}\n', {}),
+        ('7,8,"{""weight"": 2}"\n8,9,{}\n7,9,"{""weight"": 0}"\n', {}),
+        ("7|8|{'weight': 4}\n8|9|{}\n", {}),
+        ("7 8 1e-120\n8 9 1\n", {}),
+        ("7;8;1,200\n8;9;0,5\n", {}),
+        ("Friendships\n7 8\n8 9\n", {}),
+        ("Friendships of the club\n7 8 1\n8 9 2\n", {}),
+        ("Our club\n7,8\n8,9\n", {}),
+        ("Weekly report, January\nsource,target\n7,8\n8,9\n", {}),
+    ],
+)
+def test_edge_lists_as_programs_write_them(text, options):
+    assert edges_of(text, **options) == {"7 8", "8 9"}
+
+
+@pytest.mark.parametrize("above", ["0,1\n", "column_0,column_1\n", ",0,1\n"])
+def test_default_headers_above_named_nodes(above):
+    assert edges_of(above + ("0," * above.startswith(",")).join(["", "a,b\n", "b,c\n"])) == {"a b", "b c"}
+
+
+def test_a_node_may_start_with_a_percent_sign():
+    assert edges_of("% a comment\na,b\n%41,b\n") == {"a b", "%41 b"}
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ('a,b,"1,200"\nb,c,900\n', "line 1.*decimal comma or be in thousands"),
+        ("a b 3\nb c 1,200.5\n", "line 2.*no commas"),
+        ("userId,movieId\n1,2\n2,1\n", "bipartite"),
+        ("rating,customer_id,product_id\n5,1,2\n4,2,1\n", "bipartite"),
+        ("1,2\n2.0,3\n3,1.0\n", r"node 1 and the node 1\.0"),
+        ("0 2\n1 {}\n2 {}\n1 1\n2 {'weight': 3}\n2 0\n", "multiline adjacency"),
+        ("user1,user2\nuser17,user3\nuser3,user9\n", "header or an edge.*source"),
+        ("0,1\n5,6\n6,7\n", "pandas.*source"),
+        ("0,5,6\n1,6,7\n2,7,5\n", "rows' numbers.*source"),
+        ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', r"row\.names"),
+        ('"V1" "V2"\n"1" 5 6\n"2" 6 7\n', r"row\.names"),
+        ("a b\nb c\nc d 2\n", "line 3.*every edge a weight"),
+        ("a b\nb c 2\nc d 2\n", "line 1.*no weight"),
+    ],
+)
+def test_a_refusal_gives_the_true_cause(text, message):
+    with pytest.raises(w2v_hs.DataError, match=message):
+        edges_of(text)
+
+
+@pytest.mark.parametrize("text", ["fan,idol\n1,2\n", "source,target\nann,bob\n", "node1,node2\nann,bob\n"])
+def test_positions_never_make_an_edge_of_a_header(text):
+    with pytest.raises(w2v_hs.DataError, match="has the header"):
+        edges_of(text, source=1, target=2)

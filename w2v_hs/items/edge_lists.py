@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,9 +17,19 @@ from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.inputs import Member, read_one
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.tables.delimited import Delimited
-from w2v_hs.storage.tables.layout import filled
+from w2v_hs.storage.tables.layout import BLANKS, Layout, are_numbers, filled, shape
 from w2v_hs.storage.tables.opening import describe_columns, open_table, table_format
-from w2v_hs.storage.tables.table import Batch, Frame, Part, Table, is_list, packed_ids, texts_of
+from w2v_hs.storage.tables.table import (
+    NUMBER,
+    Batch,
+    Frame,
+    Part,
+    Table,
+    is_list,
+    packed_ids,
+    refuse_floats,
+    texts_of,
+)
 from w2v_hs.text.lexicon import Lexicon
 
 _log = logging.getLogger(__name__)
@@ -29,12 +39,16 @@ _ROLES = (
     re.compile(rf"(?i)(target|dst|dest|destination|to|end){_ID}"),
     re.compile(r"(?i)(edge[ _])?weights?|w|value|count|score|strength|rating"),
 )
-_NODE = re.compile(rf"(?i)u|v|head|tail|(\w*_)?(node|id|user|item){_ID}[ _]?[12ab]?")
-_NO_WEIGHT = re.compile(r"(?i)|unnamed: 0|index|key|(edge[ _]?)?id|.*(time|date|year|type|label).*|ts")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d{1,2})?")
-_DIGITS = re.compile(r"\d+")
-_COMMENT = re.compile(rb"(?m)^(%|#(?![^\s#])).*")
-_ATTRIBUTES = re.compile(rb"(?m)(?<=[ \t,;])\{(?:.*?'weight': (?:np\.\w+\()?([^,)}]+))?.*\}$")
+_NODE = re.compile(rf"(?i)#?(u|v|head|tail|column_?\d|(\w*_)?(node|id|user|item){_ID}[ _]?[12ab]?)")
+_KIND = re.compile(r"(?i)(\D+?)[ _-]?id|(user|item)")
+_NO_WEIGHT = re.compile(r"(?i)index|key|(edge[ _]?)?id|.*(time|date|year|type|label).*|ts")
+_THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_COMMENT = re.compile(rb"(?m)^(%(?!\w)|#(?![^\s#])).*")
+_MAY_BE_COMMENT = re.compile(r"#|%(?![\dA-F]{2})")  # %41 is a letter of a URL
+_ATTRIBUTES = re.compile(
+    rb"""(?m)(?<=[ \t,;|])("?)\{(?:.*?['"]weight['"]+: ?(?:np\.\w+\()?([^,)}]+))?.*\}\1$"""
+)
+_NEIGHBOUR = re.compile(rb"""(?m)^[^\s,;|{]+[ \t,;|]\{(['"].*)?\}$""")
 _NAMED = "Name the columns with --source, --target and any --weight, or number them if there is no header."
 
 
@@ -54,8 +68,13 @@ class _Syntax:
         self.is_bipartite = self.is_symmetric = self._has_begun = False
 
     def open(self, member: Member, reader: Reader) -> Table:
-        is_text = table_format(member, reader) in (None, "csv")
-        return Delimited(member, reader, self._rewrite) if is_text else open_table(member, reader)
+        if table_format(member, reader) not in (None, "csv"):
+            return open_table(member, reader)
+        table = Delimited(member, reader, self._rewrite)
+        table.long_row_advice = "Give every edge a weight or none, and quote a node that holds the separator."
+        while table.header and _starts_with_title(table.layout):
+            table.start_at(1)
+        return table
 
     def _rewrite(self, text: bytes) -> bytes:
         if not self._has_begun:
@@ -66,10 +85,21 @@ class _Syntax:
                     raise DataError("This Matrix Market file is a dense array. Save it in coordinate form.")
                 self.is_bipartite = matrix[2] != matrix[3]
                 self.is_symmetric = b"symmetric" in text.partition(b"\n")[0]
-                text = matrix[1] + text[matrix.end() :]
-        if b"}\n" in text:  # networkx writes a dictionary after each edge
-            text = _ATTRIBUTES.sub(lambda found: found[1] or b"1", text)
-        return _COMMENT.sub(b"", text) if b"#" in text or b"%" in text else text
+                text = b"\n" * matrix[1].count(b"\n") + text[matrix.end() :]
+        text = _COMMENT.sub(b"", text) if b"#" in text or b"%" in text else text
+        if b"}" in text:  # networkx writes a dictionary after each edge
+            if _NEIGHBOUR.search(text):
+                raise DataError("This is a multiline adjacency list. Save it with networkx.write_edgelist.")
+            text = _ATTRIBUTES.sub(lambda found: found[2] or b"1", text)
+        return text
+
+
+def _starts_with_title(layout: Layout) -> bool:
+    """A title names no node, and is one cell, or else more words than a row of numbers has fields."""
+    first, *below = (filled(row.fields) for row in layout.rows)
+    if not (first and below) or NUMBER.fullmatch(first[0]) or any(set(first) & set(own) for own in below):
+        return False
+    return len(first) == 1 < layout.width or (len(first) > layout.width and are_numbers(below[-1]))
 
 
 def load_edges(given: Any, reader: Reader, weight: Sequence[str], bipartite: bool) -> tuple[Edges, bool]:
@@ -95,22 +125,20 @@ def load_edges(given: Any, reader: Reader, weight: Sequence[str], bipartite: boo
 
 def _edges_of(table: Table, given: Sequence[str], weight: Sequence[str], bipartite: bool) -> Edges:
     """`given` are the columns of the source and the target, if the user has named them."""
-    first = (
-        filled(table.layout.rows[0].fields) if isinstance(table, Delimited) and table.header else table.header
-    )
-    columns = [*(given or (_columns(table, first, weight) if first else ["1", "2"])), *weight]
-    edges = _read(table, columns)
+    columns = [*given, *weight] if given else _columns(table, weight)
+    ends, edges = columns[:2], _read(table, columns)
     if not (rows := len(edges.sources)):
         raise DataError(f"Found no edges in {table.name}.")
-    if not (given or weight) and columns[0] == "1":
-        edges = _check_unnamed(table.name, edges)
-    kinds = {re.sub(r"[ _]?id", "", name.lower()) for name in first[:2]}
-    if not (given or bipartite) and kinds == {"user", "item"} and np.isin(edges.sources, edges.targets).any():
+    if isinstance(table, Delimited) and not (given or weight) and columns[0] == "1":
+        edges = _check_unnamed(table, edges)
+        ends = table.layout.header.fields[:2] if len(edges.sources) < rows else ends
+    edges = _as_integers(table.name, edges)
+    if not (given or bipartite) and _are_two_kinds(ends) and np.isin(edges.sources, edges.targets).any():
         raise DataError(
-            f"Users and items in {table.name} have some of the same ids. If they are different nodes, add "
+            f"The columns {ends} of {table.name} have some of the same ids. If they are different nodes, add "
             "--bipartite. If not, name the columns with --source and --target."
         )
-    edges = _two_sides(edges) if bipartite else edges
+    edges = _renamed(edges, "{}:{}".format) if bipartite else edges
     nodes = np.count_nonzero(np.bincount(np.append(edges.sources, edges.targets)))
     table.skipped += rows - len(edges.sources)
     found = f"{nodes:,} nodes and {len(edges.sources):,} {'weighted ' * (len(columns) > 2)}edges"
@@ -118,24 +146,45 @@ def _edges_of(table: Table, given: Sequence[str], weight: Sequence[str], biparti
     return edges
 
 
-def _columns(table: Table, first: list[str], weight: Sequence[str]) -> list[str]:
+def _are_two_kinds(ends: list[str]) -> bool:
+    """As with userId and movieId, but not with source_id and target_id."""
+    found = [_KIND.fullmatch(name) for name in ends if not any(role.fullmatch(name) for role in _ROLES)]
+    return len({(kind[1] or kind[2]).lower() for kind in found if kind}) == 2
+
+
+def _columns(table: Table, weight: Sequence[str]) -> list[str]:
     """By the names in the header, or else by position where that has one reading."""
-    header, is_text = table.header, isinstance(table, Delimited)
+    if not table.header:
+        return ["1", "2"]
+    first = table.header
+    header = [name for name in first if name.lower() not in ("", "unnamed: 0")]  # less an index
     sources, targets, weights = ([*filter(role.fullmatch, header)] for role in _ROLES)
     weights = [*weight] or weights
+    ends = [name for name in header if name not in weights]
     if len(sources) == len(targets) == 1:
         ends = [*sources, *targets]
-    elif not is_text or (len(header) > 2 and not any(map(_NUMBER.fullmatch, header))):
-        ends = header[:2] if len(header) == 2 + len(weights) else []
-    else:
-        ends, header, weights = ["1", "2", "3"][: len(first)] if len(first) in (2, 3) else [], [], []
+    elif isinstance(table, Delimited) and not _must_be_header(table.layout):
+        first = filled(table.layout.rows[0].fields)
+        width = max(len(first), *(len(filled(row.fields)) for row in table.layout.rows[1:2]), 0)
+        weights, header = [*weight] or ["3"] * (width == 3), []
+        ends = [str(place + 1) for place in range(width) if str(place + 1) not in weights]
     others = [name for name in header if name not in (*ends, *weights) and not _NO_WEIGHT.fullmatch(name)]
-    if not ends or len(weights) > 1 or (others and not weights):
+    if len(ends) != 2 or len(weights) > 1 or (others and not weights):
         raise DataError(
             f"Cannot tell which columns of {table.name} hold the edges. Its first row reads {first[:12]}. "
             f"{_NAMED} An adjacency list must first be rewritten with one edge on each line."
         )
-    return ends[:2] if weight else [*ends, *weights]
+    return [*ends, *weights]
+
+
+def _must_be_header(layout: Layout) -> bool:
+    """False if the first row could be an edge."""
+    names = filled(layout.header.fields)
+    if layout.is_numbered:
+        return layout.has_names and layout.dialect.separator != BLANKS
+    return not any(map(NUMBER.fullmatch, names)) and (
+        len(names) > 2 or (layout.width > 2 and layout.has_names)
+    )
 
 
 def _read(table: Table, columns: Sequence[str]) -> Edges:
@@ -143,6 +192,7 @@ def _read(table: Table, columns: Sequence[str]) -> Edges:
         return (batch := part()), packed_ids(batch, 0, 1)
 
     names, ends, weights = Lexicon(), [np.empty((2, 0), np.int32)], [np.empty(0)]
+    weigher = _Weigher()
     for batch, packed in map_ahead(parse, table.parts(columns), min(thread_count(), 4)):
         ids = names.add(names.find_packed(packed, MAX_TOKEN_BYTES)).reshape(-1, 2).T
         is_edge = (ids != LINE_END).any(axis=0)  # an empty cell is read as that id
@@ -150,43 +200,86 @@ def _read(table: Table, columns: Sequence[str]) -> Edges:
             raise DataError(f"{batch.where(row)}: expected two nodes, each an id of ordinary length.")
         ends.append(ids[:, is_edge])
         if len(columns) > 2:
-            cells = texts_of(batch, 2)
-            values = {cell: _weight(cell.strip()) for cell in set(cells)}
-            own = np.fromiter(map(values.__getitem__, cells), float, len(cells))
-            for row in np.flatnonzero(is_edge & (own < 0)).tolist():
-                raise DataError(f"{batch.where(row)}: a weight must be a number of 0 or more. {_NAMED}")
-            weights.append(own[is_edge])
+            weights.append(weigher.weights(batch, is_edge))
+    if weigher.doubt and not weigher.has_decimal_comma:
+        raise DataError(
+            f"{weigher.doubt} may have a decimal comma or be in thousands. Write it with no comma."
+        )
     sources, targets = np.hstack(ends)
     return Edges(names, sources, targets, np.concatenate(weights) if len(columns) > 2 else None)
 
 
-def _weight(cell: str) -> float:
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else -1
+class _Weigher:
+    """Reads weights. 1,200 is 1.2 only in a file where another weight, such as 0,5, has a decimal comma."""
+
+    doubt, has_decimal_comma = "", False
+
+    def weights(self, batch: Batch, is_edge: np.ndarray) -> np.ndarray:
+        cells, values = texts_of(batch, 2), dict[str, float]()
+        for cell in dict.fromkeys(cells):
+            values[cell] = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell.strip()) else -1
+            if "," in cell and not _THOUSANDS.fullmatch(cell.strip()):
+                self.has_decimal_comma = True
+            elif "," in cell and not self.doubt:
+                self.doubt = f"{batch.where(cells.index(cell))}: the weight {cell!r}"
+        weights = np.fromiter(map(values.__getitem__, cells), float, len(cells))
+        for row in np.flatnonzero(is_edge & ((weights < 0) | np.isinf(weights))).tolist():
+            fault = f"a weight must be a number of 0 or more, not {cells[row][:40]!r}. {_NAMED}"
+            if not cells[row]:
+                fault = "this edge has no weight. Give it one, or choose only --source and --target."
+            elif _THOUSANDS.fullmatch(cells[row]):
+                fault = f"write the weight {cells[row]!r} with no commas."
+            raise DataError(f"{batch.where(row)}: {fault}")
+        return weights[is_edge]
 
 
-def _check_unnamed(file: str, edges: Edges) -> Edges:
+def _check_unnamed(table: Delimited, edges: Edges) -> Edges:
     """Edges that were read by position, less a header. That is certain only if the other nodes show it."""
-    names, sources, targets, weights = edges
+    (names, sources, targets, weights), file, layout = edges, table.name, table.layout
     if weights is not None and weights.min() >= 3.2e8:  # the seconds from 1970 to 1980
         raise DataError(f"The third column of {file} may hold weights or times. {_NAMED}")
     words = unpack(names.packed())
-    marked = [number for number, word in enumerate(words) if word.startswith("#")]
     first = [words[sources[0]], words[targets[0]]]
-    if weights is None and len(sources) > 1 and not all(map(_NUMBER.fullmatch, first)):
-        others = np.flatnonzero(np.bincount(np.append(sources[1:], targets[1:])))
-        shapes = {_DIGITS.sub("0", words[number]) for number in others.tolist()}
-        if shapes.isdisjoint(_DIGITS.sub("0", name) for name in first):
-            if shapes != {"0"} and not all(_NODE.fullmatch(name.removeprefix("#")) for name in first):
-                raise DataError(f"The first row of {file}, {first}, may be a header or an edge. {_NAMED}")
-            edges = Edges(names, sources[1:], targets[1:], None)
+    if layout.is_numbered and layout.dialect.separator == ",":
+        raise DataError(
+            f"The first row of {file} may be an edge or the header that pandas writes. For an edge, give "
+            "--source 1 --target 2. For a header, give --source 0 --target 1. Add any --weight likewise."
+        )
+    if weights is not None and len(sources) > 1 and layout.dialect.separator != BLANKS:
+        is_index = all(words[node] == str(row) for row, node in enumerate(sources))
+        if is_index and not (weights % 1).any():
+            raise DataError(f"The first column of {file} may hold nodes or the rows' numbers. {_NAMED}")
+    is_other = (sources != sources[0]) | (targets != targets[0])  # files that were joined repeat a header
+    if weights is None and is_other.any() and not are_numbers(first):
+        others = np.flatnonzero(np.bincount(np.append(sources[is_other], targets[is_other])))
+        shapes = {shape(words[number]) for number in others.tolist()}
+        stands_out, are_names = shapes.isdisjoint(map(shape, first)), all(map(_NODE.fullmatch, first))
+        if stands_out and (are_names or shapes <= {"0", "0.0"}):
+            edges = Edges(names, sources[is_other], targets[is_other], None)
+        elif stands_out or (are_names and [name[-1] for name in first] == ["1", "2"]):
+            raise DataError(f"The first row of {file}, {first}, may be a header or an edge. {_NAMED}")
+    marked = [number for number, word in enumerate(words) if _MAY_BE_COMMENT.match(word)]
     if np.isin(edges.sources, marked).any() and not np.isin(targets, marked).any():
-        raise DataError(f"The lines of {file} that start with # may be comments or edges. {_NAMED}")
+        raise DataError(f"The lines of {file} that start with # or % may be comments or edges. {_NAMED}")
     return edges
 
 
-def _two_sides(edges: Edges) -> Edges:
+def _as_integers(file: str, edges: Edges) -> Edges:
+    """pandas writes a column that has a gap as floats, so 7.0 there is the 7 of the other column."""
+    if b".0\0" not in edges.names.packed().tobytes():
+        return edges
+    words = unpack(edges.names.packed())
+    sides = [[words[node] for node in np.unique(ids).tolist()] for ids in (edges.sources, edges.targets)]
+    endings = [{re.sub(r"^-?\d+", "", word) for word in side} for side in sides]
+    if {""} in endings and {".0"} in endings:
+        return _renamed(edges, lambda side, word: word.removesuffix(".0"))
+    refuse_floats(file, "node", {*sides[0], *sides[1]})
+    return edges
+
+
+def _renamed(edges: Edges, name: Callable[[str, str], str]) -> Edges:
     words, names, ends = unpack(edges.names.packed()), Lexicon(), []
     for side, ids in ("source", edges.sources), ("target", edges.targets):
         distinct, places = np.unique(ids, return_inverse=True)
-        ends.append(names.intern([f"{side}:{words[number]}" for number in distinct.tolist()])[places])
+        ends.append(names.intern([name(side, words[number]) for number in distinct.tolist()])[places])
     return Edges(names, ends[0], ends[1], edges.weights)
