@@ -180,3 +180,27 @@ def test_a_hold_out_that_cannot_be_met(caplog):
 def test_a_log_with_no_header_and_another_separator(gap):
     rows = "# user | item | time\n1,b,1600000060\n1,a,1600000000\n".replace(",", gap)
     assert list(w2v_hs.sessions(write("a.dat", rows), user=1, item=2, time=3)) == [["a", "b"]]
+
+
+@pytest.mark.parametrize("sign", ["0", "NaN", "NA"])
+def test_a_missing_time(sign):
+    rows = [("u", "a", 1700000000), ("u", "b", sign), ("u", "c", 1700000001)]
+    assert list(sessions(rows, missing=sign)) == [["a", "c"]]
+    with pytest.raises(w2v_hs.DataError, match="time.format" if sign == "0" else f"line 3.*missing.*{sign}"):
+        sessions(rows)
+
+
+def test_a_missing_time_in_a_typed_column():
+    pq.write_table(pa.table({"u": [1, 1], "i": [5, 6], "t": [-1, 1700000000]}), "a.parquet")
+    assert list(w2v_hs.sessions("a.parquet", user="u", item="i", time="t", missing="-1")) == [["6"]]
+
+
+def test_a_header_is_never_an_event():
+    assert list(sessions([("u", "a", 10**9), ("user", "item", "time"), ("u", "b", 10**9)])) == [["a", "b"]]
+    with pytest.raises(w2v_hs.DataError, match="has the header"):
+        w2v_hs.sessions("a.csv", user=1, item=2)
+
+
+def test_an_id_that_one_row_has_as_a_float_is_refused():
+    with pytest.raises(w2v_hs.DataError, match=r"501\.0"):
+        sessions([("u", "501", 10**9), ("u", "501.0", 10**9)])

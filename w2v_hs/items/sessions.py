@@ -1,9 +1,7 @@
 """From an event log, in any order, to each user's sessions."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +15,11 @@ from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.tables.opening import describe_columns
-from w2v_hs.storage.tables.table import Batch, Part, Table, packed_ids
+from w2v_hs.storage.tables.table import NO_VALUE, Batch, Part, Table, packed_ids, refuse_floats
 from w2v_hs.text.lexicon import Lexicon
 
 _log = logging.getLogger(__name__)
 _SESSIONS_AT_ONCE = 1 << 13
-_NO_VALUE = ["NA", "N/A", "NULL", "null", "None", "NaN", "nan", "\\N"]
 
 
 class EventLog:
@@ -51,7 +48,7 @@ class EventLog:
         del parts
         if self._kind == NUMBER:
             self.times /= units_in_a_second(name, self.times, format)
-        self._report(f"{name}{columns}", len(names) > 1)
+        self._report(f"{name}{columns}")
 
     def _read(self, table: Table) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         def parse(part: Part) -> tuple[Batch, np.ndarray, np.ndarray, Times]:
@@ -73,33 +70,23 @@ class EventLog:
             self._kind, self._rows = kind or self._kind, self._rows + len(whole)
             yield users[whole], items[whole], times[whole]
 
-    def _report(self, name: str, has_several_files: bool) -> None:
+    def _report(self, name: str) -> None:
         found = []
         for what, ids, names in ("user", self.users, self.user_names), ("item", self.items, self.item_names):
             counts = np.bincount(ids, minlength=len(names))
             found.append(f"{np.count_nonzero(counts):,} {what}(s)")
-            for sign, count in zip(_NO_VALUE, counts[names.ids(_NO_VALUE)].tolist(), strict=True):
+            for sign, count in zip(NO_VALUE, counts[names.ids(NO_VALUE)].tolist(), strict=True):
                 if count:
                     advice = command_line("--missing", sign)
                     _log.warning(f"{count:,} row(s) have the {what} {sign}. If that means none, add {advice}")
-            if has_several_files:
-                _refuse_floats(what, names)
+            if b".0\0" in names.packed().tobytes():
+                refuse_floats(name, what, names.words(counts > 0))
         if self._kind:
             are_dates = self._kind != DURATION and self._format not in UNITS
             found.append(describe_span(self.times.min(), self.times.max(), are_dates))
         _log.info("Read %s rows of %s: %s.", f"{self._rows:,}", name, ", ".join(found))
         if skipped := self._rows - len(self.users):
             _log.warning("Skipped %s row(s) with an empty cell or an overlong id.", f"{skipped:,}")
-
-
-def _refuse_floats(what: str, names: Lexicon) -> None:
-    """pandas writes 501 as 501.0 in any file where the column has a gap."""
-    numbers = re.findall(r"(?<=\0)(\d+)\.0(?=\0)", str(names.packed().data, "utf-8"))
-    for number in compress(numbers, names.ids(numbers)):
-        raise DataError(
-            f"The files have both the {what} {number} and the {what} {number}.0, which may be one. "
-            "Save the column as integers in all of them or, if they differ, join the files."
-        )
 
 
 class Sessions(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.errors import DataError
-from w2v_hs.storage.tables.table import Batch, texts_of
+from w2v_hs.errors import DataError, command_line
+from w2v_hs.storage.tables.table import NO_VALUE, Batch, texts_of
 
 NUMBER, LOCAL, ZONED, DURATION = "a number", "a time without a zone", "a time with a zone", "a duration"
 UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}  # in a second
@@ -26,31 +26,45 @@ class Times(NamedTuple):
 
 def parse_times(batch: Batch, place: int, format: str | None, missing: set[str]) -> Times:
     pattern = None if format in UNITS else format
-    if not isinstance(column := batch.columns[place], list) and (times := _with_pyarrow(column, pattern)):
-        return times
-    cells, seconds, kinds = texts_of(batch, place), dict.fromkeys(["", *missing], np.nan), set()
+    column = batch.columns[place]
+    times = None if isinstance(column, list) else _with_pyarrow(column, pattern, missing)
+    values, kind = times or _cell_by_cell(batch, place, pattern, missing)
+    for text in missing:  # in a column of numbers or of typed times, it is no longer text
+        with suppress(ValueError):
+            values = np.where(values == _parse(text, pattern)[0], np.nan, values)
+    return Times(values, kind)
+
+
+def _cell_by_cell(batch: Batch, place: int, pattern: str | None, missing: set[str]) -> Times:
+    cells = [cell.strip() for cell in texts_of(batch, place)]
+    seconds, kind = dict.fromkeys(["", *missing], np.nan), None
     for cell in (cell for cell in dict.fromkeys(cells) if cell not in seconds):
         try:
-            seconds[cell], kind = _parse(cell.strip(), pattern)
-            kinds.add(kind)
-            if len(kinds - {None}) > 1:
-                raise ValueError(f"is {kind}, unlike those before it")
+            seconds[cell], own = _parse(cell, pattern)
+            if kind not in (None, own):
+                raise ValueError(f"is {own}, unlike those before it")
+            kind = own
         except ValueError as error:
-            raise DataError(f"{batch.where(cells.index(cell))}: {cell[:40]!r} {error}. {_ADVICE}") from None
-    return Times(np.fromiter(map(seconds.__getitem__, cells), float), next(iter(kinds - {None}), None))
+            advice = (
+                f"If it means none, add {command_line('--missing', cell)}" if cell in NO_VALUE else _ADVICE
+            )
+            raise DataError(f"{batch.where(cells.index(cell))}: {cell[:40]!r} {error}. {advice}") from None
+    return Times(np.fromiter(map(seconds.__getitem__, cells), float), kind)
 
 
-def _with_pyarrow(column: Any, pattern: str | None) -> Times | None:
+def _with_pyarrow(column: Any, pattern: str | None, missing: set[str]) -> Times | None:
     """Typed times, and text that is all numbers or all ISO times."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
     if column.type in (pa.string(), pa.large_string()) and not pattern:
-        text = pc.if_else(pc.equal(column, ""), None, column)
+        text = pc.if_else(pc.is_in(column, pa.array(["", *missing], column.type)), None, column)
         for kind in pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC"):
             with suppress(pa.ArrowInvalid):
                 text[:100].cast(kind)  # a failure is slow, because it is found for every cell
-                return _with_pyarrow(text.cast(kind), None)
+                typed = text.cast(kind)
+                if kind != pa.float64() or pc.all(pc.is_finite(typed)).as_py():  # it reads "NaN" as a number
+                    return _with_pyarrow(typed, None, missing)
     if column.null_count == len(column):
         return Times(np.full(len(column), np.nan), None)
     if (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)) and not pattern:
@@ -66,9 +80,7 @@ def _with_pyarrow(column: Any, pattern: str | None) -> Times | None:
     return Times(ticks.to_numpy(zero_copy_only=False) / 1e6, name)
 
 
-def _parse(cell: str, pattern: str | None) -> tuple[float, str | None]:
-    if not cell:
-        return np.nan, None
+def _parse(cell: str, pattern: str | None) -> tuple[float, str]:
     if not pattern and re.fullmatch(r"[-+]?\d+(\.\d*)?([eE][-+]?\d\d?)?", cell):
         return float(cell), NUMBER
     if not pattern and re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", cell):
