@@ -110,3 +110,14 @@ def test_prose_with_an_overlong_token_resumes():
     path = write("a.csv", "\n".join(["text,y", *rows]))
     checkpoint = stop(w2v_hs.train_classifier, path, output="a.w2v", phase="epoch 1/12", **COLUMNS)
     assert w2v_hs.resume(checkpoint).classify("bread")[0].label == "baking"
+
+
+def test_a_label_that_is_also_written_as_a_float_is_refused():
+    with pytest.raises(DataError, match=r"label 1 and the label 1\.0"):
+        labels(table(["1", "2", "1.0"]), **COLUMNS)
+
+
+def test_positions_never_make_a_label_of_a_header():
+    with pytest.raises(DataError, match="has the header"):
+        labels(write("a.csv", "text,label\noil paint,art\nhigh court,law\n"), column=1, label_column=2)
+    assert labels(write("b.csv", "0,1\noil,art\ncourt,law\n"), column=0, label_column=1) == ["art", "law"]

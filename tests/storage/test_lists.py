@@ -116,3 +116,8 @@ def test_a_list_of_words_is_one_column():
     assert lists.read_words(write("a.txt", '"a,b\nc,d\n'), Reader()) == ['"a,b', "c,d"]
     with pytest.raises(DataError, match="'sku', 'stock'"):
         lists.read_words(write("b.csv", "sku,stock\nB,0\n"), Reader())
+
+
+@pytest.mark.parametrize("above", [",count\n", "token,count\n", "# counts\n", "# made today, at night\n"])
+def test_what_may_stand_above_a_vocabulary(above):
+    assert lists.read_vocabulary(write("a.csv", f"{above}the,9\n#,5\n"), Spelling()).words == ["the", "#"]

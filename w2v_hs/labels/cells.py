@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_LABEL_BYTES
+from w2v_hs.storage.tables.table import refuse_floats
 
 _log = logging.getLogger(__name__)
 MARK, WHOLE_CELLS = "__label__", "none"
@@ -41,7 +42,10 @@ def read_cells(
             text: [part for label in own for part in _parts(label, separator)] for text, own in names.items()
         }
     labels = [tuple(filter(None, names.get(cell, ()) if isinstance(cell, str) else cell)) for cell in cells]
-    for label in {label for own in labels for label in own}:
+    found = {label for own in labels for label in own}
+    if not found.issubset(known):
+        refuse_floats(name, "label", found)
+    for label in found:
         if len(label.encode(errors="replace")) > MAX_LABEL_BYTES or "\0" in label:
             raise DataError(
                 f"The label {label[:40]!r}... in {name} is over {MAX_LABEL_BYTES} bytes, the limit, or "

@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 Row = tuple[int, list[str]]  # a line number and the line's fields
 _LINE_END_WORD = "</s>"
 _FIGURE = re.compile(r"[-+]?[0-9][-+.,0-9eE ]*")
+_VOCABULARY_HEADER = re.compile(r"(?i)((word|token|term|item|index)s? )?(counts?|freq|frequency)( .*\D)?")
+_PHRASE_HEADER = re.compile(r"(?i)phrase +count( .*\D)?")
 
 
 def _read_rows(path: Path, fits: Fits) -> Iterator[Row]:
@@ -86,8 +88,8 @@ def read_vocabulary(path: Path, spelling: Spelling) -> Vocabulary:
 
     counts: list[tuple[str, int]] = []
     first_lines: dict[str, int] = {}
-    rows = _below_header(_read_rows(path, fits), "word", "count")
-    for position, (line, fields) in enumerate(rows):
+    rows = (row for row in _read_rows(path, fits) if fits(row[1]) or row[1][0].split(" ")[0] != "#")
+    for position, (line, fields) in enumerate(_below_header(rows, _VOCABULARY_HEADER)):
         word, where = fields[0], f"{path}, line {line:,}"
         if position == 0 and word == _LINE_END_WORD:
             continue  # the C tool's count of line ends
@@ -123,7 +125,7 @@ def read_phrases(path: Path, spelling: Spelling) -> list[Phrase]:
         is_phrase = len(fields) > 3 or (len(fields) == 3 and " " in fields[0])
         return is_phrase and all(map(_FIGURE.fullmatch, fields[-2:]))
 
-    rows = list(_below_header(_read_rows(path, has_figures), "phrase", "count"))
+    rows = list(_below_header(_read_rows(path, has_figures), _PHRASE_HEADER))
     rows = [(line, fields) for line, fields in rows if has_figures(fields) or not fields[0].startswith("#")]
     scored = 2 * sum(has_figures(fields) for _, fields in rows) >= len(rows)
     phrases: dict[Phrase, None] = {}
@@ -147,14 +149,13 @@ def read_phrases(path: Path, spelling: Spelling) -> list[Phrase]:
     return list(phrases)
 
 
-def _below_header(rows: Iterator[Row], *header: str) -> Iterator[Row]:
+def _below_header(rows: Iterator[Row], header: re.Pattern[str]) -> Iterator[Row]:
     """If one of the first rows is this header, leave out it and any title above it."""
     first = list(islice(rows, 10))
-    names = [
-        tuple(" ".join(fields).lower().split()[: len(header)]) * (not fields[-1][-1].isdigit())
-        for _, fields in first
-    ]
-    return chain(first[names.index(header) + 1 :] if header in names else first, rows)
+    for place, (_, fields) in enumerate(first):
+        if header.fullmatch(" ".join(fields)):
+            return chain(first[place + 1 :], rows)
+    return chain(first, rows)
 
 
 def read_words(path: Path, reader: Reader) -> list[str]:
