@@ -27,13 +27,13 @@ cases = pytest.mark.parametrize(
 
 def random_classifier(shape, kind, seed=0, dim=11):
     generator, tree = np.random.default_rng(seed), LabelTree(np.int32(TREES[shape]))
-    counts = generator.integers(1, 50, tree.n_children - tree.first_leaf)
+    counts = generator.integers(1, 50, tree.starts[-1] - tree.first_leaf)
     model = LabelModel(LabelSettings(dim=dim), multi_label=kind == "several")
     model.set_words(Vocabulary([f"w{n}" for n in range(N_WORDS)], np.ones(N_WORDS, int)), [])
     model.packed_labels = pack([f"l{n}" for n in range(len(counts))])
     model.label_counts, model.label_tree = counts, tree.starts
     model.word_vectors = np.float32(generator.normal(size=(N_WORDS, dim)) / 2)
-    model.node_vectors = np.float32(generator.normal(size=(tree.n_children, dim)) / 2)
+    model.node_vectors = np.float32(generator.normal(size=(tree.starts[-1], dim)) / 2)
     model.word_weights, model.learnt = np.float32(generator.uniform(1, 5, N_WORDS)), np.ones(N_WORDS, bool)
     model.sharpness, model.priors = np.float32([1.3]), tree.priors(counts / counts.sum(), kind == "one")
     return model

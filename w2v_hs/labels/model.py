@@ -29,10 +29,6 @@ class LabelTree:
     starts: np.ndarray
 
     @classmethod
-    def flat(cls, n_labels: int) -> Self:
-        return cls(np.array([0, n_labels], np.int32))
-
-    @classmethod
     def from_balanced(cls, tree: Tree) -> tuple[Self, np.ndarray]:
         """Keep only a few of a binary tree's levels. Also returns its leaves, from left to right."""
         lowest = math.ceil(math.log2(tree.n_words / _LEAF_WIDTH))
@@ -48,10 +44,6 @@ class LabelTree:
     @property
     def first_leaf(self) -> int:
         return len(self.starts) - 2
-
-    @property
-    def n_children(self) -> int:
-        return int(self.starts[-1])
 
     @cached_property
     def parents(self) -> np.ndarray:

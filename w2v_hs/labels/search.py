@@ -43,6 +43,18 @@ class Answers(NamedTuple):
         return np.arange(len(self.labels)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
 
 
+class Choice(NamedTuple):
+    level: int
+    labels: list[str]
+    """The most frequent ones under the child that is taken."""
+    probability: float
+    """Of that child, once its node is reached."""
+    log_probability: float
+    """The running sum."""
+    words_for: list[str]
+    words_against: list[str]
+
+
 class _Link(NamedTuple):
     sharpness: float
     exclusive: bool
@@ -86,8 +98,30 @@ class Labeller:
             yield numbers, answers
         report_reading(source, lines, wordless, "got no label")
 
-    def explain(self, text: str, label: int) -> "list[Choice]":
-        return _explain(self.model, self.bags(self.encoder.encode([*Texts([text]).blocks()]).ids), label)
+    def explain(self, text: str, label: int) -> list[Choice]:
+        """A word weighs what it adds to the child's score, beyond its rival's."""
+        model, bags = self.model, self.bags(self.encoder.encode([*Texts([text]).blocks()]).ids)
+        tree, counts, choices, total = model.tree, model.label_counts, [], 0.0
+        parts = bags.weights[:, None] * model.word_vectors[bags.words].astype(float)
+        sharpness, exclusive = float(model.sharpness[0]), not model.multi_label
+        for level, child in enumerate(tree.path(label), 1):
+            siblings = np.arange(*tree.starts[tree.parents[child] :][:2])
+            effects = np.einsum("wk,ck->wc", parts, model.node_vectors[siblings])
+            scores, own = effects.sum(axis=0) + model.priors[siblings], child - siblings[0]
+            bounds = np.array([0, len(scores)])
+            chances = probabilities(scores, bounds, sharpness, model.multi_label) if len(parts) else scores
+            rival = np.where(siblings == child, -np.inf, scores).argmax()
+            effect = effects[:, own] - exclusive * effects[:, rival]
+            log_probability = float(np.log(max(float(chances[own]), 1e-300)))
+            under, total = tree.labels_under(child), total + log_probability
+            frequent = under.start + np.argsort(-counts[under], kind="stable")[:_SHOWN_LABELS]
+            names = [model.labels[number] for number in frequent]
+            words = (
+                [model.index.words[bags.words[n]] for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
+                for side in (effect, -effect)
+            )
+            choices.append(Choice(level, names, float(np.exp(log_probability)), total, *words))
+        return choices
 
     def search(self, bags: Bags, k: int, threshold: float = 0.0) -> Answers:
         """Up to `k` labels for each line, with at least this probability. A line with no word gets none."""
@@ -189,40 +223,3 @@ def _to_probabilities(scores: np.ndarray, link: _Link) -> None:
 def _exp_of_minus(emit: Emitter, values: Pointer) -> None:
     with emit.loop(0, values.length, LANES) as at:
         values[at] = exp_of_minus(values.vector(at))
-
-
-class Choice(NamedTuple):
-    level: int
-    labels: list[str]
-    """The most frequent ones under the child that is taken."""
-    probability: float
-    """Of that child, once its node is reached."""
-    log_probability: float
-    """The running sum."""
-    words_for: list[str]
-    words_against: list[str]
-
-
-def _explain(model: LabelModel, bags: Bags, label: int) -> list[Choice]:
-    """The bags are of one line. A word weighs what it adds to the child's score, beyond its rival's."""
-    tree, counts, choices, total = model.tree, model.label_counts, [], 0.0
-    parts = bags.weights[:, None] * model.word_vectors[bags.words].astype(float)
-    sharpness, exclusive = float(model.sharpness[0]), not model.multi_label
-    for level, child in enumerate(tree.path(label), 1):
-        siblings = np.arange(*tree.starts[tree.parents[child] :][:2])
-        effects = np.einsum("wk,ck->wc", parts, model.node_vectors[siblings])
-        scores, own = effects.sum(axis=0) + model.priors[siblings], child - siblings[0]
-        bounds = np.array([0, len(scores)])
-        chances = probabilities(scores, bounds, sharpness, model.multi_label) if len(parts) else scores
-        rival = np.where(siblings == child, -np.inf, scores).argmax()
-        effect = effects[:, own] - exclusive * effects[:, rival]
-        log_probability = float(np.log(max(float(chances[own]), 1e-300)))
-        under, total = tree.labels_under(child), total + log_probability
-        frequent = under.start + np.argsort(-counts[under], kind="stable")[:_SHOWN_LABELS]
-        names = [model.labels[number] for number in frequent]
-        words = (
-            [model.index.words[bags.words[n]] for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
-            for side in (effect, -effect)
-        )
-        choices.append(Choice(level, names, float(np.exp(log_probability)), total, *words))
-    return choices

@@ -128,8 +128,9 @@ def _set_labels(
 ) -> None:
     """Group the labels whose lines have similar words, as seen through a random projection."""
     counts = np.bincount(labels.pairs & 0xFFFFFFFF)
-    tree, order = LabelTree.flat(len(counts)), np.argsort(-counts, kind="stable")
-    if len(counts) > FLAT_LABELS:
+    if len(counts) <= FLAT_LABELS:
+        tree, order = LabelTree(np.array([0, len(counts)], np.int32)), np.argsort(-counts, kind="stable")
+    else:
         projection = Parameters(len(model.word_weights), 0, _PROJECTED_DIM, 1)
         fill_at_random(projection.word_vectors, generator)
         sums = aligned_zeros(len(counts), _PROJECTED_DIM)

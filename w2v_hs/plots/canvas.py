@@ -18,6 +18,7 @@ from w2v_hs.storage.outputs import check_writable, create
 
 _log = logging.getLogger(__name__)
 
+File = StrPath | None  # where to save something, if anywhere
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#5b4b9a", "#3a9bbf", "#444444"
 GREY = "#8c8c8c"
 _BASE_FONT = "DejaVu Sans"
@@ -43,7 +44,7 @@ def label(word: str) -> str:
 
 
 @contextmanager
-def drawing(size: tuple[float, float], words: Iterable[str], output: StrPath | None) -> Iterator[Figure]:
+def drawing(size: tuple[float, float], words: Iterable[str], output: File) -> Iterator[Figure]:
     """A figure, `size` inches large, whose fonts cover the words. It is saved when the block ends."""
     if output is not None:
         format = Path(output).suffix.lower()[1:]

@@ -8,8 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from w2v_hs.errors import DataError
 from w2v_hs.model.trained import Event
-from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
-from w2v_hs.settings import StrPath
+from w2v_hs.plots.canvas import COLOURS, GREY, File, drawing, label
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.distribution import Predictor
 from w2v_hs.words.search import Decision
@@ -20,12 +19,7 @@ _CURVES = ("training", "loss", COLOURS[0], "o-"), ("validation", "validation_los
 
 
 def plot_tree(
-    predictor: Predictor,
-    depth: int,
-    word: int | None,
-    given: list[str],
-    steps: list[Decision],
-    output: StrPath | None,
+    predictor: Predictor, depth: int, word: int | None, given: list[str], steps: list[Decision], output: File
 ) -> Figure:
     """`steps`, if there are any, are the word's path given those words."""
     tree, words = predictor.tree, predictor.model.index.words
@@ -87,7 +81,7 @@ def _title(word: str | None, given: list[str], steps: list[Decision]) -> str:
     return f"Raw P({label(word)} | {', '.join(map(label, given))}) = {probability:.2g}"
 
 
-def plot_loss(history: list[Event], output: StrPath | None) -> Figure:
+def plot_loss(history: list[Event], output: File) -> Figure:
     """Epochs count on through updates, each of which is marked and breaks the lines."""
     runs: list[list[tuple[int, Event]]] = [[]]
     for event in history:

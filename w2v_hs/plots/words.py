@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from w2v_hs.errors import SettingsError
 from w2v_hs.matrices import product, unit
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.plots.canvas import COLOURS, GREY, drawing, label
-from w2v_hs.settings import StrPath
+from w2v_hs.plots.canvas import COLOURS, GREY, File, drawing, label
 from w2v_hs.storage.table_writer import write_table
 from w2v_hs.vectors.neighbours import Among, nearest
 
@@ -21,12 +20,7 @@ _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 
 
 
 def plot_neighbourhoods(
-    vectors: Vectors,
-    chosen: np.ndarray,
-    k: int,
-    among: Among,
-    output: StrPath | None,
-    coordinates: StrPath | None,
+    vectors: Vectors, chosen: np.ndarray, k: int, among: Among, output: File, coordinates: File
 ) -> Figure:
     """Each chosen word, in bold, gives its colour to its neighbours."""
     _check_size(len(chosen) * (min(k, len(vectors.words)) + 1))
@@ -43,9 +37,7 @@ def plot_neighbourhoods(
     return figure
 
 
-def plot_pairs(
-    vectors: Vectors, pairs: list[np.ndarray], output: StrPath | None, coordinates: StrPath | None
-) -> Figure:
+def plot_pairs(vectors: Vectors, pairs: list[np.ndarray], output: File, coordinates: File) -> Figure:
     """A linear projection, so that equal offsets stay equal. The mean offset points to the right."""
     rows, ends = np.unique(pairs, return_inverse=True)
     _check_size(len(rows))
@@ -135,6 +127,6 @@ def _overlap(boxes: np.ndarray, taken: np.ndarray) -> np.ndarray:
     return sides.clip(min=0).prod(axis=2).sum(axis=1)
 
 
-def _write_coordinates(path: StrPath | None, words: list[str], points: np.ndarray) -> None:
+def _write_coordinates(path: File, words: list[str], points: np.ndarray) -> None:
     if path is not None:
         write_table(Path(path), ("word", "x", "y"), zip(words, *points.round(6).T.tolist(), strict=True))

@@ -3,8 +3,8 @@
 A hidden file beside the output is held by one process at a time. The system lets go when its holder dies.
 """
 
+import codecs
 import errno
-import gzip
 import io
 import os
 import stat
@@ -14,22 +14,15 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.errors import DataError, SettingsError, printable
 from w2v_hs.storage.inputs import COMPRESSORS
-from w2v_hs.storage.streams import (
-    STANDARD_STREAM,
-    Relay,
-    descriptor_of,
-    is_stream,
-    open_stream,
-    real_path,
-    writing,
-)
+from w2v_hs.storage.streams import STANDARD_STREAM, descriptor_of, is_stream, real_path, writing
 
 ANYONE = 0o666
 _WAIT_SECONDS = 0.05
+_PIECE_BYTES = 1 << 16
 _NAME_BYTES = 100  # of the 255 that most file systems allow
 _NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL
 
@@ -80,16 +73,58 @@ def create(path: Path, mode: int = ANYONE, check: Callable[[], None] = lambda: N
     raise at the last moment to spare it.
     """
     suffix = path.suffix.lower()
-    with writing(path), open_stream(path) if is_stream(path) else _replacement(path, mode, check) as file:
+    with writing(path), _open_stream(path) if is_stream(path) else _replacement(path, mode, check) as file:
         if suffix not in COMPRESSORS:
             yield file
             return
-        # Digits barely compress, so higher levels of gzip take 8 times as long to save a tenth.
-        packer = (
-            gzip.GzipFile("", "wb", 1, file, mtime=0) if suffix == ".gz" else COMPRESSORS[suffix](file, "wb")
-        )
-        with packer, io.BufferedWriter(Relay(packer.write)) as buffered:
+        with COMPRESSORS[suffix](file) as packer, io.BufferedWriter(_Relay(packer.write)) as buffered:
             yield buffered
+
+
+@contextmanager
+def _open_stream(path: Path) -> Iterator[IO[bytes]]:
+    """A descriptor is used as it stands, so it appends if the shell opened it to append."""
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        yield _harmless(sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    else:
+        descriptor = descriptor_of(path)
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:  # noqa: PTH123
+            yield _harmless(stream)
+
+
+def _harmless(stream: IO[bytes]) -> Any:
+    """On a terminal, control characters are shown as text."""
+    if not stream.isatty():
+        return stream
+    decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode
+
+    def show(piece: memoryview) -> None:
+        text = printable(decode(bytes(piece)), keep="\t\n")
+        stream.write(text.encode(sys.stdout.encoding, "backslashreplace"))
+        stream.flush()
+
+    return _Relay(show, terminal=True)
+
+
+class _Relay(io.RawIOBase):
+    """A stream that hands its bytes to a function, in pieces so small that Ctrl-C never waits long."""
+
+    def __init__(self, receive: Callable[[memoryview], object], terminal: bool = False) -> None:
+        self._receive, self._terminal = receive, terminal
+
+    def isatty(self) -> bool:
+        return self._terminal
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data)
+        for start in range(0, len(view), _PIECE_BYTES):
+            self._receive(view[start : start + _PIECE_BYTES])
+        return len(view)
 
 
 @contextmanager

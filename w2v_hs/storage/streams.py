@@ -1,22 +1,17 @@
 """Names that are no ordinary file: standard input and output, open descriptors, pipes and devices."""
 
-import codecs
 import errno
-import io
 import os
 import re
 import stat
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
 
-from w2v_hs.errors import DataError, printable
+from w2v_hs.errors import DataError
 
 STANDARD_STREAM = Path("-")
 _MAX_LINKS = 40
-_PIECE_BYTES = 1 << 16
 
 
 def real_path(path: Path) -> Path:
@@ -58,52 +53,6 @@ def writing(name: object) -> Iterator[None]:
             raise BrokenPipeError from error
         where = "standard output" if standard else name
         raise DataError(f"Cannot write {where}: {error.strerror or error}.") from error
-
-
-@contextmanager
-def open_stream(path: Path) -> Iterator[IO[bytes]]:
-    """A descriptor is used as it stands, so it appends if the shell opened it to append."""
-    if path == STANDARD_STREAM:
-        sys.stdout.flush()
-        yield _harmless(sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-    else:
-        descriptor = descriptor_of(path)
-        with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:  # noqa: PTH123
-            yield _harmless(stream)
-
-
-def _harmless(stream: IO[bytes]) -> Any:
-    """On a terminal, control characters are shown as text."""
-    if not stream.isatty():
-        return stream
-    decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode
-
-    def show(piece: memoryview) -> None:
-        text = printable(decode(bytes(piece)), keep="\t\n")
-        stream.write(text.encode(sys.stdout.encoding, "backslashreplace"))
-        stream.flush()
-
-    return Relay(show, terminal=True)
-
-
-class Relay(io.RawIOBase):
-    """A stream that hands its bytes to a function, in pieces so small that Ctrl-C never waits long."""
-
-    def __init__(self, receive: Callable[[memoryview], object], terminal: bool = False) -> None:
-        self._receive, self._terminal = receive, terminal
-
-    def isatty(self) -> bool:
-        return self._terminal
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        view = memoryview(data)
-        for start in range(0, len(view), _PIECE_BYTES):
-            self._receive(view[start : start + _PIECE_BYTES])
-        return len(view)
 
 
 def paths_among(*arguments: object) -> list[Path]:

@@ -58,7 +58,7 @@ def _read(member: Member, reader: Reader, size: int | None) -> Vectors:
         expected, dim, body = None, _count_numbers(start), start
     _check_size(name, expected, dim, size)
     if expected is not None and _is_binary(body, dim):
-        rows = _binary_rows(name, body, blocks, expected, dim)
+        rows = _binary_rows(name, chain([body], blocks), dim, expected)
     else:
         rows = _text_rows(name, chain([body], blocks), dim, header[3] if header else None)
     words, matrix = _collect(name, rows, dim)
@@ -201,9 +201,8 @@ def _is_word(text: bytes, start: int, end: int) -> bool:
     return not _NUMBER.fullmatch(re.split(rb"[ \t]+", word.rstrip(_BLANKS))[-1]) or len(word.split()) == 1
 
 
-def _binary_rows(
-    name: str, start: bytes, blocks: Iterator[bytes], expected: int, dim: int
-) -> Iterator[_Rows]:
+def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, expected: int) -> Iterator[_Rows]:
+    start = next(blocks)
     if _holds_doubles(start, expected, dim):
         raise DataError(f"{name} holds float64 numbers, and the word2vec binary format has float32.")
     ending = re.match(rb"(?s)(?:[^ ]* .{%d}(\r?\n))?" % (4 * dim), start)[1] or b""  # type: ignore[index]

@@ -70,11 +70,10 @@ class Evaluator:
     def _find(self, word: str) -> int:
         """Its row, or -1."""
         variants = list(self._vectors.index.spelling.variants(word))
-        rows = chain(
-            map(self._vectors.index.numbers.get, variants),
-            (self._lowered.get(variant.lower()) for variant in variants),
-            (self._caseless.get(variant.casefold()) for variant in variants),
-        )
+        exact = map(self._vectors.index.numbers.get, variants)
+        lowered = (self._lowered.get(variant.lower()) for variant in variants)
+        caseless = (self._caseless.get(variant.casefold()) for variant in variants)
+        rows = chain(exact, lowered, caseless)
         return next((row for row in rows if row is not None and row < self._restrict), -1)
 
     def _accuracies(self, questions: EvaluationSet, rows: np.ndarray) -> Iterator[Score]:

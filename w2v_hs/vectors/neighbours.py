@@ -64,9 +64,7 @@ def cosine(vectors: Vectors, first: Terms, second: Terms) -> float:
     return max(-1.0, min(1.0, float(a.dot(b)) / lengths)) if lengths else 0.0
 
 
-def _neighbours(
-    vectors: Vectors, queries: Sequence[Terms], k: int, among: Among
-) -> Iterator[list[Neighbour]]:
+def _neighbours(vectors: Vectors, queries: list[Terms], k: int, among: Among) -> Iterator[list[Neighbour]]:
     """A query's own words are never among its answers."""
     words = vectors.index.names
     own = [[row for _, row in terms if isinstance(row, int)] for terms in queries]

@@ -89,35 +89,17 @@ def _shared_ngrams(words: list[str], threads: int) -> tuple[np.ndarray, _Holders
         return np.concatenate([keys << _WORD_BITS | owners + start for owners, keys in found]).view(np.uint64)
 
     pairs = np.concatenate(list(map_ahead(entries, range(0, len(words), _WORDS_AT_ONCE), threads)))
-    pairs.sort()
-    keys, starts = np.empty(len(pairs) // 2, np.int64), np.empty(len(pairs) // 2 + 1, np.int64)
-    holders = _Holders(starts, np.empty(len(pairs), np.int32), np.empty(len(pairs), np.float32))
-    size = _group(pairs, keys, holders, np.zeros(len(words), np.float32))
-    return keys[:size].copy(), holders._replace(starts=starts[: size + 1])
-
-
-@exact_kernel
-def _group(pairs: np.ndarray, keys: np.ndarray, holders: _Holders, squares: np.ndarray) -> int:
-    """Fill the keys and holders from sorted (key, word) pairs. Returns how many n-grams there are."""
-    starts, words, weights = holders
-    size = end = starts[0] = 0
-    for i in range(len(pairs)):
-        if i and pairs[i] == pairs[i - 1]:  # twice in one word
-            weights[end - 1] += 1
-        else:
-            words[end], weights[end] = pairs[i] & np.uint64((1 << _WORD_BITS) - 1), 1
-            end += 1
-        key = pairs[i] >> np.uint64(_WORD_BITS)
-        if i + 1 == len(pairs) or pairs[i + 1] >> np.uint64(_WORD_BITS) != key:
-            if end - starts[size] > 1:
-                keys[size], starts[size + 1] = key, end
-                size += 1
-            end = starts[size]
-    for at in range(end):
-        squares[words[at]] += weights[at] ** 2
-    for at in range(end):
-        weights[at] /= np.sqrt(squares[words[at]])
-    return size
+    pairs, times = np.unique(pairs, return_counts=True)  # a word may hold an n-gram several times
+    keys = (pairs >> _WORD_BITS).view(np.int64)
+    edges = np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
+    n_holders = np.diff(edges)
+    is_shared = n_holders > 1
+    kept = np.repeat(is_shared, n_holders)
+    owners = (pairs[kept] % (1 << _WORD_BITS)).astype(np.int32)
+    weights = times[kept].astype(np.float32)
+    weights /= np.sqrt(np.bincount(owners, weights**2).astype(np.float32))[owners]
+    starts = np.append(0, np.cumsum(n_holders[is_shared]))
+    return keys[edges[:-1][is_shared]], _Holders(starts, owners, weights)
 
 
 class _Fit:
