@@ -167,8 +167,8 @@ def test_a_node_may_start_with_a_percent_sign():
 @pytest.mark.parametrize(
     "text, message",
     [
-        ('a,b,"1,200"\nb,c,900\n', "line 1.*decimal comma or be in thousands"),
-        ("a b 3\nb c 1,200.5\n", "line 2.*no commas"),
+        ('a,b,"1,200"\nb,c,900\n', "line 1.*decimals or thousands"),
+        ("a b 3\nb c 1,200.5\n", "line 2.*a comma"),
         ("userId,movieId\n1,2\n2,1\n", "bipartite"),
         ("rating,customer_id,product_id\n5,1,2\n4,2,1\n", "bipartite"),
         ("1,2\n2.0,3\n3,1.0\n", r"node 1 and the node 1\.0"),

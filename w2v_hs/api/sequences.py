@@ -15,16 +15,7 @@ from w2v_hs.items.times import UNITS
 from w2v_hs.items.walks import Walks, make_graph, walk
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import words_of
-from w2v_hs.settings import (
-    MAX_WALK_LENGTH,
-    SESSION_GAP,
-    WALK_LENGTH,
-    WALKS,
-    Settings,
-    StrPath,
-    check_number,
-    flag,
-)
+from w2v_hs.settings import MAX_WALK_LENGTH, SESSION_GAP, WALK_LENGTH, WALKS, Settings, StrPath, check_number
 from w2v_hs.storage.inputs import open_members
 from w2v_hs.storage.outputs import check_writable
 from w2v_hs.storage.reader import Decoding, Reader, column_names
@@ -63,9 +54,9 @@ def sessions(
         raise SettingsError("--hold-out and --held-out-output go together.")
     if time_format is not None and "%" not in time_format and time_format not in UNITS:
         raise SettingsError(f"--time-format must be a strptime pattern, or one of {', '.join(UNITS)}.")
-    seconds = math.inf if gap == "none" else _duration("gap", SESSION_GAP if gap is None else gap)
+    seconds = math.inf if gap == "none" else _duration("--gap", SESSION_GAP if gap is None else gap)
     share = re.fullmatch(r"(\d\d?(?:\.\d+)?)%", str(hold_out))
-    latest = None if share or hold_out is None else _duration("hold_out", hold_out)
+    latest = None if share or hold_out is None else _duration("--hold-out", hold_out)
     reader = Reader([user, item] if time is None else [user, item, time], **reading)
     paths = [] if hasattr(events, "columns") else paths_among(events) or list(events)
     if len(paths_among(*paths)) < len(paths):
@@ -73,7 +64,7 @@ def sessions(
     files = Files(paths_among(*paths), reader).files
     _check_outputs(paths_among(output, held_out_output), files)
     tables = (open_table(member, reader) for file in files for member in open_members(file))
-    log = EventLog(tables if paths else [Frame.of(events)], reader, time_format, {*words_of(missing)})
+    log = EventLog(tables if paths else [Frame.of(events)], reader.columns, time_format, {*words_of(missing)})
     split_time = math.inf
     if hold_out is not None:
         split_time = start_of_hold_out(log.times, latest, float(share[1]) / 100 if share else 0)
@@ -129,10 +120,8 @@ def _check_outputs(outputs: list[Path], inputs: Sequence[Path]) -> None:
         check_writable(path, inputs)
 
 
-def _duration(name: str, given: str | float) -> float:
+def _duration(option: str, given: str | float) -> float:
     found = re.fullmatch(r"(\d+\.?\d*) ?([a-z]*)", str(given))
     if not found or found[2] not in _UNITS:
-        raise SettingsError(
-            f"{flag(name)} must be a duration such as 90s, 30m, 12h, 7d or 2w, not {given!r}."
-        )
+        raise SettingsError(f"{option} must be a duration such as 90s, 30m, 12h, 7d or 2w, not {given!r}.")
     return float(found[1]) * _UNITS[found[2]]

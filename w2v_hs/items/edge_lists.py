@@ -4,6 +4,8 @@ import logging
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,25 +13,14 @@ import numpy as np
 
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
-from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.model.vocabulary import unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.inputs import Member, read_one
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.tables.delimited import Delimited
 from w2v_hs.storage.tables.layout import BLANKS, Layout, are_numbers, filled, shape
-from w2v_hs.storage.tables.opening import describe_columns, open_table, table_format
-from w2v_hs.storage.tables.table import (
-    NUMBER,
-    Batch,
-    Frame,
-    Part,
-    Table,
-    is_list,
-    packed_ids,
-    refuse_floats,
-    texts_of,
-)
+from w2v_hs.storage.tables.opening import open_table, table_format
+from w2v_hs.storage.tables.table import NUMBER, Batch, Frame, Table, is_list, parse_ahead, refuse_floats
 from w2v_hs.text.lexicon import Lexicon
 
 _log = logging.getLogger(__name__)
@@ -45,9 +36,8 @@ _NO_WEIGHT = re.compile(r"(?i)index|key|(edge[ _]?)?id|.*(time|date|year|type|la
 _THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _COMMENT = re.compile(rb"(?m)^(%(?!\w)|#(?![^\s#])).*")
 _MAY_BE_COMMENT = re.compile(r"#|%(?![\dA-F]{2})")  # %41 is a letter of a URL
-_ATTRIBUTES = re.compile(
-    rb"""(?m)(?<=[ \t,;|])("?)\{(?:.*?['"]weight['"]+: ?(?:np\.\w+\()?([^,)}]+))?.*\}\1$"""
-)
+_WEIGHT_ENTRY = rb"""['"]weight['"]+: ?(?:np\.\w+\()?([^,)}]+)"""
+_ATTRIBUTES = re.compile(rb'(?m)(?<=[ \t,;|])("?)\{(?:.*?%s)?.*\}\1$' % _WEIGHT_ENTRY)
 _NEIGHBOUR = re.compile(rb"""(?m)^[^\s,;|{]+[ \t,;|]\{(['"].*)?\}$""")
 _NAMED = "Name the columns with --source, --target and any --weight, or number them if there is no header."
 
@@ -61,20 +51,16 @@ class Edges(NamedTuple):
     weights: np.ndarray | None
 
 
-class _Syntax:
+class _EdgeList(Delimited):
     """Rewrites what is peculiar to edge lists, and notes what their comments say of the graph."""
 
-    def __init__(self) -> None:
-        self.is_bipartite = self.is_symmetric = self._has_begun = False
+    long_row_advice = "Give every edge a weight or none, and quote a node that holds the separator."
+    is_bipartite = is_symmetric = _has_begun = False
 
-    def open(self, member: Member, reader: Reader) -> Table:
-        if table_format(member, reader) not in (None, "csv"):
-            return open_table(member, reader)
-        table = Delimited(member, reader, self._rewrite)
-        table.long_row_advice = "Give every edge a weight or none, and quote a node that holds the separator."
-        while table.header and _starts_with_title(table.layout):
-            table.start_at(1)
-        return table
+    def __init__(self, member: Member, reader: Reader) -> None:
+        super().__init__(member, reader, self._rewrite)
+        while self.header and _starts_with_title(self.layout):
+            self.start_at(1)
 
     def _rewrite(self, text: bytes) -> bytes:
         if not self._has_begun:
@@ -104,23 +90,25 @@ def _starts_with_title(layout: Layout) -> bool:
 
 def load_edges(given: Any, reader: Reader, weight: Sequence[str], bipartite: bool) -> tuple[Edges, bool]:
     """The edges of a file, a data frame or a list, and whether the file says that each runs both ways."""
+    edges_of = partial(_edges_of, given=reader.columns, weight=weight, bipartite=bipartite)
 
     def from_file(member: Member) -> tuple[Edges, bool]:
-        table = (syntax := _Syntax()).open(member, reader)
-        if syntax.is_bipartite and not bipartite:
+        if table_format(member, reader) not in (None, "csv"):
+            return edges_of(open_table(member, reader)), False
+        table = _EdgeList(member, reader)
+        if table.is_bipartite and not bipartite:
             raise DataError(f"{member.name} says that its columns are two kinds of node. Add --bipartite.")
-        return _edges_of(table, reader.columns, weight, bipartite), syntax.is_symmetric
+        return edges_of(table), table.is_symmetric
 
     if isinstance(given, str | os.PathLike):
         return read_one(Path(given), from_file)
     if hasattr(given, "columns"):
-        return _edges_of(Frame.of(given), reader.columns, weight, bipartite), False
+        return edges_of(Frame.of(given)), False
     rows = list(given)
     if not all(map(is_list, rows)) or {len(row) for row in rows} not in ({2}, {3}):
         raise TypeError("walks() takes a path, a data frame, or tuples of two nodes and perhaps a weight.")
     header = ["source", "target", "weight"][: len(rows[0])]
-    table = Frame("the edges", header, lambda place: [row[place] for row in rows])
-    return _edges_of(table, reader.columns, weight, bipartite), False
+    return edges_of(Frame("the edges", header, lambda place: [row[place] for row in rows])), False
 
 
 def _edges_of(table: Table, given: Sequence[str], weight: Sequence[str], bipartite: bool) -> Edges:
@@ -142,7 +130,7 @@ def _edges_of(table: Table, given: Sequence[str], weight: Sequence[str], biparti
     nodes = np.count_nonzero(np.bincount(np.append(edges.sources, edges.targets)))
     table.skipped += rows - len(edges.sources)
     found = f"{nodes:,} nodes and {len(edges.sources):,} {'weighted ' * (len(columns) > 2)}edges"
-    _log.info("Read %s%s: %s.", table.name, describe_columns(table, tuple(columns)), found)
+    _log.info("Read %s%s: %s.", table.name, table.describe(columns), found)
     return edges
 
 
@@ -165,7 +153,7 @@ def _columns(table: Table, weight: Sequence[str]) -> list[str]:
         ends = [*sources, *targets]
     elif isinstance(table, Delimited) and not _must_be_header(table.layout):
         first = filled(table.layout.rows[0].fields)
-        width = max(len(first), *(len(filled(row.fields)) for row in table.layout.rows[1:2]), 0)
+        width = max(len(filled(row.fields)) for row in table.layout.rows[:2])
         weights, header = [*weight] or ["3"] * (width == 3), []
         ends = [str(place + 1) for place in range(width) if str(place + 1) not in weights]
     others = [name for name in header if name not in (*ends, *weights) and not _NO_WEIGHT.fullmatch(name)]
@@ -182,55 +170,39 @@ def _must_be_header(layout: Layout) -> bool:
     names = filled(layout.header.fields)
     if layout.is_numbered:
         return layout.has_names and layout.dialect.separator != BLANKS
-    return not any(map(NUMBER.fullmatch, names)) and (
-        len(names) > 2 or (layout.width > 2 and layout.has_names)
-    )
+    is_wide = len(names) > 2 or (layout.width > 2 and layout.has_names)
+    return is_wide and not any(map(NUMBER.fullmatch, names))
 
 
 def _read(table: Table, columns: Sequence[str]) -> Edges:
-    def parse(part: Part) -> tuple[Batch, np.ndarray]:
-        return (batch := part()), packed_ids(batch, 0, 1)
-
     names, ends, weights = Lexicon(), [np.empty((2, 0), np.int32)], [np.empty(0)]
-    weigher = _Weigher()
-    for batch, packed in map_ahead(parse, table.parts(columns), min(thread_count(), 4)):
+    for batch, packed in parse_ahead(table.parts(columns), lambda batch: (batch, batch.packed_ids(0, 1))):
         ids = names.add(names.find_packed(packed, MAX_TOKEN_BYTES)).reshape(-1, 2).T
         is_edge = (ids != LINE_END).any(axis=0)  # an empty cell is read as that id
         for row in np.flatnonzero(is_edge & (ids < RESERVED_IDS).any(axis=0)).tolist():
             raise DataError(f"{batch.where(row)}: expected two nodes, each an id of ordinary length.")
         ends.append(ids[:, is_edge])
         if len(columns) > 2:
-            weights.append(weigher.weights(batch, is_edge))
-    if weigher.doubt and not weigher.has_decimal_comma:
-        raise DataError(
-            f"{weigher.doubt} may have a decimal comma or be in thousands. Write it with no comma."
-        )
+            weights.append(_weights(batch, is_edge))
     sources, targets = np.hstack(ends)
     return Edges(names, sources, targets, np.concatenate(weights) if len(columns) > 2 else None)
 
 
-class _Weigher:
-    """Reads weights. 1,200 is 1.2 only in a file where another weight, such as 0,5, has a decimal comma."""
-
-    doubt, has_decimal_comma = "", False
-
-    def weights(self, batch: Batch, is_edge: np.ndarray) -> np.ndarray:
-        cells, values = texts_of(batch, 2), dict[str, float]()
-        for cell in dict.fromkeys(cells):
-            values[cell] = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell.strip()) else -1
-            if "," in cell and not _THOUSANDS.fullmatch(cell.strip()):
-                self.has_decimal_comma = True
-            elif "," in cell and not self.doubt:
-                self.doubt = f"{batch.where(cells.index(cell))}: the weight {cell!r}"
-        weights = np.fromiter(map(values.__getitem__, cells), float, len(cells))
-        for row in np.flatnonzero(is_edge & ((weights < 0) | np.isinf(weights))).tolist():
-            fault = f"a weight must be a number of 0 or more, not {cells[row][:40]!r}. {_NAMED}"
-            if not cells[row]:
-                fault = "this edge has no weight. Give it one, or choose only --source and --target."
-            elif _THOUSANDS.fullmatch(cells[row]):
-                fault = f"write the weight {cells[row]!r} with no commas."
-            raise DataError(f"{batch.where(row)}: {fault}")
-        return weights[is_edge]
+def _weights(batch: Batch, is_edge: np.ndarray) -> np.ndarray:
+    """1,200 is 1.2 only beside another weight, such as 0,5, that has a decimal comma."""
+    cells = batch.texts(2)
+    values = {cell: float(cell.replace(",", ".")) for cell in set(cells) if NUMBER.fullmatch(cell.strip())}
+    if all(_THOUSANDS.fullmatch(cell.strip()) for cell in values if "," in cell):
+        values = {cell: value for cell, value in values.items() if "," not in cell}
+    weights = np.fromiter(map(values.get, cells, repeat(-1)), float, len(cells))
+    for row in np.flatnonzero(is_edge & ((weights < 0) | np.isinf(weights))).tolist():
+        fault = f"a weight must be a number of 0 or more, not {cells[row][:40]!r}. {_NAMED}"
+        if not cells[row]:
+            fault = "this edge has no weight. Give it one, or choose only --source and --target."
+        elif _THOUSANDS.fullmatch(cells[row].strip()):
+            fault = f"a comma, as in {cells[row]!r}, may mark decimals or thousands. Write weights without."
+        raise DataError(f"{batch.where(row)}: {fault}")
+    return weights[is_edge]
 
 
 def _check_unnamed(table: Delimited, edges: Edges) -> Edges:

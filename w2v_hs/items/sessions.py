@@ -1,7 +1,7 @@
 """From an event log, in any order, to each user's sessions."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,8 @@ from w2v_hs.items.sequences import Sequences
 from w2v_hs.items.times import DURATION, NUMBER, UNITS, Times, describe_span, parse_times, units_in_a_second
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
-from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.settings import MAX_TOKEN_BYTES
-from w2v_hs.storage.reader import Reader
-from w2v_hs.storage.tables.opening import describe_columns
-from w2v_hs.storage.tables.table import NO_VALUE, Batch, Part, Table, packed_ids, refuse_floats
+from w2v_hs.storage.tables.table import NO_VALUE, Batch, Part, Table, parse_ahead, refuse_floats
 from w2v_hs.text.lexicon import Lexicon
 
 _log = logging.getLogger(__name__)
@@ -25,22 +22,18 @@ _SESSIONS_AT_ONCE = 1 << 13
 class EventLog:
     """Users and items as token ids, and times in seconds. With no column of times, all are 0.
 
-    The reader's columns are those of the user, the item and any time. `missing` cells count as empty.
+    The chosen columns are those of the user, the item and any time. `missing` cells count as empty.
     """
 
-    def __init__(
-        self, tables: Iterable[Table], reader: Reader, format: str | None, missing: set[str]
-    ) -> None:
+    def __init__(self, tables: Iterable[Table], chosen: Sequence[str], format: str | None, missing: set[str]):
         self.item_names, self.user_names = Lexicon(), Lexicon()
-        self._reader, self._format, self._missing, self._rows = reader, format, missing, 0
+        self._format, self._missing, self._rows = format, missing, 0
         self._kind: str | None = None
         parts, names, columns = list[Any](), list[str](), ""
         for table in tables:
-            parts += self._read(table)
-            names, columns = (
-                [*names, table.name],
-                describe_columns(table, reader.columns) if table.header else columns,
-            )
+            parts += self._read(table.parts(chosen))
+            names.append(table.name)
+            columns = table.describe(chosen) if table.header else columns
         name = names[0] if len(names) == 1 else f"{len(names):,} files"
         if not any(len(users) for users, _, _ in parts):
             raise DataError(f"Found no event with a user, an item and any time asked for in {name}.")
@@ -50,16 +43,14 @@ class EventLog:
             self.times /= units_in_a_second(name, self.times, format)
         self._report(f"{name}{columns}")
 
-    def _read(self, table: Table) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        def parse(part: Part) -> tuple[Batch, np.ndarray, np.ndarray, Times]:
-            batch = part()
-            times = Times(np.zeros(len(batch.columns[0])), None)
-            if len(batch.columns) > 2:
-                times = parse_times(batch, 2, self._format, self._missing)
-            return batch, packed_ids(batch, 0), packed_ids(batch, 1), times
+    def _parse(self, batch: Batch) -> tuple[Batch, np.ndarray, np.ndarray, Times]:
+        times = Times(np.zeros(len(batch.columns[0])), None)
+        if len(batch.columns) > 2:
+            times = parse_times(batch, 2, self._format, self._missing)
+        return batch, batch.packed_ids(0), batch.packed_ids(1), times
 
-        parts = table.parts(self._reader.columns)
-        for batch, users, items, (times, kind) in map_ahead(parse, parts, min(thread_count(), 4)):
+    def _read(self, parts: Iterable[Part]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        for batch, users, items, (times, kind) in parse_ahead(parts, self._parse):
             if kind and self._kind not in (None, kind):
                 raise DataError(f"{batch.where(0)}: this is {kind}, unlike those before it.")
             users = self.user_names.add(self.user_names.find_packed(users))
@@ -99,10 +90,9 @@ class Sessions(NamedTuple):
     def lines(self) -> Iterator[np.ndarray]:
         for first in range(0, len(self.begins), _SESSIONS_AT_ONCE):
             begins, ends = (bounds[first : first + _SESSIONS_AT_ONCE] for bounds in (self.begins, self.ends))
-            stops = np.cumsum(ends - begins + 1)
-            ids = self.items.take(
-                np.arange(stops[-1]) + np.repeat(ends + 1 - stops, ends - begins + 1), mode="clip"
-            )
+            sizes = ends - begins + 1  # with the end of the line
+            stops = np.cumsum(sizes)
+            ids = self.items.take(np.arange(stops[-1]) + np.repeat(ends + 1 - stops, sizes), mode="clip")
             ids[stops - 1] = LINE_END
             yield ids
 
@@ -122,10 +112,8 @@ def cut_sessions(log: EventLog, gap: float, split_time: float) -> tuple[Sequence
     begins = np.flatnonzero(is_first)
     ends, in_order = np.append(begins[1:], len(items)), np.argsort(times[begins], kind="stable")
     parts = np.split(in_order, [np.count_nonzero(times[begins] < split_time)])
-    earlier, later = (
-        Sequences(log.item_names, Sessions(items, begins[part], ends[part]).lines) for part in parts
-    )
-    return earlier, later
+    earlier, later = (Sessions(items, begins[part], ends[part]) for part in parts)
+    return Sequences(log.item_names, earlier.lines), Sequences(log.item_names, later.lines)
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_hs.errors import DataError, command_line
-from w2v_hs.storage.tables.table import NO_VALUE, Batch, texts_of
+from w2v_hs.storage.tables.table import NO_VALUE, Batch
 
 NUMBER, LOCAL, ZONED, DURATION = "a number", "a time without a zone", "a time with a zone", "a duration"
 UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}  # in a second
@@ -36,7 +36,7 @@ def parse_times(batch: Batch, place: int, format: str | None, missing: set[str])
 
 
 def _cell_by_cell(batch: Batch, place: int, pattern: str | None, missing: set[str]) -> Times:
-    cells = [cell.strip() for cell in texts_of(batch, place)]
+    cells = [cell.strip() for cell in batch.texts(place)]
     seconds, kind = dict.fromkeys(["", *missing], np.nan), None
     for cell in (cell for cell in dict.fromkeys(cells) if cell not in seconds):
         try:
@@ -45,9 +45,8 @@ def _cell_by_cell(batch: Batch, place: int, pattern: str | None, missing: set[st
                 raise ValueError(f"is {own}, unlike those before it")
             kind = own
         except ValueError as error:
-            advice = (
-                f"If it means none, add {command_line('--missing', cell)}" if cell in NO_VALUE else _ADVICE
-            )
+            advice = f"If it means none, add {command_line('--missing', cell)}"
+            advice = advice if cell in NO_VALUE else _ADVICE
             raise DataError(f"{batch.where(cells.index(cell))}: {cell[:40]!r} {error}. {advice}") from None
     return Times(np.fromiter(map(seconds.__getitem__, cells), float), kind)
 

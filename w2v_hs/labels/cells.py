@@ -38,9 +38,8 @@ def read_cells(
         is_marked = any(text.startswith(MARK) for text in texts)
         separator = _find_separator(name, sorted(distinct.union(known)), rows, is_marked)
     if separator not in (None, WHOLE_CELLS, ""):
-        names = {
-            text: [part for label in own for part in _parts(label, separator)] for text, own in names.items()
-        }
+        for text, own in names.items():
+            names[text] = [part for label in own for part in _parts(label, separator)]
     labels = [tuple(filter(None, names.get(cell, ()) if isinstance(cell, str) else cell)) for cell in cells]
     found = {label for own in labels for label in own}
     if not found.issubset(known):
@@ -74,11 +73,8 @@ def _printed_lists(
     if len(printed) < sum(map(bool, texts)):  # among other cells, [deleted] or [0, 10] is one label
         return {text: lists[text] for text in quoted}
     is_known = all(label in known for own in lists.values() for label in own)
-    if (
-        len(sizes := set(map(len, lists.values()))) == 1
-        and sizes != {1}
-        and not (quoted or separator or is_known)
-    ):
+    sizes = set(map(len, lists.values()))
+    if len(sizes) == 1 and sizes != {1} and not (quoted or separator or is_known):
         _refuse_flags(name, list(lists.values()))
         raise _two_readings(name, printed[0], ",")
     return lists
@@ -120,11 +116,8 @@ def _find_separator(name: str, cells: list[str], rows: int, is_marked: bool) -> 
             _log.info("Chose --label-separator %r, since cells hold several labels.", sign)
             return sign
         if sign == " ":
-            is_doubtful = (
-                2 * n_labels < len(cells)
-                or 2 * recombined > len(combined)
-                or (moving and 2 * len(cells) > rows > 50)
-            )
+            is_varied = moving and 2 * len(cells) > rows > 50
+            is_doubtful = 2 * n_labels < len(cells) or 2 * recombined > len(combined) or is_varied
         elif sign == "," and not is_marked:
             is_doubtful = n_labels < len(cells) or moving
         else:

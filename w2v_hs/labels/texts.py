@@ -49,9 +49,8 @@ class Labelled(Source):
             raise SettingsError("--label-column needs --column, which names the text.")
         for column in set(reader.aside) & set(reader.columns):
             raise SettingsError(f"{column!r} cannot be both the text and the labels.")
-        source = self._source = (
-            open_source(data, reader, left_out) if given is None else open_texts(data, reader)
-        )
+        source = open_source(data, reader, left_out) if given is None else open_texts(data, reader)
+        self._source = source
         self._label_columns, self._separator, self._given, self.n_lines = reader.aside, separator, given, 0
         self.name, self.files, self.location = source.name, source.files, source.location
         self._cells: dict[Cell, int] = defaultdict(count().__next__)
@@ -123,17 +122,14 @@ def _cells_of(name: str, columns: Sequence[str], values: Sequence[list[Any]]) ->
     except TypeError as error:
         raise DataError(f"A label of {name} cannot be read: {error}.") from None
     except KeyError as error:
-        raise DataError(
-            f"Several label columns must each hold 0 or 1, and {name} has {error} in one."
-        ) from None
+        found = f"{name} has {error} in one"
+        raise DataError(f"Several label columns must each hold 0 or 1, and {found}.") from None
     return [tuple(compress(columns, row)) for row in zip(*flags, strict=True)]
 
 
 def _label_cell(value: Any) -> Cell:
     if isinstance(value, str):
         return value.strip()
-    return (
-        tuple(cell_text(item).strip().removeprefix(MARK) for item in value)
-        if is_list(value)
-        else cell_text(value)
-    )
+    if is_list(value):
+        return tuple(cell_text(item).strip().removeprefix(MARK) for item in value)
+    return cell_text(value)

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, zip_longest
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -17,10 +17,9 @@ from w2v_hs.storage.inputs import Member, read_one
 from w2v_hs.storage.lists import Row
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.tables.delimited import Delimited
-from w2v_hs.storage.tables.table import find_columns
+from w2v_hs.storage.tables.table import NUMBER, find_columns
 
 _COMMENT = re.compile(rb'(?m)^"?#.*')
-_RATING = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 _LOST_RATING = re.compile(r"(?i)[-+]?inf(inity)?|nan|n/?a|null|none|#.*|.*\d[.,]\d.*|")
 _WORD_NAME = re.compile(
     r"(?i)(word|wort|w|term|item|concept|entity)[ _-]?[1-4a-d]|[a-d]\*?|first|second|target|answer|expected"
@@ -28,10 +27,7 @@ _WORD_NAME = re.compile(
 _INDEX_NAME = re.compile(r"(?i)|id|index|no\.?|nr\.?|number|pair[ _]?id|unnamed: 0")
 _SECTION_NAME = re.compile(r"(?i)type|section|category|relation")
 _TAG = re.compile(r"(?i)pos.*|[nvajr]|nouns?|verbs?|adj.*|adv.*")
-_RATING_NAMES = [
-    re.compile(name, re.IGNORECASE)
-    for name in (r"mean|average|avg|gold", r"score|rating|related|sim(?!assoc)")
-]
+_RATING_NAMES = re.compile(r"(?i)mean|average|avg|gold"), re.compile(r"(?i)score|rating|related|sim(?!assoc)")
 _NO_RATING_NAME = re.compile(r"(?i)\bsd|std|dev|var|rater|annotator|judge")
 _RATER_NAME = re.compile(r"(?i)(rater|annotator|judge|subject|score|rating|r)?[ _-]?\d+")
 
@@ -65,19 +61,15 @@ def _read(member: Member, reader: Reader, columns: Sequence[str]) -> EvaluationS
     data = [fields for _, fields in rows if not _is_section(fields)]
     if not data:
         raise DataError(f"{member.name} has no analogy questions and no word pairs.")
+    layout: _Layout | None
     if columns:
-        places = find_columns(
-            member.name, header or [str(n + 1) for n in range(max(map(len, data)))], columns
-        )
-        layout: _Layout | None = _Layout(places) if len(places) == 4 else _Layout(places[:2], places[2:])
+        positions = [str(place + 1) for place in range(max(map(len, data)))]
+        places = find_columns(member.name, header or positions, columns)
+        layout = _Layout(places) if len(places) == 4 else _Layout(places[:2], places[2:])
+    elif has_sections:
+        layout = _Layout([0, 1, 2, 3])
     else:
-        layout = (
-            _Layout([0, 1, 2, 3])
-            if has_sections
-            else _by_header(header, data)
-            if header
-            else _by_content(data)
-        )
+        layout = _by_header(header, data) if header else _by_content(data)
     if layout is None:
         raise DataError(
             f"Cannot tell which columns of {member.name} hold the words and the rating. Its first row reads "
@@ -87,7 +79,7 @@ def _read(member: Member, reader: Reader, columns: Sequence[str]) -> EvaluationS
 
 
 def _could_be_item(fields: list[str]) -> bool:
-    return len(fields) == 4 or (len(fields) > 2 and any(map(_RATING.fullmatch, fields)))
+    return len(fields) == 4 or (len(fields) > 2 and any(map(NUMBER.fullmatch, fields)))
 
 
 def _is_section(fields: list[str]) -> bool:
@@ -101,33 +93,23 @@ def _split_header(rows: list[Row], columns: Sequence[str]) -> tuple[list[str], l
     if len(rows) < 2:
         return [], rows
     first, below = rows[0][1], [fields for _, fields in rows[1:]]
-    over_numbers = [first[place] if place < len(first) else "" for place in _numeric_columns(below)]
-    named = sum(
-        bool(_WORD_NAME.fullmatch(name)) and len(name) > 1 for name in first
-    ) > 1 or "Word 1" in " ".join(first)
+    over_numbers = [first[place] for place in _numeric_columns(below) if place < len(first)]
+    word_names = [name for name in first if _WORD_NAME.fullmatch(name) and len(name) > 1]
+    named = len(word_names) > 1 or "Word 1" in " ".join(first)
     chosen = any(name in first and not name.isdecimal() for name in columns)
-    if (
-        named
-        or chosen
-        or not all(_RATING.fullmatch(name) or _LOST_RATING.fullmatch(name) for name in over_numbers)
-        or not first[0]
-    ):
-        if len(first) < width and not named:  # that was a title
-            return _split_header(rows[1:], columns)
-        return first if len(first) <= max(map(len, below)) or (named and "Word" not in first) else [], rows[
-            1:
-        ]
-    return [], rows
+    is_rated = all(NUMBER.fullmatch(name) or _LOST_RATING.fullmatch(name) for name in over_numbers)
+    if is_rated and first[0] and not (named or chosen):
+        return [], rows
+    if len(first) < width and not named:  # that was a title
+        return _split_header(rows[1:], columns)
+    lines_up = len(first) <= max(map(len, below)) or (named and "Word" not in first)
+    return first if lines_up else [], rows[1:]
 
 
 def _numeric_columns(data: list[list[str]]) -> list[int]:
-    cells = [
-        [fields[place] for fields in data if fields[place : place + 1] not in ([], [""])]
-        for place in range(max(map(len, data)))
-    ]
-    return [
-        place for place, own in enumerate(cells) if 2 * sum(map(bool, map(_RATING.fullmatch, own))) > len(own)
-    ]
+    columns = ([cell for cell in cells if cell] for cells in zip_longest(*data))
+    votes = (sum(1 if NUMBER.fullmatch(cell) else -1 for cell in cells) for cells in columns)
+    return [place for place, majority in enumerate(votes) if majority > 0]
 
 
 def _by_header(header: list[str], data: list[list[str]]) -> _Layout | None:
@@ -143,18 +125,14 @@ def _by_header(header: list[str], data: list[list[str]]) -> _Layout | None:
     if len(words) == 4:
         return _Layout(words, section=next(iter(named(_SECTION_NAME, everything)), None))
     figures = [place for place in rest if place in numeric and place not in words]
+    if len(words) != 2 or not figures:
+        return None
     plain = [place for place in figures if not _NO_RATING_NAME.search(header[place])]
-    for choice in (
-        figures,
-        *([place for place in plain if name.search(header[place])] for name in _RATING_NAMES),
-    ):
-        if len(choice) == 1 and len(words) == 2:
+    likely = ([place for place in plain if name.search(header[place])] for name in _RATING_NAMES)
+    for choice in figures, *likely:
+        if len(choice) == 1:
             return _Layout(words, choice)
-    return (
-        _Layout(words, figures)
-        if len(words) == 2 and figures and named(_RATER_NAME, figures) == figures
-        else None
-    )
+    return _Layout(words, figures) if named(_RATER_NAME, figures) == figures else None
 
 
 def _by_content(data: list[list[str]]) -> _Layout | None:
@@ -164,9 +142,8 @@ def _by_content(data: list[list[str]]) -> _Layout | None:
     figures = [place for place in numeric if place or not numbered or width == 3]
     if not words:  # the words are ids, so four numbers could be an analogy or a numbered pair
         has_fractions = any(not fields[-1].isdecimal() for fields in data)
-        return (
-            _Layout(figures[:2], figures[2:]) if len(figures) == 3 and (width == 3 or has_fractions) else None
-        )
+        is_pair = len(figures) == 3 and (width == 3 or has_fractions)
+        return _Layout(figures[:2], figures[2:]) if is_pair else None
     if len(words) == 4 and not figures:
         return _Layout(words)
     if len(words) == 3 and all(_TAG.fullmatch("".join(fields[words[2] : words[2] + 1])) for fields in data):
@@ -180,23 +157,20 @@ def _by_content(data: list[list[str]]) -> _Layout | None:
 
 def _first_is_the_summary(data: list[list[str]], first: int) -> bool:
     """Whether the numbers after the first are those of single raters: ragged, or with it as their mean."""
-    rows = [[_number(cell) for cell in fields[first:] if _RATING.fullmatch(cell)] for fields in data]
-    return len(set(map(len, rows))) > 1 or all(
-        len(row) > 1 and abs(row[0] - fmean(row[1:])) < 0.051 for row in rows
-    )
+    rows = [[_number(cell) for cell in fields[first:] if NUMBER.fullmatch(cell)] for fields in data]
+    is_ragged = len(set(map(len, rows))) > 1
+    return is_ragged or all(len(row) > 1 and abs(row[0] - fmean(row[1:])) < 0.051 for row in rows)
 
 
 def _items(file: str, rows: list[Row], layout: _Layout, exact_width: bool) -> EvaluationSet:
     items, section = EvaluationSet(file, [], [], []), ""
     for line, fields in rows:
         cells = [*fields, *[""] * max(*layout.words, *layout.ratings, layout.section or 0)]
-        words, ratings = (
-            [cells[place] for place in layout.words],
-            [cells[place] for place in layout.ratings if cells[place]],
-        )
+        words = [cells[place] for place in layout.words]
+        ratings = [cells[place] for place in layout.ratings if cells[place]]
         if not layout.ratings and _is_section(fields):
             section = " ".join(fields)[1:].strip()
-        elif all(words) and layout.ratings and ratings and all(map(_RATING.fullmatch, ratings)):
+        elif all(words) and layout.ratings and ratings and all(map(NUMBER.fullmatch, ratings)):
             items.words.append(words)
             items.ratings.append(fmean(map(_number, ratings)))
         elif all(words) and not layout.ratings and not (exact_width and len(fields) > layout.words[-1] + 1):

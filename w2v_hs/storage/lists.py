@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -19,9 +19,8 @@ from w2v_hs.storage.outputs import create
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.table_writer import check_table_name, from_csv_cell, table_suffix, write_table
 from w2v_hs.storage.tables.delimited import Delimited
-from w2v_hs.storage.tables.layout import Fits
 from w2v_hs.storage.tables.opening import open_table, table_format
-from w2v_hs.storage.tables.table import Table, texts_of
+from w2v_hs.storage.tables.table import Table
 
 _log = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ _VOCABULARY_HEADER = re.compile(r"(?i)((word|token|term|item|index)s? )?(counts?
 _PHRASE_HEADER = re.compile(r"(?i)phrase +count( .*\D)?")
 
 
-def _read_rows(path: Path, fits: Fits) -> Iterator[Row]:
+def _read_rows(path: Path, fits: Callable[[list[str]], bool]) -> Iterator[Row]:
     """The rows of a file that `write_table` or `write_list` may have written, without their empty fields."""
     reader = Reader(is_fixed=True)
     for member in open_members(path):
@@ -43,14 +42,14 @@ def _read_rows(path: Path, fits: Fits) -> Iterator[Row]:
             table = open_table(member, reader)
             rows = enumerate(_cells(table, table.header), 1)
         unmark = from_csv_cell if format == "csv" else str
-        yield from (
-            (line, [unmark(field) for field in fields if field]) for line, fields in rows if any(fields)
-        )
+        for line, fields in rows:
+            if any(fields):
+                yield line, [unmark(field) for field in fields if field]
 
 
 def _cells(table: Table, chosen: Sequence[str]) -> Iterator[list[str]]:
     for batch in (part() for part in table.parts(chosen)):
-        yield from map(list, zip(*(texts_of(batch, place) for place in range(len(chosen))), strict=True))
+        yield from map(list, zip(*map(batch.texts, range(len(chosen))), strict=True))
 
 
 def write_list(

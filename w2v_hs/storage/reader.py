@@ -99,9 +99,8 @@ def _transcoded(name: str, pieces: Iterable[bytes], reader: Reader) -> Iterator[
             text = decoder.decode(piece, final=not piece)
         except UnicodeError as error:
             if "BOM" in str(error):
-                raise DataError(
-                    f"{name} has no byte order mark. Try --encoding {reader.encoding}-le."
-                ) from error
+                advice = f"Try --encoding {reader.encoding}-le."
+                raise DataError(f"{name} has no byte order mark. {advice}") from error
             decoder.setstate(state)
             decoder.errors = "w2v_hs.mark"
             text = decoder.decode(piece, final=not piece)

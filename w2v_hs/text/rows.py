@@ -9,25 +9,11 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.storage.reader import Reader
-from w2v_hs.storage.tables.opening import describe_columns
-from w2v_hs.storage.tables.table import (
-    Batch,
-    Frame,
-    Part,
-    Table,
-    as_strings,
-    cell_text,
-    is_list,
-    joined_bytes,
-    name_row,
-    values_of,
-)
+from w2v_hs.storage.tables.table import Batch, Frame, Table, cell_text, is_list, parse_ahead
 from w2v_hs.text.blocks import BLOCK_BYTES, Block, Share, Source
 
 _TEXTS_AT_ONCE = 1 << 11
-_MAX_PARSERS = 4
 _LINE_BREAKS = str.maketrans("\n\r\0", "   ", "\ufeff")
 
 
@@ -42,7 +28,9 @@ class Sentences(Source):
         size = separators = 0
         for number, sentence in enumerate(self._items, 1):
             try:
-                tokens = sentence if isinstance(sentence, list | tuple) else _as_list(sentence)
+                if isinstance(sentence, str | bytes):
+                    raise TypeError("it is one string, so split it")
+                tokens = sentence if isinstance(sentence, list | tuple) else list(sentence)
                 lines.append(_joined(tokens))
             except TypeError as error:
                 raise DataError(f"Sentence {number:,} is not a list of strings: {error}.") from None
@@ -63,7 +51,7 @@ class Texts(Source):
 
     def read(self, share: Share) -> Iterator[Block]:
         for number, cells in enumerate(iter(lambda: list(islice(self._items, _TEXTS_AT_ONCE)), [])):
-            yield _as_block(Batch([cells], partial(name_row, self.name, number * _TEXTS_AT_ONCE)), 1)
+            yield _as_block(Batch.numbered([cells], self.name, number * _TEXTS_AT_ONCE))
 
 
 class FrameRows(Source):
@@ -77,38 +65,33 @@ class FrameRows(Source):
 
 def table_blocks(source: Source, table: Table, reader: Reader, share: Share) -> Iterator[Block]:
     """A line for each row. The source is told which columns were read."""
-
-    def parse(part: Part) -> Block:
-        batch = part()
-        return _as_block(batch, len(batch.columns) - len(reader.aside))._replace(steps=batch.lines)
-
-    chosen = (*reader.columns, *reader.aside)
-    parts, last = islice(table.parts(chosen), share.number, None, share.of), 0
-    for block in map_ahead(parse, parts, min(thread_count(), _MAX_PARSERS)):
+    chosen, last = (*reader.columns, *reader.aside), 0
+    parts = islice(table.parts(chosen), share.number, None, share.of)
+    for block in parse_ahead(parts, partial(_as_block, n_aside=len(reader.aside))):
         if (lines := block.steps) is not None and len(lines):
             block, last = block._replace(steps=np.diff(lines, prepend=last)), lines[-1]
         yield block
-    source.columns = describe_columns(table, chosen) if table.header else source.columns
+    source.columns = table.describe(chosen) if table.header else source.columns
 
 
-def _as_block(batch: Batch, n_texts: int) -> Block:
-    """The first columns are joined as the text, and any others are kept aside."""
-    columns, aside = batch.columns[:n_texts], [values_of(column) for column in batch.columns[n_texts:]]
-    strings = [as_strings(column) for column in columns]
-    if all(own is not None for own in strings):
-        text, ends = joined_bytes(strings, " ")
+def _as_block(batch: Batch, n_aside: int = 0) -> Block:
+    """The last columns are kept aside, and the others are joined as the text."""
+    n_texts = len(batch.columns) - n_aside
+    block = partial(Block, steps=batch.lines, aside=[batch.values(n_texts + n) for n in range(n_aside)])
+    if joined := batch.joined(range(n_texts), " ", trim=False):
+        text, ends = joined
         for line_break in b"\n", b"\r":
             text = text.replace(line_break, b" ") if line_break in text else text
         np.frombuffer(text, np.uint8)[ends - 1] = ord("\n")
-        return Block(bytes(text.replace("\ufeff".encode(), b"") if 0xEF in text else text), aside=aside)
-    columns, lines = [values_of(column) for column in columns], list[str]()
+        return block(bytes(text.replace("\ufeff".encode(), b"") if 0xEF in text else text))
+    columns, lines = [batch.values(place) for place in range(n_texts)], list[str]()
     rows = zip(*columns, strict=True)
     try:
         if all(set(map(type, cells)) == {str} or not any(map(is_list, cells)) for cells in columns):
             lines += map(_line, columns[0] if n_texts == 1 else (" ".join(map(_line, row)) for row in rows))
-            return Block(_encoded(lines), aside=aside)
+            return block(_encoded(lines))
         lines += ("\0".join(_line(token) for cell in row for token in _tokens(cell)) for row in rows)
-        return Block(_encoded(lines), presplit=True, aside=aside)
+        return block(_encoded(lines), presplit=True)
     except TypeError as error:
         raise DataError(f"{batch.where(len(lines))}: {error}.") from None
 
@@ -120,12 +103,6 @@ def _line(cell: Any) -> str:
 
 def _tokens(cell: Any) -> Iterable[Any]:
     return cell if is_list(cell) else cell_text(cell).split()
-
-
-def _as_list(sentence: Iterable[str]) -> list[str]:
-    if isinstance(sentence, str | bytes):
-        raise TypeError("it is one string, so split it")
-    return list(sentence)
 
 
 def _joined(tokens: Sequence[Any]) -> str:

@@ -14,23 +14,14 @@ from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
 from w2v_hs.storage.inputs import Member, whole_lines
 from w2v_hs.storage.reader import Reader, count_lines, utf8_pieces
-from w2v_hs.storage.tables.layout import (
-    BLANKS,
-    NONE,
-    TEXT_NAME,
-    Dialect,
-    Fits,
-    Record,
-    are_numbers,
-    filled,
-    find_layout,
-)
+from w2v_hs.storage.tables.layout import BLANKS, NONE, TEXT_NAME, Dialect, Fits, Record, filled, find_layout
 from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
 
 _SAMPLE_BYTES = 1 << 17
 _SMALL_BYTES = 1 << 16  # parsed sooner than pyarrow is imported
 _QUOTE, _NEWLINE = b'"\n'
 _OPEN_CELL = re.compile(rb'(?m)(?:^|\t)"(?:[^"\n]|"")*$')
+Rewrite = Callable[[bytes], bytes]
 
 
 class _Stretch(NamedTuple):
@@ -48,13 +39,7 @@ class Delimited(Table):
     advice = " If its fields are parted by another sign, give --separator."
     long_row_advice = "Put quotes around a cell that holds the separator."
 
-    def __init__(
-        self,
-        member: Member,
-        reader: Reader,
-        prepare: Callable[[bytes], bytes] = bytes,
-        fits: Fits | None = None,
-    ) -> None:
+    def __init__(self, member: Member, reader: Reader, prepare: Rewrite = bytes, fits: Fits = None) -> None:
         csv.field_size_limit(max(MAX_ROW_BYTES, csv.field_size_limit()))
         pieces = utf8_pieces(member.name, member.pieces(), reader)
         self._lines = (prepare(text) for text, _ in whole_lines(member.name, pieces))
@@ -91,7 +76,7 @@ class Delimited(Table):
             if self.header[0] not in chosen:
                 self.header[0] = self.header[0].removeprefix("#").strip()
             top, above = header.line, header.last_line
-            if self._width > 1 and not are_numbers(header.fields):
+            if self._width > 1 and not self.layout.is_numbered:
                 self._names_row = header.fields
                 self._names_line = self._dialect.delimited(self._start.split(b"\n", top)[top - 1])
         places = self.places(chosen)
@@ -125,9 +110,9 @@ class Delimited(Table):
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line and the fields of every row that is not empty, titles and header too."""
         for text, line, dialect, _ in self._stretches(0):
-            yield from (
-                (row.line, fields) for row in dialect.rows(text, line) if (fields := filled(row.fields))
-            )
+            for row in dialect.rows(text, line):
+                if fields := filled(row.fields):
+                    yield row.line, fields
 
     def _stretches(self, above: int) -> Iterator[_Stretch]:
         """A row that does not end is tried again when its text has doubled, which keeps the time linear."""
@@ -162,12 +147,10 @@ class Delimited(Table):
                 )
             else:
                 return self._without_quoting(text, line)
-        end, is_stray = (row_ends.max(initial=-1) + 1, False) if regular else self._check_quotes(text, ends)
+        end, is_stray = (row_ends.max(initial=-1) + 1, False) if regular else self._check_quotes(text)
         if is_stray and b'\\"' in text:  # Spark writes a quote in a cell as \"
             text = re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else b"\\", text)
-            end, is_stray = self._check_quotes(
-                text, np.flatnonzero(np.frombuffer(text, np.uint8) == _NEWLINE)
-            )
+            end, is_stray = self._check_quotes(text)
         if not (is_stray or (is_last and end < len(text))):
             return _Stretch(text[:end], line, self._dialect, regular), text[end:]
         if self._dialect.separator in ("\t", BLANKS, NONE) and self._is_even(text):
@@ -177,7 +160,7 @@ class Delimited(Table):
             "closes it at the end of a field. Write a quote inside a quoted field twice."
         )
 
-    def _check_quotes(self, text: bytes, line_ends: np.ndarray) -> tuple[int, bool]:
+    def _check_quotes(self, text: bytes) -> tuple[int, bool]:
         """Where the last good row ends, and whether a stray quote comes next, not just the text's end."""
         parser, lines, is_stray = self._dialect.parser(text), 0, False
         try:
@@ -185,7 +168,7 @@ class Delimited(Table):
                 lines = parser.line_num
         except csv.Error as error:
             is_stray = "end of data" not in str(error)
-        return line_ends[lines - 1] + 1 if lines else 0, is_stray
+        return len(text) - len(text.split(b"\n", lines)[-1]), is_stray
 
     def _is_even(self, text: bytes) -> bool:
         sign = self._dialect.delimiter.encode()
@@ -229,15 +212,11 @@ class Delimited(Table):
 
         names = [str(place) for place in range(self._width)]
         chosen = {names[place]: pa.string() for place in places}
-        table = read_csv(
-            pa.py_buffer(stretch.text),
-            ReadOptions(use_threads=False, block_size=len(stretch.text) + 1, column_names=names),
-            ParseOptions(
-                delimiter=stretch.dialect.delimiter,
-                quote_char=stretch.dialect.quoting and '"',
-                newlines_in_values=True,
-                ignore_empty_lines=self._width > 1,
-            ),
-            ConvertOptions(check_utf8=False, column_types=chosen, include_columns=list(chosen)),
+        reading = ReadOptions(use_threads=False, block_size=len(stretch.text) + 1, column_names=names)
+        parsing = ParseOptions(
+            delimiter=stretch.dialect.delimiter, quote_char=stretch.dialect.quoting and '"'
         )
+        parsing.newlines_in_values, parsing.ignore_empty_lines = True, self._width > 1
+        converting = ConvertOptions(check_utf8=False, column_types=chosen, include_columns=list(chosen))
+        table = read_csv(pa.py_buffer(stretch.text), reading, parsing, converting)
         return [table[names[place]].combine_chunks() for place in places]

@@ -79,9 +79,8 @@ class JsonLines(Table):
         try:
             return cell.encode(errors=self._errors).decode() if isinstance(cell, str) else cell
         except UnicodeEncodeError:
-            raise DataError(
-                f"{self.name}, line {line:,}: half of a surrogate pair. Add --encoding-errors replace."
-            ) from None
+            advice = "Add --encoding-errors replace."
+            raise DataError(f"{self.name}, line {line:,}: half of a surrogate pair. {advice}") from None
 
     def _with_pyarrow(self, text: bytes, names: list[str]) -> list[Column]:
         import pyarrow as pa
@@ -89,19 +88,13 @@ class JsonLines(Table):
 
         def kind(values: list[Any]) -> pa.DataType:
             value = next((value for value in values if value not in (None, [])), "")
-            return (
-                pa.list_(kind(value))
-                if isinstance(value, list)
-                else pa.int64()
-                if type(value) is int
-                else pa.string()
-            )
+            if isinstance(value, list):
+                return pa.list_(kind(value))
+            return pa.int64() if type(value) is int else pa.string()
 
         schema = pa.schema({name: kind([record.get(name) for record in self._sample]) for name in names})
-        table = read_json(
-            pa.py_buffer(text),
-            ReadOptions(use_threads=False, block_size=len(text) + 1),
-            ParseOptions(schema, unexpected_field_behavior="ignore"),
-        )
+        reading = ReadOptions(use_threads=False, block_size=len(text) + 1)
+        parsing = ParseOptions(schema, unexpected_field_behavior="ignore")
+        table = read_json(pa.py_buffer(text), reading, parsing)
         table.validate(full=True)
         return [table[name].combine_chunks() for name in names]

@@ -25,13 +25,17 @@ _OTHER_NAME = re.compile(
     r"|customer|session|item|product|sku|time|timestamp|date|id)s?[ _]?(id|\d)?|column_?\d+"
 )
 
-Fits = Callable[[list[str]], bool]
+Fits = Callable[[list[str]], bool] | None
 
 
 class Record(NamedTuple):
     line: int
     last_line: int
     fields: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.fields[0].startswith(("#", "%"))
 
 
 class Dialect(NamedTuple):
@@ -45,15 +49,13 @@ class Dialect(NamedTuple):
     def delimited(self, text: bytes) -> bytes:
         """The text with `delimiter` between its fields."""
         sign = "\t" if self.separator == BLANKS else self.separator
-        return (
-            text if sign in (NONE, self.delimiter) else text.replace(sign.encode(), self.delimiter.encode())
-        )
+        if sign in (NONE, self.delimiter):
+            return text
+        return text.replace(sign.encode(), self.delimiter.encode())
 
     def parser(self, text: bytes, strict: bool = True) -> Any:
-        lines, quote = io.StringIO(text.decode()), '"' if self.quoting else None
-        return csv.reader(
-            lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=strict
-        )
+        lines, sign, quote = io.StringIO(text.decode()), self.delimiter, '"' if self.quoting else None
+        return csv.reader(lines, delimiter=sign, quotechar=quote, skipinitialspace=True, strict=strict)
 
     def rows(self, text: bytes, line: int = 1, strict: bool = True) -> Iterator[Record]:
         """All the rows of `delimited` text that starts at this line, blank ones too."""
@@ -77,11 +79,10 @@ class Layout(NamedTuple):
             rows += islice((row for row in found if any(row.fields)), _SAMPLE_ROWS)
         if dialect.separator == BLANKS:
             rows = [row._replace(fields=filled(row.fields)) for row in rows]
-        widths = Counter(len(row.fields) for row in rows if len(row.fields) > 1 and not _is_comment(row))
+        widths = Counter(len(row.fields) for row in rows if len(row.fields) > 1 and not row.is_comment)
         width = max(widths, key=widths.__getitem__, default=len(rows[-1].fields) if rows else 1)
-        return cls(
-            dialect, [*dropwhile(lambda row: _is_comment(row) and len(row.fields) != width, rows)], width
-        )
+        below_comments = dropwhile(lambda row: row.is_comment and len(row.fields) != width, rows)
+        return cls(dialect, list(below_comments), width)
 
     @property
     def header(self) -> Record:
@@ -164,20 +165,17 @@ def filled(fields: list[str]) -> list[str]:
     return fields
 
 
-def find_layout(file: str, sample: bytes, separator: str | None, fits: Fits | None, blanks: bool) -> Layout:
+def find_layout(file: str, sample: bytes, separator: str | None, fits: Fits, blanks: bool) -> Layout:
     """The separator is the one that makes the rows even or, in a known kind of list, makes most fit."""
     if separator:
         separator = "\t" if separator in ("tab", "\\t") else separator
         return Layout.of(sample, Dialect(separator, quoting=len(separator) == 1 or separator == NONE))
-    layouts = [
-        Layout.of(sample, Dialect(sign, quoting=len(sign) == 1 and not (fits and sign == BLANKS)))
-        for sign in _CANDIDATES
-        if blanks or sign != BLANKS
-    ]
+    signs = [sign for sign in _CANDIDATES if blanks or sign != BLANKS]
+    unquoted = ("::", BLANKS) if fits else ("::",)
+    layouts = [Layout.of(sample, Dialect(sign, quoting=sign not in unquoted)) for sign in signs]
     if fits:
-        return max(
-            layouts, key=lambda own: (sum(fits(filled(row.fields)) for row in own.rows), own.width == 1)
-        )
+        fitting = [(sum(fits(filled(row.fields)) for row in own.rows), own.width == 1) for own in layouts]
+        return layouts[fitting.index(max(fitting))]
     if not (most := max(layout.evenness for layout in layouts)):
         return Layout.of(sample, Dialect(NONE))
     best, *rivals = (layout for layout in layouts if layout.evenness == most)
@@ -189,7 +187,3 @@ def find_layout(file: str, sample: bytes, separator: str | None, fits: Fits | No
         first, second = best.dialect.separator, rivals[0].dialect.separator
         raise DataError(f"The fields of {file} may be parted by {first!r} or {second!r}. Give --separator.")
     return best
-
-
-def _is_comment(row: Record) -> bool:
-    return row.fields[0].startswith(("#", "%"))

@@ -46,11 +46,3 @@ def open_table(member: Member, reader: Reader) -> Table:
     from w2v_hs.storage.tables.parquet import Parquet
 
     return Parquet(member, reader)
-
-
-def describe_columns(table: Table, chosen: tuple[str, ...]) -> str:
-    """The columns that were read and the lines that were not, as the end of a sentence."""
-    names = ", ".join(name if name.isdecimal() else repr(name[:40]) for name in chosen or table.header)
-    skipped = f"; skipped {table.skipped} line(s) at the top" if table.skipped else ""
-    skipped += f"; skipped {len(table.repeats)} repeated header(s)" if table.repeats else ""
-    return f" (column{'s' * (len(chosen) > 1)} {names}{skipped})"

@@ -11,7 +11,7 @@ from w2v_hs.errors import DataError
 from w2v_hs.settings import STRICT
 from w2v_hs.storage.inputs import Member
 from w2v_hs.storage.reader import Reader
-from w2v_hs.storage.tables.table import Batch, Part, Table, name_row
+from w2v_hs.storage.tables.table import Batch, Part, Table
 
 _BATCH_BYTES = 1 << 20
 _BATCH_ROWS = 16_384
@@ -43,12 +43,11 @@ class Parquet(Table):
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise DataError(
-                f"{self.name} is damaged, cut short or not Parquet ({str(error)[:80]})."
-            ) from error
+            cause = str(error)[:80]
+            raise DataError(f"{self.name} is damaged, cut short or not Parquet ({cause}).") from error
 
     def _batch(self, rows: pa.RecordBatch, names: list[str], first: int) -> Batch:
-        return Batch([self._checked(rows[name]) for name in names], partial(name_row, self.name, first))
+        return Batch.numbered([self._checked(rows[name]) for name in names], self.name, first)
 
     def _checked(self, column: pa.Array) -> pa.Array:
         """Writers do not all check that their text is UTF-8, and some store it as plain bytes."""
@@ -57,9 +56,8 @@ class Parquet(Table):
             column.validate(full=True)
         except pa.ArrowInvalid:
             if self._errors == STRICT or pa.types.is_nested(column.type):
-                raise DataError(
-                    f"{self.name} has a cell that is not UTF-8. Add --encoding-errors replace."
-                ) from None
+                advice = "Add --encoding-errors replace."
+                raise DataError(f"{self.name} has a cell that is not UTF-8. {advice}") from None
             cells = column.cast(pa.large_binary()).fill_null(b"").to_pylist()
             return pa.array([cell.decode(errors=self._errors) for cell in cells], pa.string())
         return column

@@ -8,16 +8,18 @@ from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.machine import map_ahead, thread_count
 
 Column = Any
 """A pyarrow array, or a list of Python values."""
-_ROWS_AT_ONCE = 1 << 13
+T = TypeVar("T")
+_ROWS_AT_ONCE, _MAX_PARSERS = 1 << 13, 4
 _MISSING = "None", "nan", "<NA>", "NaT"
 NO_VALUE = ["NA", "N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N"]
 """What programs write in a cell that has no value. Each could also be an id."""
@@ -32,6 +34,49 @@ class Batch(NamedTuple):
     """The file and line of a row of this batch, for an error message."""
     lines: np.ndarray | None = None
     """Each row's line in its file, for a format in which users know a row by its line."""
+
+    @classmethod
+    def numbered(cls, columns: list[Column], name: str, first: int) -> "Batch":
+        """Rows that have no lines, and are known by their numbers."""
+        return cls(columns, lambda row: f"{name}, row {first + row + 1:,}")
+
+    def values(self, place: int) -> list[Any]:
+        column = self.columns[place]
+        return column if isinstance(column, list) else column.to_pylist()
+
+    def texts(self, place: int) -> list[str]:
+        if set(map(type, cells := self.values(place))) == {str}:
+            return cells
+        done: list[str] = []
+        try:
+            done += map(cell_text, cells)
+        except TypeError as error:
+            raise DataError(f"{self.where(len(done))}: {error}.") from None
+        return done
+
+    def joined(self, places: Iterable[int], gap: str, trim: bool) -> tuple[bytearray, np.ndarray] | None:
+        """The cells row by row, with the gap after each, and where each row ends. None without pyarrow."""
+        strings = [_as_strings(self.columns[place]) for place in places]
+        if any(own is None for own in strings):
+            return None
+        import pyarrow.compute as pc
+
+        strings = [pc.ascii_trim(own, " ") for own in strings] if trim else strings
+        rows = pc.binary_join_element_wise(*strings, "", gap)
+        _, offsets, data = rows.buffers()
+        ends = np.frombuffer(offsets, np.int32, len(rows) + 1)
+        return bytearray(memoryview(data or b"")[: ends[-1]]), ends[1:]
+
+    def packed_ids(self, *places: int) -> np.ndarray:
+        """The cells of these columns, row by row, without spaces around them and with a NUL after each."""
+        if joined := self.joined(places, "\0", trim=True):
+            text, _ = joined
+        else:
+            cells = chain.from_iterable(zip(*map(self.texts, places), strict=True))
+            text = bytearray("\0".join([*map(str.strip, cells, repeat(" ")), ""]), "utf-8")
+        if text.count(0) != len(places) * len(self.columns[0]):
+            raise DataError(f"{self.where(0)} or later: an id holds a NUL character.")
+        return np.frombuffer(text, np.uint8)
 
 
 Part = Callable[[], Batch]
@@ -54,6 +99,18 @@ class Table(ABC):
 
     def places(self, chosen: Sequence[str]) -> list[int]:
         return find_columns(self.name, self.header, chosen, self.advice)
+
+    def describe(self, chosen: Sequence[str]) -> str:
+        """The columns that were read and the lines that were not, as the end of a sentence."""
+        names = ", ".join(name if name.isdecimal() else repr(name[:40]) for name in chosen or self.header)
+        skipped = f"; skipped {self.skipped} line(s) at the top" if self.skipped else ""
+        skipped += f"; skipped {len(self.repeats)} repeated header(s)" if self.repeats else ""
+        return f" (column{'s' * (len(chosen) > 1)} {names}{skipped})"
+
+
+def parse_ahead(parts: Iterable[Part], convert: Callable[[Batch], T]) -> Iterator[T]:
+    """Each part, parsed and converted on one of a few threads."""
+    return map_ahead(lambda part: convert(part()), parts, min(thread_count(), _MAX_PARSERS))
 
 
 def find_columns(file: str, header: Sequence[str], chosen: Sequence[str], advice: str = "") -> list[int]:
@@ -95,11 +152,7 @@ class Frame(Table):
         columns = [self._column(place) for place in self.places(chosen)]
         for first in range(0, len(columns[0]), _ROWS_AT_ONCE):
             rows = [column[first : first + _ROWS_AT_ONCE] for column in columns]
-            yield partial(Batch, rows, partial(name_row, self.name, first))
-
-
-def name_row(name: str, first: int, row: int) -> str:
-    return f"{name}, row {first + row + 1:,}"
+            yield partial(Batch.numbered, rows, self.name, first)
 
 
 def is_list(cell: Any) -> bool:
@@ -132,24 +185,7 @@ def refuse_floats(file: str, what: str, names: Collection[str]) -> None:
             )
 
 
-def values_of(column: Column) -> list[Any]:
-    return column if isinstance(column, list) else column.to_pylist()
-
-
-def texts_of(batch: Batch, place: int) -> list[str]:
-    """The cells of one of its columns."""
-    texts = values_of(batch.columns[place])
-    if set(map(type, texts)) == {str}:
-        return texts
-    done: list[str] = []
-    try:
-        done += map(cell_text, texts)
-    except TypeError as error:
-        raise DataError(f"{batch.where(len(done))}: {error}.") from None
-    return done
-
-
-def as_strings(column: Column) -> Any:
+def _as_strings(column: Column) -> Any:
     """A pyarrow column of strings or integers as strings with none missing. None for any other column."""
     if isinstance(column, list):
         return None
@@ -161,28 +197,3 @@ def as_strings(column: Column) -> Any:
             column = column.cast(pa.int64()).cast(pa.float64()).cast(pa.int64())
     is_plain = pa.types.is_integer(column.type) or column.type in (pa.string(), pa.large_string())
     return column.cast(pa.string()).fill_null("") if is_plain else None
-
-
-def joined_bytes(columns: list[Any], gap: str) -> tuple[bytearray, np.ndarray]:
-    """The cells of pyarrow string columns, row by row, with the gap after each. Also where each row ends."""
-    import pyarrow.compute as pc
-
-    rows = pc.binary_join_element_wise(*columns, "", gap)
-    _, offsets, data = rows.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(rows) + 1)
-    return bytearray(memoryview(data or b"")[: ends[-1]]), ends[1:]
-
-
-def packed_ids(batch: Batch, *places: int) -> np.ndarray:
-    """The cells of these columns, row by row, without spaces around them and with a NUL after each."""
-    strings = [as_strings(batch.columns[place]) for place in places]
-    if all(own is not None for own in strings):
-        import pyarrow.compute as pc
-
-        text, _ = joined_bytes([pc.ascii_trim(own, " ") for own in strings], "\0")
-    else:
-        cells = chain.from_iterable(zip(*(texts_of(batch, place) for place in places), strict=True))
-        text = bytearray("\0".join([*map(str.strip, cells, repeat(" ")), ""]), "utf-8")
-    if text.count(0) != len(places) * len(batch.columns[0]):
-        raise DataError(f"{batch.where(0)} or later: an id holds a NUL character.")
-    return np.frombuffer(text, np.uint8)
