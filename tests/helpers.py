@@ -13,7 +13,7 @@ import pytest
 
 import w2v_hs
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, UNKNOWN
-from w2v_hs.learning import NO_COPIES, Parameters
+from w2v_hs.learning import NO_COPIES, PLAIN, Parameters
 from w2v_hs.model.spelling import Rules, Spelling
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, unpack
@@ -194,7 +194,7 @@ def read(corpus, rules=None, block=1 << 20, threads=2, share=WHOLE, column=None)
     return lines
 
 
-def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=None, level_shares=(), paces=1):
+def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, level_shares=(), paces=1):
     """Random parameters, and the second of their two workers."""
     n_words = 12 if tree is None else tree.n_words
     parameters = Parameters(n_words, n_words, settings.dim, 2, len(plan.rows))

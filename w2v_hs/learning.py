@@ -19,7 +19,7 @@ _TOP_PACE = 3.0
 
 
 class MergePlan(NamedTuple):
-    """Which rows are copied, busiest first, and how each is merged: see `merge.HotRows`."""
+    """Which rows are copied, busiest first, and how each is merged: see `HotRows`."""
 
     rows: np.ndarray = np.empty(0, np.int32)
     periods: np.ndarray = np.empty(0, np.int64)
@@ -89,7 +89,7 @@ class Recipe(NamedTuple):
 
         Each node still sees a uniform sample of its examples, which leaves the probabilities calibrated.
         """
-        full_from = tree.mean_length(counts) - _FULL_LEVELS
+        full_from = tree.mean_length(counts) - _FULL_LEVELS if self.skips_levels else 0
         return tuple((2.0 ** ((np.arange(max(0, full_from)) - full_from) / _LEVELS_TO_HALVE)).tolist())
 
     def input_shares(self, counts: np.ndarray) -> np.ndarray:
@@ -101,6 +101,9 @@ class Recipe(NamedTuple):
         uses = _uses(inputs, targets), _uses(nodes, targets)
         paces = [(own / _PLAIN_PACE_USES) ** power for own, power in zip(uses, self.pace_powers, strict=True)]
         return np.minimum(_TOP_PACE, np.concatenate(paces))
+
+
+PLAIN = Recipe()
 
 
 def _uses(counts: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -187,6 +190,5 @@ class Examples(ABC):
         input_rows, node_rows = np.split(parameters.aliases(plan), [parameters.n_words])
         if targets:
             targets.locate(node_rows)
-        return [
-            self.worker(*parameters.view(n, plan), input_rows, targets) for n in range(parameters.n_workers)
-        ]
+        views = (parameters.view(number, plan) for number in range(parameters.n_workers))
+        return [self.worker(rows, hot, input_rows, targets) for rows, hot in views]

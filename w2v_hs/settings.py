@@ -45,9 +45,8 @@ Columns = str | int | Sequence[str | int] | None
 
 def setting(default: Any, help: str, kind: Any = None, low: float = 1, high: float = 2**62) -> Any:
     """Declare a setting, and so an option and a keyword. `kind` is a type or a tuple of choices."""
-    return field(
-        default=default, metadata={"help": help, "kind": kind or type(default), "range": (low, high)}
-    )
+    metadata = {"help": help, "kind": kind or type(default), "range": (low, high)}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
@@ -89,9 +88,7 @@ class Settings:
     def fitted(self, chosen: dict[str, Any], given: Collection[str], reason: str) -> Self:
         """With the values that were `chosen` for the data, except where the user has `given` one."""
         if chosen := {name: value for name, value in chosen.items() if name not in given}:
-            shown = (
-                flag(name) if value is True else f"{flag(name)} {value}" for name, value in chosen.items()
-            )
+            shown = (flag(name) if own is True else f"{flag(name)} {own}" for name, own in chosen.items())
             _log.info("Chose %s for %s.", " ".join(shown), reason)
         return replace(self, **chosen)
 
@@ -121,8 +118,4 @@ def check_number(name: str, value: Any, low: float = 1, high: float = math.inf, 
 
 def given_only(**options: Any) -> dict[str, Any]:
     """Those that the user gave, so that the defaults stand for the rest."""
-    return {
-        name: value
-        for name, value in options.items()
-        if value is not None and (type(value) is not tuple or value)
-    }
+    return {name: own for name, own in options.items() if own is not None and (type(own) is not tuple or own)}

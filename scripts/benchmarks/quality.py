@@ -25,8 +25,9 @@ def format_scores(runs):
 
 def train_and_score(corpus, sets, options):
     """With the extra option `interleave`, the threads are simulated."""
+    from interleaving import InterleavedTeam
+
     import w2v_hs
-    from w2v_hs.training.team import InterleavedTeam
 
     if options.pop("interleave", False):
         options["threads"] = InterleavedTeam(options["threads"])

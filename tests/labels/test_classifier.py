@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import same_vectors, stop, write
+from interleaving import InterleavedTeam
 
 import w2v_hs
 from w2v_hs import DataError, SettingsError
-from w2v_hs.training.team import InterleavedTeam
 
 
 def documents(n_labels, n_lines, several=False, seed=0):

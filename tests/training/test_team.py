@@ -7,11 +7,11 @@ from unittest import mock
 import numpy as np
 import pytest
 from helpers import LINES, SAMPLE, quick, same_vectors
+from interleaving import InterleavedTeam
 
 import w2v_hs
 from w2v_hs.kernels.rows import HotRows, merge_hot_rows
 from w2v_hs.training.merging import plan_for_ranks, plan_for_threads
-from w2v_hs.training.team import InterleavedTeam
 from w2v_hs.words.windows import WindowWorker
 
 

@@ -14,7 +14,7 @@ from w2v_hs.labels.cells import MARK
 from w2v_hs.labels.model import LabelModel, check_holds_classifier
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Word, WordIndex, as_word, words_of
-from w2v_hs.settings import Columns, StrPath, check_number
+from w2v_hs.settings import StrPath, check_number
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names
 from w2v_hs.text.sources import Corpus, open_texts
@@ -39,9 +39,8 @@ class Classifier(WordVectors):
     @property
     def labels(self) -> list[str]:
         """The most frequent first."""
-        return [
-            self._content.labels[n] for n in np.argsort(-self._content.label_counts, kind="stable").tolist()
-        ]
+        order = np.argsort(-self._content.label_counts, kind="stable")
+        return [self._content.labels[n] for n in order.tolist()]
 
     @overload
     def classify(
@@ -58,9 +57,8 @@ class Classifier(WordVectors):
         """
         names, found = self._content.labels, list[list[Label]]()
         for _, answers in self._answers(texts, k, **options):
-            labels = map(
-                Label, map(names.__getitem__, answers.labels.tolist()), answers.probabilities.tolist()
-            )
+            own = map(names.__getitem__, answers.labels.tolist())
+            labels = map(Label, own, answers.probabilities.tolist())
             found += [list(islice(labels, size)) for size in answers.sizes.tolist()]
         return found[0] if isinstance(texts, str) and not options.get("column") else found
 
@@ -122,29 +120,17 @@ class Classifier(WordVectors):
         name, index = as_word(label), WordIndex(self._content.labels)
         return index.require(name if name in index.numbers else name.removeprefix(MARK))
 
-    def _labelled(
-        self,
-        data: Corpus,
-        labels: Any,
-        label_column: Columns = None,
-        label_separator: str | None = None,
-        **reading: Any,
-    ) -> "Labelled":
+    def _labelled(self, data: Corpus, labels: Any, **reading: Any) -> "Labelled":
         from w2v_hs.labels.texts import Labelled
 
-        reader = Reader(**reading, aside=column_names(label_column))
-        return Labelled(data, reader, label_separator or self._content.label_separator, labels)
+        separator = reading.pop("label_separator", None) or self._content.label_separator
+        aside = column_names(reading.pop("label_column", None))
+        return Labelled(data, Reader(**reading, aside=aside), separator, labels)
 
     def _answers(
-        self,
-        texts: Any,
-        k: int | None,
-        threshold: float | None = None,
-        threads: int | None = None,
-        **reading: Any,
+        self, texts: Any, k: int | None, threshold: Any = None, threads: Any = None, **reading: Any
     ) -> "Iterator[tuple[np.ndarray, Answers]]":
-        most = (
-            check_number("k", k) if k is not None else 1 if threshold is None else len(self._content.labels)
-        )
-        least = check_number("threshold", threshold or 0, 0, 1, float)
+        if k is None:
+            k = 1 if threshold is None else len(self._content.labels)
+        most, least = check_number("k", k), check_number("threshold", threshold or 0, 0, 1, float)
         return self._labeller.answer(open_texts(texts, Reader(**reading)), most, least, thread_count(threads))

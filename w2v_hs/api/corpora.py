@@ -110,19 +110,15 @@ def phrase_list(phrases: Phrases | None, spelling: Spelling) -> list[Phrase]:
     if isinstance(phrases, str | os.PathLike):
         return read_phrases(Path(phrases), spelling)
     given = [phrase.words if isinstance(phrase, Collocation) else phrase for phrase in phrases or ()]
-    split = [
-        tuple(spelling.split(phrase if isinstance(phrase, str) else " ".join(phrase))) for phrase in given
-    ]
+    split = [tuple(spelling.split(own if isinstance(own, str) else " ".join(own))) for own in given]
     if any(len(phrase) < 2 for phrase in split):
         raise SettingsError("Each phrase needs two or more words.")
     return list(dict.fromkeys(split))
 
 
-def _checked_source(
-    corpus: Corpus, reader: Reader, output: StrPath | None, other_inputs: list[Path]
-) -> Source:
-    source = open_source(corpus, reader, other_inputs)
+def _checked_source(corpus: Corpus, reader: Reader, output: StrPath | None, others: list[Path]) -> Source:
+    source = open_source(corpus, reader, others)
     for path in paths_among(output):
         check_table_name(path)
-        check_writable(path, [*source.files, *other_inputs])
+        check_writable(path, [*source.files, *others])
     return source

@@ -47,9 +47,8 @@ def load(
         return model_of(content, str(path), origin=origin)
     from w2v_hs.storage.vector_reader import read_vectors
 
-    return Model(
-        read_vectors(Path(path), Reader(encoding=encoding, encoding_errors=encoding_errors)), str(path)
-    )
+    reader = Reader(encoding=encoding, encoding_errors=encoding_errors)
+    return Model(read_vectors(Path(path), reader), str(path))
 
 
 def from_vectors(words: Iterable[Word], matrix: ArrayLike) -> Model:

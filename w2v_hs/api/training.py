@@ -139,9 +139,7 @@ def update(
     with form_team(None, running.get("mpi", False), bool(outputs)).together():
         loaded = as_model(model)
         if isinstance(loaded, Classifier):
-            raise DataError(
-                f"{loaded._name} is a classifier, which cannot be updated. Train it on all the data."
-            )
+            raise DataError(f"{loaded._name} is a classifier, which cannot be updated. Train a new one.")
         old, origin = loaded._whole, loaded._origin
     chosen = replace(old.settings, **given_only(learning_rate=learning_rate, min_count=min_count))
     epochs = None if epochs is None else check_number("epochs", epochs, 0, 100_000)
@@ -171,9 +169,7 @@ def resume(
     with form_team(None, running.get("mpi", False), True).together():
         model = load(path := Path(checkpoint))._trained
         if model is None or model.run is None:
-            raise DataError(
-                f"{path} is not a checkpoint. To train a finished model further, use w2v-hs update."
-            )
+            raise DataError(f"{path} is not a checkpoint. To train a model further, use w2v-hs update.")
         run, position = from_json(model.run, path)
         if corpus is None:
             corpus = _found_again(run.corpus, "the corpus after the checkpoint")
@@ -183,9 +179,8 @@ def resume(
     if isinstance(model, LabelModel):
         make_job = partial(LabelJob, separator=model.label_separator, labels=(labels, None))
     job = make_job(corpus, [path], running, run)
-    return model_of(
-        job.complete(lambda: job.resumed(model, position)), summary=job.summary, origin=run.origin
-    )
+    trained = job.complete(lambda: job.resumed(model, position))
+    return model_of(trained, summary=job.summary, origin=run.origin)
 
 
 def _job_for(model: WordModel) -> type[WordJob]:

@@ -154,9 +154,8 @@ class WordVectors:
     ) -> Iterator[tuple[str, list[Neighbour]]]:
         """Yield each query with its neighbours, many times faster than one by one. By default, every word."""
         chosen = self._vectors.index.names if queries is None else words_of(queries)
-        return neighbours_of_all(
-            self._vectors, chosen, check_number("k", k), self._among(candidates, restrict)
-        )
+        among = self._among(candidates, restrict)
+        return neighbours_of_all(self._vectors, chosen, check_number("k", k), among)
 
     def check_query(self, query: Word) -> None:
         """Raise `UnknownWordError` if `neighbours` would."""
@@ -166,9 +165,8 @@ class WordVectors:
         self, a: Word, b: Word, c: Word, k: int = TOP_K, *, restrict: int | None = None
     ) -> list[Neighbour]:
         """`a` is to `b` as `c` is to which words? The three themselves are left out."""
-        terms = [
-            (sign, resolve_word(self._vectors, as_word(word))) for sign, word in ((-1, a), (1, b), (1, c))
-        ]
+        found = (resolve_word(self._vectors, as_word(word)) for word in (a, b, c))
+        terms = list(zip((-1, 1, 1), found, strict=True))
         return neighbours_of_one(self._vectors, terms, check_number("k", k), self._among(None, restrict))
 
     def similarity(self, a: Word | ArrayLike, b: Word | ArrayLike) -> float:
@@ -233,9 +231,7 @@ class WordVectors:
         output.check()
         if self._trained and output.format == "model":
             if top is not None or replace_spaces:
-                raise SettingsError(
-                    "--top and --replace-spaces need a vector format: a model keeps every word."
-                )
+                raise SettingsError("--top and --replace-spaces need a vector format.")
             content = self._trained.finished()
         elif top is not None or replace_spaces:
             vectors, rows = self._vectors, slice(None if top is None else check_number("top", top))
@@ -284,12 +280,10 @@ class WordVectors:
         vector = np.asarray(query)
         if vector.dtype.kind not in "fiu":
             raise TypeError(
-                "A query is one word or one vector. Write 'a + b' for a sum, or use neighbours_of."
+                "A query is one word or one vector. For a sum write 'a + b'; or use neighbours_of."
             )
         if vector.shape not in ((self.dim,), (1, self.dim)) or not np.isfinite(vector).all():
-            raise SettingsError(
-                f"A query vector needs {self.dim} finite numbers. This has the shape {vector.shape}."
-            )
+            raise SettingsError(f"A query needs {self.dim} finite numbers; found the shape {vector.shape}.")
         return [(1, (vector / (np.abs(vector).max() or 1)).astype(np.float32).ravel())]
 
     def _among(self, candidates: Iterable[str] | None, restrict: int | None) -> np.ndarray | int | None:

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from itertools import chain
+from collections import ChainMap
 from typing import Any
 
 import click
@@ -10,28 +10,16 @@ import click
 import w2v_hs
 from w2v_hs.cli import checks, predicting, preparing, training, vectors
 from w2v_hs.cli.console import finish_streams, prepare_streams, say, show_notes
+from w2v_hs.cli.options import command
 from w2v_hs.signals import handle_endings, interrupt
 
 _JOBS = {
-    "Prepare a corpus": (preparing.vocab, preparing.phrases, preparing.sessions, preparing.walks),
-    "Train": (training.train, training.train_classifier, training.resume, training.update),
-    "Use the vectors": (
-        vectors.neighbours,
-        vectors.analogy,
-        vectors.similarity,
-        vectors.embed,
-        vectors.clusters,
-        vectors.export,
-    ),
-    "Predict": (
-        predicting.recommend,
-        predicting.classify,
-        predicting.predict,
-        predicting.sample,
-        predicting.score,
-        predicting.explain,
-    ),
-    "Check a model": (checks.evaluate, checks.compare, checks.info, checks.plot),
+    "Prepare a corpus": "vocab phrases sessions walks",
+    "Train": "train train-classifier resume update",
+    "Use the vectors": "neighbours analogy similarity embed clusters export",
+    "Predict": "recommend classify predict sample score explain",
+    "Check a model": "evaluate compare info plot",
+    "Set up": "completion",
 }
 
 
@@ -39,11 +27,10 @@ class _Commands(click.Group):
     """Lists commands by job, and accepts the American spelling."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, own in (_JOBS | {"Set up": (completion,)}).items():
+        for job, names in _JOBS.items():
+            rows = [(f"{name:16}", self.commands[name].get_short_help_str(60)) for name in names.split()]
             with formatter.section(job):
-                formatter.write_dl(
-                    [(f"{command.name:16}", command.get_short_help_str(60)) for command in own]
-                )
+                formatter.write_dl(rows)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return super().get_command(ctx, cmd_name.replace("neighbors", "neighbours"))
@@ -62,9 +49,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    "w2v-hs",
-    cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(w2v_hs.__version__, message="w2v-hs %(version)s")
 def commands() -> None:
@@ -77,22 +62,18 @@ def commands() -> None:
     """
 
 
-@click.command()
+@command('eval "$(w2v-hs completion bash)"')
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print a script that sets up completion by Tab.
-
-    \b
-    Example:
-      eval "$(w2v-hs completion bash)"
-    """
+    """Print a script that sets up completion by Tab."""
     from click.shell_completion import shell_complete
 
     shell_complete(commands, {}, "w2v-hs", "_W2V_HS_COMPLETE", f"{shell}_source")
 
 
-for _command in chain(*_JOBS.values(), [completion]):
-    commands.add_command(_command)
+_declared = ChainMap(globals(), *map(vars, (preparing, training, vectors, predicting, checks)))
+for _name in " ".join(_JOBS.values()).split():
+    commands.add_command(_declared[_name.replace("-", "_")])
 
 
 def main() -> None:

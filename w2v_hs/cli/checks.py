@@ -9,7 +9,7 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.options import COUNT, PATH, Table, option, table
+from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.errors import printable
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, MOVED_WORDS
 from w2v_hs.storage.streams import STANDARD_STREAM
@@ -17,34 +17,25 @@ from w2v_hs.storage.streams import STANDARD_STREAM
 _output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=True)
 
 
-@click.command()
+@command(
+    "w2v-hs evaluate corpus.w2v questions-words.txt wordsim353.tsv --restrict 30000",
+    "w2v-hs evaluate shop.w2v held-out.txt --next-item --baseline sessions.txt",
+)
 @options.model
 @options.files("files", "FILE")
 @option("--restrict", "Count only the N most frequent words as known.", COUNT, default=ANALOGY_WORDS)
-@option(
-    "--columns A,B,C",
-    "The columns of the two words and the rating, or of an analogy's four words, by name or position.",
-)
+@option("--columns A,B,C", "The columns of two words and a rating, or of an analogy's four words.")
 @option("--next-item", "The files are held-out sequences, whose last items recommend is to find.", bool)
-@option(
-    "--baseline CORPUS", "With --next-item, also score counting in this training corpus.", PATH, multiple=True
-)
+@option("--baseline CORPUS", "With --next-item, also score counting in this corpus.", PATH, multiple=True)
 @options.reading
 @options.labelling
 @options.quiet
 @table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
-    """Score on analogies, word pairs, next items or labels.
-
-    \b
-    Example:
-      w2v-hs evaluate corpus.w2v questions-words.txt wordsim353.tsv --restrict 30000
-      w2v-hs evaluate shop.w2v held-out.txt --next-item --baseline sessions.txt
-    """
+    """Score on analogies, word pairs, next items or labels."""
     loaded = w2v_hs.load(model)
-    results = loaded.evaluate(
-        *files, **options.fit_to(loaded, chosen, ("restrict", "columns", "next_item", "baseline"))
-    )
+    chosen = options.fit_to(loaded, chosen, ("restrict", "columns", "next_item", "baseline"))
+    results = loaded.evaluate(*files, **chosen)
     if table.as_json or table.path != STANDARD_STREAM or not sys.stdout.isatty():
         return table.write(results[0]._fields, results)
     for file, rows in groupby(results, lambda row: row.file):  # as a column, it would overflow a terminal
@@ -52,47 +43,33 @@ def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
         table.write(results[0]._fields[1:], [row[1:] for row in rows])
 
 
-@click.command()
+@command("w2v-hs compare 1950.w2v 2020.w2v", "w2v-hs compare seed1.w2v seed2.w2v --summary")
 @click.argument("a", type=PATH)
 @click.argument("b", type=PATH)
 @click.argument("words", metavar="[WORD]...", nargs=-1)
 @option("-k", "How many words.", COUNT, default=MOVED_WORDS)
 @option("--all every_word", "Every word that both have.", bool)
 @option("--summary", "The overlap in each band of frequency, not single words.", bool)
-@option(
-    "-o --output",
-    "B's vectors in A's space, or under a .csv, .tsv or .jsonl name the table. Repeatable.",
-    PATH,
-    multiple=True,
-)
+@option("-o --output", "A table, or a file of vectors for B in A's space. Repeatable.", PATH, multiple=True)
 @option("--format", "The format of those vectors.  [default: by suffix]", FORMATS)
 @option("--json as_json", "Print JSON Lines.", bool)
 @options.quiet
-def compare(
-    a: Path, b: Path, output: tuple[Path, ...], every_word: bool, as_json: bool, **chosen: Any
-) -> None:
+def compare(a: Path, b: Path, output: tuple[Path, ...], as_json: bool, **chosen: Any) -> None:
     """List the words that moved most between two models.
 
     B is first rotated onto A. A word's shift is its move as a multiple of the usual one at its frequency.
-
-    \b
-    Example:
-      w2v-hs compare 1950.w2v 2020.w2v
-      w2v-hs compare seed1.w2v seed2.w2v --summary
     """
     from w2v_hs.storage.table_writer import table_suffix
 
     options.refuse_inputs_as_outputs([*output], a, b)
-    tables, aligned = (
-        [path for path in output if bool(table_suffix(path)) == is_table] for is_table in (True, False)
-    )
-    chosen["k"] = None if every_word else chosen["k"]
-    rows = w2v_hs.compare(a, b, output=aligned, **chosen)
+    tables = [path for path in output if table_suffix(path)]
+    chosen["k"] = None if chosen.pop("every_word") else chosen["k"]
+    rows = w2v_hs.compare(a, b, output=[path for path in output if path not in tables], **chosen)
     for path in tables or [STANDARD_STREAM]:
         Table(path, as_json).write(rows[0]._fields, rows)
 
 
-@click.command()
+@command("w2v-hs info corpus.w2v --corpus today.txt")
 @options.model
 @option("--corpus", "Also show how far this text drifts from the model.", PATH, multiple=True)
 @options.reading
@@ -100,12 +77,7 @@ def compare(
 @options.quiet
 @table
 def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) -> None:
-    """Show a model's vocabulary, settings, tree and history.
-
-    \b
-    Example:
-      w2v-hs info corpus.w2v --corpus today.txt
-    """
+    """Show a model's vocabulary, settings, tree and history."""
     loaded = w2v_hs.load(model)
     facts = loaded.info(corpus or None, **options.fit_to(loaded, reading))
     if table.as_json:
@@ -119,17 +91,16 @@ def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) ->
     table.write(("section", "name", "value"), rows)
 
 
-@click.group()
+@command("w2v-hs plot words corpus.w2v king paris -o words.png", make=click.group)
 def plot() -> None:
-    """Draw words, the tree or the loss. Needs the plot extra.
-
-    \b
-    Example:
-      w2v-hs plot words corpus.w2v king paris -o words.png
-    """
+    """Draw words, the tree or the loss. Needs the plot extra."""
 
 
-@plot.command()
+@command(
+    "w2v-hs plot words corpus.w2v king paris guitar -o words.png",
+    "w2v-hs plot words corpus.w2v --pair france paris --pair italy rome -o capitals.pdf",
+    make=plot.command,
+)
 @options.model
 @click.argument("words", metavar="[WORD]...", nargs=-1)
 @_output
@@ -138,43 +109,27 @@ def plot() -> None:
 @options.restrict
 @option("--coordinates", "Also write word, x and y to this file.", PATH)
 def words(model: Path, **chosen: Any) -> None:
-    """Draw words with their neighbours, or pairs as arrows.
-
-    \b
-    Example:
-      w2v-hs plot words corpus.w2v king paris guitar -o words.png
-      w2v-hs plot words corpus.w2v --pair france paris --pair italy rome -o capitals.pdf
-    """
+    """Draw words with their neighbours, or pairs as arrows."""
     options.refuse_inputs_as_outputs([chosen["output"], chosen["coordinates"]], model)
     w2v_hs.load(model).plot_words(**chosen)
 
 
-@plot.command()
+@command("w2v-hs plot tree corpus.w2v queen --given king -o tree.svg", make=plot.command)
 @options.model
 @click.argument("target", required=False)
 @_output
 @option("--given WORD", "Show the path's probabilities given these. Repeatable.", multiple=True)
 @option("--depth", "Levels to draw in full.", int, default=3)
 def tree(model: Path, **chosen: Any) -> None:
-    """Draw the top of the tree, and the path to TARGET.
-
-    \b
-    Example:
-      w2v-hs plot tree corpus.w2v queen --given king -o tree.svg
-    """
+    """Draw the top of the tree, and the path to TARGET."""
     options.refuse_inputs_as_outputs([chosen["output"]], model)
     options.open_word_model(model).plot_tree(**chosen)
 
 
-@plot.command()
+@command("w2v-hs plot loss corpus.w2v -o loss.pdf", make=plot.command)
 @options.model
 @_output
 def loss(model: Path, output: Path) -> None:
-    """Draw the training and validation loss.
-
-    \b
-    Example:
-      w2v-hs plot loss corpus.w2v -o loss.pdf
-    """
+    """Draw the training and validation loss."""
     options.refuse_inputs_as_outputs([output], model)
     w2v_hs.load(model).plot_loss(output=output)

@@ -11,6 +11,7 @@ from w2v_hs.errors import printable
 from w2v_hs.progress import Callback, Progress, ignore
 
 _log = logging.getLogger("w2v_hs")
+_BAR_STYLE: Any = {"unit": "", "unit_scale": True, "leave": False, "miniters": 0, "dynamic_ncols": True}
 _bar: Any = None
 
 
@@ -55,16 +56,7 @@ def _draw(progress: Progress) -> None:
     if _bar is None or _bar.desc != progress.phase:
         _close()
         layout = "{desc} {percentage:3.0f}%|{bar}|" if progress.total else "{desc}: {n_fmt} tokens"
-        _bar = tqdm(
-            desc=progress.phase,
-            total=progress.total,
-            bar_format=layout + "{unit}",
-            unit="",
-            unit_scale=True,
-            leave=False,
-            miniters=0,
-            dynamic_ncols=True,
-        )
+        _bar = tqdm(desc=progress.phase, total=progress.total, bar_format=layout + "{unit}", **_BAR_STYLE)
     if progress.words_per_second and progress.loss and progress.seconds_left is not None:
         speed = tqdm.format_sizeof(progress.words_per_second)
         left = tqdm.format_interval(progress.seconds_left)
@@ -101,12 +93,9 @@ class _Unfailing:
 def prepare_streams() -> None:
     # A closed stream's number would go to the next file opened, and its text into that file. Each gets a
     # stand-in that is open the wrong way round, so that using it is still an error.
-    for name, mode, flags in (
-        ("stdin", "r", os.O_WRONLY),
-        ("stdout", "w", os.O_RDONLY),
-        ("stderr", "w", os.O_RDONLY),
-    ):
+    for name in "stdin", "stdout", "stderr":
         if getattr(sys, name) is None:
+            mode, flags = ("r", os.O_WRONLY) if name == "stdin" else ("w", os.O_RDONLY)
             setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, errors="backslashreplace"))
     sys.stderr = _Unfailing(sys.stderr)
     if not sys.stdout.isatty():

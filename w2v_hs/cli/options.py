@@ -1,10 +1,12 @@
 """Arguments and options that several commands share."""
 
 import glob
+import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,7 +20,10 @@ from w2v_hs.storage.streams import STANDARD_STREAM
 if TYPE_CHECKING:
     from w2v_hs.storage.reader import Reader
 
+from functools import reduce
+
 Decorator = Callable[[Any], Any]
+TableRows = Iterable[Sequence[Any]]
 
 
 class _FileName(click.Path):
@@ -32,13 +37,14 @@ PATH = _FileName(path_type=Path, allow_dash=True, readable=False)
 COUNT = click.IntRange(min=1)
 
 
-def several(*decorators: Decorator) -> Decorator:
-    def decorate(command: Any) -> Any:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+def command(*examples: str, make: Any = click.command, **details: Any) -> Decorator:
+    """Declare a command, whose help is its docstring and these examples."""
+    shown = "\n\n\b\n" + "\n  ".join(["Example:", *examples])
+    return lambda function: make(help=f"{inspect.getdoc(function)}{shown}", **details)(function)
 
-    return decorate
+
+def several(*decorators: Decorator) -> Decorator:
+    return lambda function: reduce(lambda done, decorator: decorator(done), reversed(decorators), function)
 
 
 def option(names: str, help: str, kind: Any = str, **details: Any) -> Decorator:
@@ -50,11 +56,11 @@ def option(names: str, help: str, kind: Any = str, **details: Any) -> Decorator:
     return click.option(*flags, help=help, metavar=metavar, **details)
 
 
-def settings(of: type[Settings], *names: str) -> Decorator:
+def settings(of: type[Settings], names: str = "") -> Decorator:
     """Options for these settings, or for all. One that is not given is None, so that the data can choose."""
     options = []
     for name, kind, help in of.described():
-        if name in names or not names:
+        if name in names.split() or not names:
             negative = f"/--no-{flag(name)[2:]}" * (name in ("lowercase", "collapse_repeats"))
             options.append(option(flag(name) + negative, help, kind, default=None))
     return several(*options)
@@ -117,6 +123,11 @@ def piped_lines(reader: "Reader") -> Iterator[Iterable[str]]:
         yield from line_batches(member, reader)
 
 
+def _hush(_context: object, _parameter: object, is_quiet: bool) -> None:
+    if is_quiet:
+        silence(everything=False)
+
+
 def _expanded(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
     """Windows shells leave * to the program. Click would expand it in queries too, so we do it for files."""
     if os.name != "nt":
@@ -129,30 +140,19 @@ model = click.argument("model", type=PATH)
 corpus = files("corpus")
 output = option("-o --output", "[default: standard output]", PATH, default="-")
 encoding_errors = option(
-    "--encoding-errors", f"What to do with bytes that do not decode.  [default: {STRICT}]", ENCODING_ERRORS
+    "--encoding-errors", f"For bytes that do not decode.  [default: {STRICT}]", ENCODING_ERRORS
 )
-encoding = several(
-    option("--encoding NAME", "The encoding of the input files.", default=ENCODING),
-    encoding_errors,
-)
+_encoding_name = option("--encoding NAME", "The encoding of the input files.", default=ENCODING)
+encoding = several(_encoding_name, encoding_errors)
 column = option(
-    "--column NAME",
-    "Read this column of a CSV, TSV, JSON Lines or Parquet file. In a file with no header, "
-    "give its position, from 1. Repeatable.",
-    multiple=True,
+    "--column NAME", "A table's column, by name or by position from 1. Repeatable.", multiple=True
 )
 separator = option("--separator TEXT", "What parts a table's fields, or none.  [default: as its rows show]")
 decoding = several(separator, encoding)
 reading = several(column, decoding)
 labelling = several(
-    option(
-        "--label-column NAME",
-        "The column of labels. Given several times, columns of 0 and 1 that are each a label.",
-        multiple=True,
-    ),
-    option(
-        "--label-separator TEXT", "What parts the labels in a cell, or none.  [default: to suit the data]"
-    ),
+    option("--label-column NAME", "The column of labels. Repeat it for columns of 0 and 1.", multiple=True),
+    option("--label-separator TEXT", "What parts the labels in a cell, or none.  [default: as they show]"),
 )
 threads = option("--threads", "[default: all available]", int)
 top_k = option("-k", "How many answers.", COUNT, default=TOP_K)
@@ -160,13 +160,7 @@ candidates = option("--candidates", "Answer only with these words, one a line.",
 restrict = option("--restrict", "Answer only with the N most frequent words.", COUNT)
 raw = option("--raw", "The plain path product, not corrected for subsampling.", bool)
 phrases = option("--phrases", "Join the phrases in this UTF-8 file while reading.", PATH)
-quiet = option(
-    "-q --quiet",
-    "Show only warnings and errors.",
-    bool,
-    expose_value=False,
-    callback=lambda _context, _option, on: silence(everything=False) if on else None,
-)
+quiet = option("-q --quiet", "Show only warnings and errors.", bool, expose_value=False, callback=_hush)
 
 
 class Table(NamedTuple):
@@ -175,32 +169,28 @@ class Table(NamedTuple):
     path: Path
     as_json: bool
 
-    def open(
-        self, fields: Sequence[str]
-    ) -> AbstractContextManager[Callable[[Iterable[Sequence[Any]]], None]]:
+    def open(self, fields: Sequence[str]) -> AbstractContextManager[Callable[[TableRows], None]]:
         from w2v_hs.storage.table_writer import table_writer
 
         return table_writer(self.path, fields, self.as_json)
 
-    def write(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def write(self, fields: Sequence[str], rows: TableRows) -> None:
         with self.open(fields) as write:
             write(rows)
 
 
-def table(command: Callable[..., Any]) -> Callable[..., Any]:
+def table(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add -o and --json, which reach the command as one `Table`. The output may not be an input."""
 
     @option("-o --output", "A .csv, .tsv or .jsonl file.  [default: standard output]", PATH, default="-")
     @option("--json as_json", "Print JSON Lines.", bool)
-    @wraps(command)
+    @wraps(function)
     def run(output: Path, as_json: bool, **chosen: Any) -> Any:
         from w2v_hs.storage.table_writer import check_table_name
 
         check_table_name(output, as_json)
-        values = (
-            value for given in chosen.values() for value in (given if isinstance(given, tuple) else [given])
-        )
+        values = chain.from_iterable(own if isinstance(own, tuple) else [own] for own in chosen.values())
         refuse_inputs_as_outputs([output], *(value for value in values if isinstance(value, Path)))
-        return command(table=Table(output, as_json or ".jsonl" in output.suffixes[-2:]), **chosen)
+        return function(table=Table(output, as_json or ".jsonl" in output.suffixes[-2:]), **chosen)
 
     return run

@@ -9,13 +9,16 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.options import COUNT, PATH, Table, option, table
+from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
+from w2v_hs.errors import DataError
 from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings, given_only
 
 _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
 
 
-@click.command()
+@command(
+    "w2v-hs classify tags.w2v new.txt -k 3", "w2v-hs classify tickets.w2v new.csv --column text -o teams.csv"
+)
 @options.model
 @options.files("files", "FILE")
 @option("-k", "How many labels.  [default: 1, or all with --threshold]", COUNT)
@@ -28,22 +31,14 @@ def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
     """Print each line's likeliest labels.
 
     FILE may be - for standard input. Any __label__ in it is ignored.
-
-    \b
-    Example:
-      w2v-hs classify tags.w2v new.txt -k 3
-      w2v-hs classify tickets.w2v new.csv --column text -o teams.csv
     """
     if not isinstance(classifier := w2v_hs.load(model), w2v_hs.Classifier):
-        raise w2v_hs.DataError(
-            f"{model} holds word vectors, not a classifier. Make one with train-classifier."
-        )
-    table.write(
-        ("line", "rank", "label", "probability"), classifier.classify_rows(files, **given_only(**chosen))
-    )
+        raise DataError(f"{model} holds word vectors, not a classifier. Make one with train-classifier.")
+    rows = classifier.classify_rows(files, **given_only(**chosen))
+    table.write(("line", "rank", "label", "probability"), rows)
 
 
-@click.command()
+@command("w2v-hs recommend shop.w2v SKU-7 SKU-12", "w2v-hs recommend shop.w2v --all -k 20 -o next.csv")
 @options.model
 @click.argument("items", metavar="[ITEM]...", nargs=-1)
 @options.top_k
@@ -57,11 +52,6 @@ def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Tabl
     """Rank the items likeliest to follow a sequence.
 
     The ITEMs are one sequence, oldest first. With none, each line of a pipe is a sequence.
-
-    \b
-    Example:
-      w2v-hs recommend shop.w2v SKU-7 SKU-12
-      w2v-hs recommend shop.w2v --all -k 20 -o next.csv
     """
     if (every_item and items) or not (every_item or items or not sys.stdin.isatty()):
         raise click.UsageError("Give either items, --all, or sequences through a pipe.")
@@ -76,7 +66,7 @@ def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Tabl
             write(recommender.table(sequences))
 
 
-@click.command()
+@command("w2v-hs predict corpus.w2v king")
 @options.model
 @_context
 @option("-k", f"How many words.  [default: {TOP_K}, or every candidate]", COUNT)
@@ -88,19 +78,14 @@ def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Tabl
 @options.decoding
 @table
 def predict(model: Path, k: int | None, candidates: Path | None, table: Table, **chosen: Any) -> None:
-    """Rank the words likeliest to occur near these.
-
-    \b
-    Example:
-      w2v-hs predict corpus.w2v king
-    """
+    """Rank the words likeliest to occur near these."""
     k = None if chosen.pop("every_word") else k or (None if candidates else TOP_K)
     among = options.read_words(candidates, options.take_reader(chosen))
     found = options.open_word_model(model).predict(k=k, candidates=among, **chosen)
     table.write(("rank", *found[0]._fields), ((rank, *row) for rank, row in enumerate(found, 1)))
 
 
-@click.command()
+@command("w2v-hs explain corpus.w2v queen --given king")
 @options.model
 @click.argument("target")
 @option("--given WORD", "A context word, or a classifier's text. Repeatable.", multiple=True, required=True)
@@ -110,10 +95,6 @@ def explain(model: Path, target: str, given: tuple[str, ...], table: Table, **ch
     """Show the path to a word or a label, decision by decision.
 
     A word's last row corrects for subsampling. A label's rows show the words that weighed most.
-
-    \b
-    Example:
-      w2v-hs explain corpus.w2v queen --given king
     """
     loaded = w2v_hs.load(model)
     steps = loaded.explain(target, given, **options.fit_to(loaded, chosen, ["raw"]))
@@ -121,7 +102,7 @@ def explain(model: Path, target: str, given: tuple[str, ...], table: Table, **ch
     table.write(steps[0]._fields, rows)
 
 
-@click.command()
+@command("w2v-hs sample corpus.w2v king -n 20 --seed 7")
 @options.model
 @_context
 @option("-n", "How many draws.", int, default=TOP_K)
@@ -129,16 +110,11 @@ def explain(model: Path, target: str, given: tuple[str, ...], table: Table, **ch
 @options.raw
 @table
 def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -> None:
-    """Draw words at random from the distribution near these.
-
-    \b
-    Example:
-      w2v-hs sample corpus.w2v king -n 20 --seed 7
-    """
+    """Draw words at random from the distribution near these."""
     table.write(["word"], zip(options.open_word_model(model).sample(context, **chosen)))
 
 
-@click.command()
+@command("w2v-hs score corpus.w2v held-out.txt --summary")
 @options.model
 @options.corpus
 @option("--summary", "Perplexity and calibration by frequency band, not each line.", bool)
@@ -151,10 +127,6 @@ def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **
     """Print each line's log-probability.
 
     It is a sum over windows, not the probability of a sentence. Divide by the predictions to compare lines.
-
-    \b
-    Example:
-      w2v-hs score corpus.w2v held-out.txt --summary
     """
     from w2v_hs.words.scoring import Band, LineScore
 

@@ -8,7 +8,7 @@ import click
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.console import note, progress_bar
-from w2v_hs.cli.options import PATH, option
+from w2v_hs.cli.options import PATH, command, option
 from w2v_hs.settings import (
     CONNECTORS,
     PHRASE_THRESHOLD,
@@ -21,40 +21,30 @@ from w2v_hs.settings import (
 from w2v_hs.words.settings import WordSettings
 
 
-@click.command()
+@command("w2v-hs vocab corpus.txt --min-count 10 -o vocab.txt")
 @options.corpus
 @options.output
 @option("--codes", "Add each word's Huffman code.", bool)
-@options.settings(
-    WordSettings, "preset", "min_count", "max_vocab", "lowercase", "tokenizer", "collapse_repeats"
-)
+@options.settings(WordSettings, "preset min_count max_vocab lowercase tokenizer collapse_repeats")
 @options.phrases
 @options.reading
 @options.threads
 @options.quiet
 def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
-    """Count words: "word count" lines, most frequent first.
-
-    \b
-    Example:
-      w2v-hs vocab corpus.txt --min-count 10 -o vocab.txt
-    """
+    """Count words: "word count" lines, most frequent first."""
     with progress_bar() as progress:
         w2v_hs.vocab(corpus, progress=progress, **given_only(**chosen))
 
 
-@click.command()
+@command("w2v-hs phrases corpus.txt -o phrases.tsv")
 @options.corpus
 @options.output
 @option("--passes", "More find longer phrases.", int, default=1)
 @option(
-    "--threshold",
-    "The lowest score: 0 is chance, and 1 is words that are never apart.",
-    float,
-    default=PHRASE_THRESHOLD,
+    "--threshold", "From 0 for chance to 1 for words that are never apart.", float, default=PHRASE_THRESHOLD
 )
 @option("--connectors A,B", "Words that may stand inside a phrase.", default=CONNECTORS)
-@options.settings(WordSettings, "min_count", "lowercase", "tokenizer")
+@options.settings(WordSettings, "min_count lowercase tokenizer")
 @options.reading
 @options.threads
 @options.quiet
@@ -62,10 +52,6 @@ def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Find words that belong together, for train --phrases.
 
     Each line has a phrase, its count and its score. You may delete lines, and add your own without figures.
-
-    \b
-    Example:
-      w2v-hs phrases corpus.txt -o phrases.tsv
     """
     with progress_bar() as progress:
         found = w2v_hs.phrases(corpus, progress=progress, **given_only(**chosen))
@@ -74,15 +60,12 @@ def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
     note(f"Found {len(found):,} phrases{examples if found else ': try a lower --threshold or --min-count'}.")
 
 
-@click.command()
+@command("w2v-hs sessions events.csv --user user --item sku --time when | w2v-hs train - --preset items")
 @options.files("events")
 @option("--user COL", "The column that says whose event it is.", required=True)
 @option("--item COL", "The column of items.", required=True)
 @option("--time COL", "The column of times.  [default: the order of the rows]")
-@option(
-    "--time-format FORMAT",
-    "A strptime pattern, or the unit of numbers: s, ms, us, ns or days.  [default: ISO or epoch times]",
-)
+@option("--time-format FORMAT", "A strptime pattern, or the unit of numbers: s, ms, us, ns or days.")
 @option("--missing TEXT", "A cell with this text is empty. Repeatable.", multiple=True)
 @option("--gap TIME", f"A longer pause ends a session; none never does.  [default: {SESSION_GAP}]")
 @option("--hold-out TIME", "Set aside the latest events, such as 7d or 10%.")
@@ -94,15 +77,11 @@ def sessions(events: tuple[Path, ...], **chosen: Any) -> None:
     """Turn an event log into a session on each line.
 
     EVENTS is CSV, TSV, JSON Lines or Parquet, with its rows in any order.
-
-    \b
-    Example:
-      w2v-hs sessions events.csv --user user --item sku --time when | w2v-hs train - --preset items
     """
     w2v_hs.sessions(events, **given_only(**chosen))
 
 
-@click.command()
+@command("w2v-hs walks edges.txt | w2v-hs train - --preset items -o graph.w2v")
 @click.argument("edges", type=PATH)
 @option("--source COL", "The column of each edge's first node, by name or position.")
 @option("--target COL", "The column of its second node.")
@@ -122,9 +101,5 @@ def walks(edges: Path, **chosen: Any) -> None:
     """Take random walks on a graph.
 
     EDGES is a table with two nodes and perhaps a weight in each row.
-
-    \b
-    Example:
-      w2v-hs walks edges.txt | w2v-hs train - --preset items -o graph.w2v
     """
     w2v_hs.walks(edges, **given_only(**chosen))

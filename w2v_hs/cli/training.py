@@ -9,7 +9,7 @@ import click
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.console import note, progress_bar, silence
-from w2v_hs.cli.options import PATH, option
+from w2v_hs.cli.options import PATH, command, option
 from w2v_hs.errors import command_line
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.machine import ranks_launched
@@ -35,33 +35,22 @@ class _RunCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
-def _output(help: str, required: bool = False) -> options.Decorator:
-    return options.several(
-        option("-o --output", help, PATH, multiple=True, required=required),
-        option("--format", "The format of every output.  [default: by suffix]", FORMATS),
-    )
-
-
+_format = option("--format", "The format of every output.  [default: by suffix]", FORMATS)
 _validation = option("--validation", "Report the loss on this text after each epoch.", PATH)
-_checkpoint_every = option(
-    "--checkpoint-every SECONDS",
-    f"Save the run to <first output>.checkpoint.  [default: {CHECKPOINT_SECONDS:g}]",
-    float,
-)
+_checkpoint_every = option("--checkpoint-every SECONDS", f"[default: {CHECKPOINT_SECONDS:g}]", float)
 _init_from = option("--init-from", "Start from the vectors in this file.", PATH)
-_running = options.several(
-    options.threads,
-    _checkpoint_every,
-    option("--mpi", "Train across the ranks of mpiexec.", bool),
-    options.quiet,
+_mpi = option("--mpi", "Train across the ranks of mpiexec.", bool)
+_running = options.several(options.threads, _checkpoint_every, _mpi, options.quiet)
+
+
+@command(
+    "w2v-hs train corpus.txt",
+    "w2v-hs train articles/ --tokenizer words --lowercase --dim 300 -o news.w2v -o news.vec",
+    cls=_RunCommand,
 )
-
-
-@click.command(cls=_RunCommand)
 @options.corpus
-@_output(
-    ".w2v is the whole model; .txt, .vec, .bin and .npy are vectors. Repeatable.  [default: ./<corpus>.w2v]"
-)
+@option("-o --output", "Repeatable.  [default: ./<corpus>.w2v]", PATH, multiple=True)
+@_format
 @options.settings(WordSettings)
 @option("--vocab", 'Use the words of this UTF-8 "word count" file.', PATH)
 @options.phrases
@@ -73,19 +62,14 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
     """Train word vectors.
 
     CORPUS is files, folders, archives (.gz, .bz2, .xz, .zip) or - for standard input. Words are
-    parted by whitespace, and no window crosses the end of a line.
-
-    \b
-    Example:
-      w2v-hs train corpus.txt
-      w2v-hs train articles/ --tokenizer words --lowercase --dim 300 -o news.w2v -o news.vec
+    parted by whitespace, and no window crosses the end of a line. An output named .w2v holds the whole
+    model, and one named .txt, .vec, .bin or .npy holds only vectors.
     """
     outputs = output or _default_output(corpus[0], chosen["format"])
     with progress_bar() as progress:
         model = w2v_hs.train(corpus, output=outputs, progress=progress, **given_only(**chosen))
-    _summarise(
-        model, "--vocab" if chosen["vocab"] else "--max-vocab" if chosen["max_vocab"] else "--min-count"
-    )
+    limit = "--max-vocab" if chosen["max_vocab"] else "--min-count"
+    _summarise(model, "--vocab" if chosen["vocab"] else limit)
 
 
 class _ClassifierCommand(click.Command):
@@ -98,7 +82,11 @@ class _ClassifierCommand(click.Command):
             raise
 
 
-@click.command(cls=_ClassifierCommand)
+@command(
+    "w2v-hs train-classifier train.txt -o tags.w2v",
+    "w2v-hs train-classifier tickets.csv --column text --label-column team",
+    cls=_ClassifierCommand,
+)
 @options.files("data")
 @option("-o --output", "[default: ./<data>.w2v]", PATH)
 @options.column
@@ -116,11 +104,6 @@ def train_classifier(data: tuple[Path, ...], output: Path | None, **chosen: Any)
 
     A line of DATA is a text with one or more labels, each written as __label__NAME. Or DATA is a table,
     with --column and --label-column.
-
-    \b
-    Example:
-      w2v-hs train-classifier train.txt -o tags.w2v
-      w2v-hs train-classifier tickets.csv --column text --label-column team
     """
     output = output or _default_output(data[0], None)
     with progress_bar() as progress:
@@ -128,10 +111,11 @@ def train_classifier(data: tuple[Path, ...], output: Path | None, **chosen: Any)
     _summarise(model, "--max-vocab" if chosen["max_vocab"] else "--min-count")
 
 
-@click.command(cls=_RunCommand)
+@command("w2v-hs resume corpus.w2v.checkpoint", cls=_RunCommand)
 @click.argument("checkpoint", type=PATH)
 @options.files("corpus", required=False)
-@_output("[default: the run's outputs]")
+@option("-o --output", "[default: the run's outputs]", PATH, multiple=True)
+@_format
 @_validation
 @options.column
 @options.separator
@@ -142,41 +126,29 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Finish an interrupted run.
 
     Give CORPUS only if it has moved or came from a pipe. It must be the same text.
-
-    \b
-    Example:
-      w2v-hs resume corpus.w2v.checkpoint
     """
     with progress_bar() as progress:
         model = w2v_hs.resume(checkpoint, corpus or None, progress=progress, **given_only(**chosen))
     _summarise(model, "the vocabulary")
 
 
-@click.command(cls=_RunCommand)
+@command("w2v-hs update shop.w2v today.txt -o shop.w2v", cls=_RunCommand)
 @options.model
 @options.corpus
-@_output("The new model, which may be MODEL itself. Repeatable.", required=True)
-@option(
-    "--epochs", "0 only adds the new words.  [default: the model's, or fewer for a little new item data]", int
-)
+@option("-o --output", "The new model, which may be MODEL. Repeatable.", PATH, multiple=True, required=True)
+@_format
+@option("--epochs", "0 only adds the new words.  [default: the model's, or fewer for items]", int)
 @option("--learning-rate", "[default: the model's]", float)
 @option("--min-count", "For a new word, in the new text.  [default: the model's]", int)
 @_validation
 @options.reading
 @_running
 def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
-    """Go on training with new text and new words.
-
-    \b
-    Example:
-      w2v-hs update shop.w2v today.txt -o shop.w2v
-    """
+    """Go on training with new text and new words."""
     with progress_bar() as progress:
         updated = w2v_hs.update(model, corpus, progress=progress, **given_only(**chosen))
     event = next(event for event in reversed(updated.history) if event["phase"] == "update")
-    drift = (
-        f" Paths are {event['drift']:.1%} longer than in a fresh Huffman tree." if "drift" in event else ""
-    )
+    drift = f" Paths are {event['drift']:.1%} longer than in a fresh tree." if "drift" in event else ""
     note(f"Added {event['words_added']:,} words.{drift}")
     _summarise(updated, "--min-count")
 
@@ -199,12 +171,9 @@ def _default_output(corpus: Path, format: str | None) -> Path:
 def _summarise(model: "w2v_hs.Model | w2v_hs.Classifier", dropper: str) -> None:
     summary = model.summary
     assert summary is not None
-    unlearnt = summary.words_without_context
-    note(
-        f"Learnt {len(model):,} words; "
-        f"{dropper} left out {summary.dropped_tokens / summary.tokens:.1%} of the tokens."
-    )
-    if unlearnt:
+    dropped = summary.dropped_tokens / summary.tokens
+    note(f"Learnt {len(model):,} words; {dropper} left out {dropped:.1%} of the tokens.")
+    if unlearnt := summary.words_without_context:
         note(f"{unlearnt:,} more word(s) never had a context, and have no vector.")
     if summary.looks_like_prose:
         note("Many words here have punctuation attached. For raw prose, add: --tokenizer words --lowercase")
@@ -212,14 +181,9 @@ def _summarise(model: "w2v_hs.Model | w2v_hs.Classifier", dropper: str) -> None:
     written = ", ".join(path for path, _ in summary.outputs)
     note(f"Wrote {written} in {summary.seconds['total']:.1f} s, on {threads}.")
     if isinstance(model, w2v_hs.Classifier):
-        return note(
-            f"It knows {len(model.labels):,} labels. Try: {command_line('w2v-hs', 'classify', written)} FILE"
-        )
+        advice = command_line("w2v-hs", "classify", written, "FILE")
+        return note(f"It knows {len(model.labels):,} labels. Try: {advice}")
     examples = [word for word in model.words[min(len(model) // 10, 150) :][:100] if word.isalnum()]
-    files = [
-        path
-        for path, format in summary.outputs
-        if format not in ("npy", "projector") and not is_stream(Path(path))
-    ]
+    files = [own.path for own in summary.outputs if len(own.files) == 1 and not own.is_stream]
     if files:
         note(f"Try: {command_line('w2v-hs', 'neighbours', files[0], *examples[:1])}")

@@ -11,13 +11,13 @@ import click
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.console import say
-from w2v_hs.cli.options import COUNT, PATH, Table, option, table
+from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.settings import FORMATS, STRICT, Settings, given_only
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
 
-@click.command()
+@command("w2v-hs export corpus.w2v -o vectors.txt", "w2v-hs export glove.6B.100d.txt -o glove.bin")
 @options.model
 @options.output
 @option("--format", "[default: by suffix, or text]", FORMATS)
@@ -26,13 +26,7 @@ _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 @option("--replace-spaces", "Write _ for a space in a word.", bool)
 @options.encoding
 def export(model: Path, output: Path, encoding: str, encoding_errors: str | None, **chosen: Any) -> None:
-    """Write the vectors for other tools, or convert theirs.
-
-    \b
-    Example:
-      w2v-hs export corpus.w2v -o vectors.txt
-      w2v-hs export glove.6B.100d.txt -o glove.bin
-    """
+    """Write the vectors for other tools, or convert theirs."""
     from w2v_hs.storage.exports import Output
 
     Output.of(output, chosen["format"]).check([model])
@@ -40,7 +34,10 @@ def export(model: Path, output: Path, encoding: str, encoding_errors: str | None
     loaded.save(output, **options.fit_to(loaded, chosen, ["subwords"]))
 
 
-@click.command()
+@command(
+    'w2v-hs neighbours corpus.w2v paris "king - man + woman"',
+    "w2v-hs neighbours shop.w2v --all -k 20 -o similar.csv",
+)
 @options.model
 @click.argument("queries", metavar="[WORD]...", nargs=-1)
 @options.top_k
@@ -53,11 +50,6 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
     """Find the nearest words (also spelled neighbors).
 
     With no WORD, it prompts on a terminal, or reads a word a line from a pipe.
-
-    \b
-    Example:
-      w2v-hs neighbours corpus.w2v paris "king - man + woman"
-      w2v-hs neighbours shop.w2v --all -k 20 -o similar.csv
     """
     if every_word and queries:
         raise click.UsageError("Give either words or --all.")
@@ -78,10 +70,7 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
     with table.open(_NEIGHBOUR_FIELDS) as write:
         for batch in batches:
             answers = loaded.neighbours_of(None if every_word else filter(is_known, batch), **chosen)
-            rows = (
-                (query, rank, *answer) for query, found in answers for rank, answer in enumerate(found, 1)
-            )
-            write(rows)
+            write((query, rank, *row) for query, found in answers for rank, row in enumerate(found, 1))
     return int(bool(unknown) and not prompting)
 
 
@@ -94,7 +83,7 @@ def _prompts() -> Iterator[Iterable[str]]:
             yield [query]
 
 
-@click.command()
+@command("w2v-hs analogy corpus.w2v man king woman")
 @options.model
 @click.argument("a")
 @click.argument("b")
@@ -103,56 +92,38 @@ def _prompts() -> Iterator[Iterable[str]]:
 @options.restrict
 @table
 def analogy(model: Path, a: str, b: str, c: str, k: int, restrict: int | None, table: Table) -> None:
-    """A is to B as C is to what?
-
-    \b
-    Example:
-      w2v-hs analogy corpus.w2v man king woman
-    """
+    """A is to B as C is to what?"""
     found = w2v_hs.load(model).analogy(a, b, c, k, restrict=restrict)
     table.write(_NEIGHBOUR_FIELDS, ((f"{b} - {a} + {c}", rank, *row) for rank, row in enumerate(found, 1)))
 
 
-@click.command()
+@command("w2v-hs similarity corpus.w2v cat dog")
 @options.model
 @click.argument("a")
 @click.argument("b")
 @table
 def similarity(model: Path, a: str, b: str, table: Table) -> None:
-    """Print the cosine between two words.
-
-    \b
-    Example:
-      w2v-hs similarity corpus.w2v cat dog
-    """
+    """Print the cosine between two words."""
     table.write(["similarity"], [[w2v_hs.load(model).similarity(a, b)]])
 
 
-@click.command()
+@command("w2v-hs clusters corpus.w2v -k 500 -o classes.txt")
 @options.model
 @option("-k", "How many classes.", COUNT, required=True)
 @option("--seed", "", int, default=Settings.seed)
 @table
 def clusters(model: Path, k: int, seed: int, table: Table) -> None:
-    """Group the words by k-means: "word class" lines.
-
-    \b
-    Example:
-      w2v-hs clusters corpus.w2v -k 500 -o classes.txt
-    """
+    """Group the words by k-means: "word class" lines."""
     from w2v_hs.storage.lists import write_list
 
-    write_list(
-        table.path, ("word", "class"), w2v_hs.load(model).clusters(k, seed=seed).items(), table.as_json
-    )
+    classes = w2v_hs.load(model).clusters(k, seed=seed)
+    write_list(table.path, ("word", "class"), classes.items(), table.as_json)
 
 
-@click.command()
+@command("w2v-hs embed corpus.w2v reviews.csv --column text -o reviews.npy")
 @options.model
 @options.corpus
-@option(
-    "-o --output", "A .npy, .txt, .tsv, .csv or .jsonl file.  [default: standard output]", PATH, default="-"
-)
+@option("-o --output", "A .npy, .txt, .tsv, .csv or .jsonl file.", PATH, default="-")
 @options.reading
 @options.threads
 @options.quiet
@@ -160,10 +131,6 @@ def embed(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Write a vector for each line or row.
 
     It is the mean of the words' vectors, in which frequent words count less. Row n is always line n.
-
-    \b
-    Example:
-      w2v-hs embed corpus.w2v reviews.csv --column text -o reviews.npy
     """
     options.refuse_inputs_as_outputs([chosen["output"]], model)
     w2v_hs.load(model).embed(corpus, **given_only(**chosen))

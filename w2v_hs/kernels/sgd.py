@@ -23,9 +23,8 @@ def learn(
         tick(hot)
         _prefetch(rows, batch, i)
         at, (start, end) = np.uint64(i), _path_bounds(batch, i, 0)
-        batch.losses[at] = _learn_example(
-            rows, batch, i, part(batch.paths.steps, start, end), rate + slope * i
-        )
+        path = part(batch.paths.steps, start, end)
+        batch.losses[at] = _learn_example(rows, batch, i, path, rate + slope * i)
         whole, size = _skip(batch, i) == 0, batch.columns.sizes[at]
         count = whole * (size if batch.pooling == SEPARATE else min(size, 1))
         loss += batch.losses[at]

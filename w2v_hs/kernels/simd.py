@@ -266,9 +266,8 @@ def _wrap(context: Any, builder: Any, kind: Any, llvm: Any) -> Any:
         array = context.make_array(kind)(context, builder, llvm)
         length = Value(builder, builder.extract_value(array.shape, 0))
         if isinstance(kind.dtype, types.Record):  # rows of floats, whose width is part of their type
-            return Pointer(
-                builder, builder.bitcast(array.data, FLOAT.as_pointer()), FLOAT, length, kind.dtype.size // 4
-            )
+            floats = builder.bitcast(array.data, FLOAT.as_pointer())
+            return Pointer(builder, floats, FLOAT, length, kind.dtype.size // 4)
         return Pointer(builder, array.data, context.get_data_type(kind.dtype), length)
     if isinstance(kind, types.BaseNamedTuple):
         members = zip(kind, cgutils.unpack_tuple(builder, llvm), strict=True)

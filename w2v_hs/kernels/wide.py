@@ -77,21 +77,14 @@ def learn_lines(
         pool_line(rows, bags, i, scratch)
         for node in part(scratch.nodes, 0, n_nodes):
             size = score_children(rows, tree, node, scratch)
-            loss += _find_errors(
-                part(scratch.is_true, tree.starts[node], tree.starts[node + 1]), scratch.scores
-            )
+            is_true = part(scratch.is_true, tree.starts[node], tree.starts[node + 1])
+            loss += _find_errors(is_true, scratch.scores)
             n_wrong = _list_wrong(tree.starts[node], size, np.float32(learning.least_error), scratch, n_wrong)
         predictions, decisions = predictions + 1, decisions + 2 * (n_nodes - 1 + len(labels))
         if rate > 0 and n_wrong:
             decay = learning.decay * DECAY_PERIOD * (i % DECAY_PERIOD == 0)
-            _descend(
-                rows,
-                _tile(bags, i, part(scratch.wrong, 0, n_wrong)),
-                tree,
-                scratch,
-                (rate + slope * i) * learning.paces[i],
-                decay,
-            )
+            tile = _tile(bags, i, part(scratch.wrong, 0, n_wrong))
+            _descend(rows, tile, tree, scratch, (rate + slope * i) * learning.paces[i], decay)
     return loss, predictions, decisions
 
 
@@ -110,9 +103,8 @@ def pool_line(rows: Rows, bags: Bags, i: int, scratch: Scratch) -> None:
     """Make line i the hidden vector, and start loading the words that follow."""
     pool_inputs(rows, _tile(bags, i, scratch.wrong), scratch.space.hidden)
     end = bags.starts[i + 1]
-    for word in part(
-        bags.words, end, min(end + _PREFETCHED_WORDS, bags.starts[min(i + 2, len(bags.starts) - 1)])
-    ):
+    next_end = bags.starts[min(i + 2, len(bags.starts) - 1)]
+    for word in part(bags.words, end, min(end + _PREFETCHED_WORDS, next_end)):
         prefetch_row(rows, word)
 
 

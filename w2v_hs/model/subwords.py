@@ -42,9 +42,8 @@ class Ngrams(NamedTuple):
                 keys[wide] = (keys[wide] ^ text[starts[at[wide]] + byte]) * _FNV_PRIME
             goes_on = at + 1 < edges[1:][owners]
             if length >= self.shortest:
-                inside = (
-                    goes_on & (at > edges[owners]) if length == 1 else slice(None)
-                )  # < and > alone are none
+                # A lone < or > is no n-gram.
+                inside = goes_on & (at > edges[owners]) if length == 1 else slice(None)
                 yield owners[inside], keys[inside] & ((1 << KEY_BITS) - 1)
             at, owners, keys = at[goes_on] + 1, owners[goes_on], keys[goes_on]
 
@@ -85,10 +84,8 @@ class Subwords:
 
     def sums(self, words: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
         """For each word, the sum of its n-grams' vectors, and how many n-grams it has."""
-        sums, counts = (
-            np.zeros((len(words), self.matrix.shape[1]), np.float32),
-            np.zeros(len(words), np.float32),
-        )
+        sums = np.zeros((len(words), self.matrix.shape[1]), np.float32)
+        counts = np.zeros(len(words), np.float32)
         for start in range(0, len(words) if len(self.matrix) else 0, _WORDS_AT_ONCE):
             for owners, keys in self.ngrams.of(words[start : start + _WORDS_AT_ONCE]):
                 np.add.at(counts, start + owners, np.float32(1))

@@ -41,14 +41,15 @@ class Array(Generic[_Held]):
         self.name = self.name or name
 
     def __get__(self, model: "Trained", owner: type) -> _Held:
-        return cast(
-            _Held, None if self.optional and self.name not in model.arrays else model.arrays[self.name]
-        )
+        is_absent = self.optional and self.name not in model.arrays
+        return cast(_Held, None if is_absent else model.arrays[self.name])
 
     def __set__(self, model: "Trained", array: _Held) -> None:
         """Only a model that is being made or trained may be changed."""
         arrays = cast(dict[str, Any], model.arrays)
-        arrays.pop(self.name, None) if array is None else arrays.update({self.name: array})
+        arrays[self.name] = array
+        if array is None:
+            del arrays[self.name]
 
 
 Stored, MaybeStored = Array[np.ndarray], Array[np.ndarray | None]
@@ -59,9 +60,8 @@ def word_list(name: str, size: str | None = None) -> Array[np.ndarray]:
 
     def check(packed: np.ndarray, sizes: Sizes) -> bool:
         text = "\0" + str(packed.data, "utf-8")
-        return (
-            text.endswith("\0") and "\0\0" not in text and (not size or text.count("\0") - 1 == sizes[size])
-        )
+        are_whole = text.endswith("\0") and "\0\0" not in text
+        return are_whole and (not size or text.count("\0") - 1 == sizes[size])
 
     return Array("|u1", "bytes", check=check, name=name)
 
@@ -149,11 +149,8 @@ class Trained:
             "lowest_count": int(self.counts.min()),
             "phrases": len(self.rules.phrases),
         }
-        facts = {
-            "model": {"made_by": self.made_by},
-            "vocabulary": vocabulary,
-            "settings": asdict(self.settings),
-        }
+        facts: dict[str, Any] = {"model": {"made_by": self.made_by}, "vocabulary": vocabulary}
+        facts["settings"] = asdict(self.settings)
         if self.run is not None:
             facts["checkpoint"] = {name: self.run.get(name) for name in ("step", "chunk", "chunks")}
         return facts | {"history": [dict(event) for event in self.history]}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 
@@ -27,17 +28,14 @@ def as_word(given: object) -> str:
     if isinstance(given, str):
         return given
     if not isinstance(given, Integral) or isinstance(given, bool):
-        raise TypeError(
-            f"Expected a string or an integer id, not the {type(given).__name__} {repr(given)[:40]}."
-        )
+        raise TypeError(f"Expected a string or an integer id, not the {type(given).__name__} {given!r:.40}.")
     return str(given)
 
 
 def words_of(words: Word | Iterable[Word]) -> Iterable[str]:
     """A lone string means one word, never its letters."""
-    return map(
-        as_word, [words] if isinstance(words, str | bytes) or not isinstance(words, Iterable) else words
-    )
+    is_one = isinstance(words, str | bytes) or not isinstance(words, Iterable)
+    return map(as_word, [words] if is_one else cast(Iterable[Word], words))
 
 
 @dataclass
@@ -66,9 +64,8 @@ class WordIndex:
     def find(self, query: str) -> int | None:
         if (number := self.find_exact(query)) is not None:
             return number
-        return next(
-            (self.numbers[word] for word in self.spelling.variants(query) if word in self.numbers), None
-        )
+        known = (self.numbers[word] for word in self.spelling.variants(query) if word in self.numbers)
+        return next(known, None)
 
     def find_exact(self, word: str) -> int | None:
         """The first few words are found by scanning the list, which is far quicker than indexing it."""
@@ -86,9 +83,7 @@ class WordIndex:
 
     def unknown(self, query: str, advice: str = "") -> UnknownWordError:
         if self.whole is not None and self.whole.find(query) is not None:
-            return UnknownWordError(
-                query, advice="It only ever stood alone, so it had no context to learn from."
-            )
+            return UnknownWordError(query, advice="It only ever stood alone, so it had no context.")
         return UnknownWordError(query, self._near_spellings(query), advice)
 
     def require_all(self, queries: Iterable[str]) -> np.ndarray:
@@ -102,7 +97,7 @@ class WordIndex:
             raise DataError("None of the candidates is in the vocabulary. Give one word a line.")
         if unknown:
             _log.warning(
-                "Ignored %d candidate(s) outside the vocabulary, such as %r.", len(unknown), unknown[0]
+                f"Ignored {len(unknown)} candidate(s) outside the vocabulary, such as {unknown[0]!r}."
             )
         return np.unique([number for number in found.values() if number is not None])
 
@@ -116,9 +111,8 @@ class WordIndex:
             for head, tail in ((word[:at], word[at:]) for at in range(len(word) + 1)):
                 near |= {word, head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
                 near |= {head + letter + tail[skip:] for letter in letters for skip in (0, 1)}
-        known = sorted(
-            near & self.numbers.keys(), key=lambda word: (word.lower() != query.lower(), self.numbers[word])
-        )
+        known = sorted(near & self.numbers.keys(), key=self.numbers.__getitem__)
+        known.sort(key=lambda word: word.lower() != query.lower())
         return [*self._tagged.get(query.lower(), ()), *known][:3]
 
     @cached_property

@@ -78,9 +78,8 @@ class Source(ABC):
         _log.info("Read %s: %s.", self.describe(lines), found)
 
     def describe(self, lines: int) -> str:
-        return (
-            f"{lines:,} {'row' if self.columns else 'line'}{'s' * (lines != 1)} of {self.name}{self.columns}"
-        )
+        noun = "row" if self.columns else "line"
+        return f"{lines:,} {noun}{'s' * (lines != 1)} of {self.name}{self.columns}"
 
 
 @cache
@@ -89,9 +88,7 @@ def character_kinds(spelling: Spelling, presplit: bool) -> np.ndarray:
     if spelling.tokenizer == "words":
         kinds = np.zeros(0x110000, np.uint8)
         for points in _ASSIGNED:
-            kinds[points.start : points.stop] = np.frombuffer(
-                bytes(map(spelling.kind_in_prose, map(chr, points))), np.uint8
-            )
+            kinds[points.start : points.stop] = bytearray(map(spelling.kind_in_prose, map(chr, points)))
     else:
         kinds = np.full(0x110000, CharacterKind.LETTER, np.uint8)
         if not presplit:

@@ -58,9 +58,7 @@ class Encoder:
         if self._rules.collapse_repeats and len(ids):
             seen: dict[str, int] = {}
             ids, unknown = next(without_repeats([self.alike(ids, unknown, seen)])), pack([*seen])
-        overlong = sum(
-            lookup.overlong - block.continued for lookup, block in zip(lookups, blocks, strict=True)
-        )
+        overlong = sum(lookup.overlong for lookup in lookups) - sum(block.continued for block in blocks)
         return Encoded(ids, unknown, overlong, sum(lookup.overlong_bytes for lookup in lookups))
 
     def spelled(self, encoded: Encoded, ids: np.ndarray) -> list[str]:
@@ -69,15 +67,11 @@ class Encoder:
         return [self._known.word(n) if n < self.size else unknown[n - self.size] for n in ids.tolist()]
 
     def answer(
-        self,
-        source: Source,
-        job: Callable[[Encoded], Answer],
-        threads: int,
-        most_lines: int | None = _MOST_LINES,
+        self, source: Source, job: Callable[[Encoded], Answer], threads: int, most: int | None = _MOST_LINES
     ) -> Iterator[tuple[np.ndarray, Answer]]:
         """The job's answers to some lines at a time, in order, with the numbers of the lines that end there.
 
-        With no `most_lines`, the job may also be given parts of a long line.
+        It gets at `most` so many lines at once. With None, it may also be given parts of a long line.
         """
 
         def work(blocks: list[Block]) -> tuple[np.ndarray, Answer, list[int]]:
@@ -87,7 +81,7 @@ class Encoder:
             return steps, job(encoded), [*encoded[2:], sum(len(block.text) for block in blocks)]
 
         line, sizes = 0, np.zeros(3, int)
-        for steps, answer, own in map_ahead(work, self._stretches(source, most_lines), threads):
+        for steps, answer, own in map_ahead(work, self._stretches(source, most), threads):
             yield line + np.cumsum(steps), answer
             line, sizes = line + steps.sum(), sizes + own
         report_overlong(source.name, *sizes.tolist())
@@ -142,8 +136,6 @@ class Encoder:
 def report_reading(source: Source, lines: int, wordless: int, outcome: str) -> None:
     """Say what a job that answers each line has read. A lone text in memory needs no report."""
     if wordless and (source.files or lines > 1):
-        _log.warning(
-            "Read %s. %s had no known word, and %s.", source.describe(lines), f"{wordless:,}", outcome
-        )
+        _log.warning(f"Read {source.describe(lines)}. {wordless:,} had no known word, and {outcome}.")
     elif source.files:
         _log.info("Read %s.", source.describe(lines))

@@ -85,9 +85,8 @@ class Lexicon:
         return self._table.text[self._table.starts[start] : self._table.starts[self._size]]
 
     def word(self, token: int) -> str:
-        return str(
-            self._table.text[self._table.starts[token] : self._table.starts[token + 1] - 1].data, "utf-8"
-        )
+        start, stop = self._table.starts[token : token + 2]
+        return str(self._table.text[start : stop - 1].data, "utf-8")
 
     def words(self, chosen: np.ndarray) -> list[str]:
         """The tokens that a boolean mask picks."""
@@ -97,9 +96,7 @@ class Lexicon:
         slots, text, starts = self._table
         size = self._size + tokens
         if size > MAX_DISTINCT_TOKENS:
-            raise DataError(
-                f"The corpus has over {MAX_DISTINCT_TOKENS:,} distinct tokens, which is the limit."
-            )
+            raise DataError(f"The corpus has over {MAX_DISTINCT_TOKENS:,} distinct tokens, the limit.")
         text = grown(text, int(starts[self._size]) + token_bytes + tokens + len(PADDING))
         self._table = HashTable(slots, text, grown(starts, size + 1))
         if 3 * size > 2 * len(slots):

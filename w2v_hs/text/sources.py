@@ -115,9 +115,7 @@ class Files(Source):
         if _VECTORS.match(member.start):
             raise DataError(f"{member.name} holds word vectors, not text. Move it out of the corpus.")
         for kind in [kind for kind, pattern in self._markup.items() if pattern.match(member.start)]:
-            _log.warning(
-                "%s has markup, which will be learnt as words: %s. Strip it first.", member.name, kind
-            )
+            _log.warning(f"{member.name} has markup, which will be learnt as words: {kind}. Strip it first.")
             del self._markup[kind]
 
 

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,10 +30,8 @@ class TokenStream:
     The ids do not depend on the number of threads.
     """
 
-    def __init__(
-        self, source: Source, rules: Rules, threads: int, share: Share = WHOLE, lexicon: Lexicon | None = None
-    ) -> None:
-        self.lexicon = lexicon or Lexicon()
+    def __init__(self, source: Source, rules: Rules, threads: int, share: Share = WHOLE) -> None:
+        self.lexicon = Lexicon()
         self.source, self.rules, self._share = source, rules, share
         self._threads = min(threads, _MAX_SCANNERS)
         self.bytes = self.overlong = self.overlong_bytes = 0
@@ -50,9 +48,8 @@ class TokenStream:
         batch, ready = list(islice(blocks, 2)), list[np.ndarray]()
         with ThreadPool(self._threads) as pool:
             while batch:
-                scans = (pool.map if len(batch) > 1 else map)(
-                    scan, batch, repeat(self.rules.spelling), repeat(lexicon)
-                )
+                each: Any = pool.map if len(batch) > 1 else map
+                scans = each(scan, batch, repeat(self.rules.spelling), repeat(lexicon))
                 self.bytes += sum(len(block.text) for block in batch)
                 self.overlong -= sum(block.continued for block in batch)
                 yield from ready

@@ -17,6 +17,7 @@ from w2v_hs.model.spelling import Rules
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.progress import Callback, ignore, unfailing
+from w2v_hs.settings import given_only
 from w2v_hs.storage.exports import Output, Outputs, check_words, parse_outputs
 from w2v_hs.storage.reader import Reading
 from w2v_hs.text.blocks import Source
@@ -25,8 +26,7 @@ from w2v_hs.text.sources import open_source
 from w2v_hs.text.spool import EncodedCorpus, Spool
 from w2v_hs.text.tokens import TokenStream, report_overlong
 from w2v_hs.training.merging import count_workers
-from w2v_hs.training.outputs import reserved_outputs, write_outputs
-from w2v_hs.training.run import Checkpoints, Position, Run
+from w2v_hs.training.run import Checkpoints, Position, Run, reserved_outputs, write_outputs
 from w2v_hs.training.team import Team, form_team
 from w2v_hs.training.trainer import Start, Step, Trainer
 
@@ -76,21 +76,15 @@ class Job(ABC):
 
     def __init__(self, data: Any, others: list[Path], running: Running, run: Run | None = None) -> None:
         """`others` are further files that the run reads. The keywords replace those of any earlier `run`."""
-        given: dict[str, Any] = {name: value for name, value in running.items() if value is not None}
-        run, self._data, self._others, self._validation = run or Run(), data, others, given.get("validation")
-        self.run = replace(
-            run,
-            outputs=parse_outputs(given.get("output"), given.get("format")) or run.outputs,
-            reader=replace(
-                run.reader, **{name: given[name] for name in given.keys() & Reading.__annotations__}
-            ),
-            **{name: given[name] for name in given.keys() & {"threads", "checkpoint_every"}},
-        )
-        self.team = form_team(self.run.threads, given.get("mpi", False), bool(self.run.outputs))
-        self.summary, self._progress = (
-            Summary(outputs=[*self.run.outputs]),
-            unfailing(given.get("progress", ignore)),
-        )
+        given, run = given_only(**running), run or Run()
+        self._data, self._others, self._validation = data, others, given.get("validation")
+        changes = {name: given[name] for name in given.keys() & {"threads", "checkpoint_every"}}
+        reading = {name: given[name] for name in given.keys() & Reading.__annotations__}
+        outputs = parse_outputs(given.get("output"), given.get("format")) or run.outputs
+        self.run = replace(run, outputs=outputs, reader=replace(run.reader, **reading), **changes)
+        self.team = form_team(self.run.threads, given.get("mpi", False), bool(outputs))
+        self.summary = Summary(outputs=[*outputs])
+        self._progress = unfailing(given.get("progress", ignore))
         self._cleanup, self._began = ExitStack(), time.perf_counter()
 
     def open(self, data: Any, left_out: list[Path], is_held_out: bool) -> Source:
@@ -139,9 +133,8 @@ class Job(ABC):
     def allocate(self, model: Trained, corpus: EncodedCorpus, n_nodes: int) -> Start:
         """Give the model vectors of zeros."""
         workers = count_workers(self.team.threads, corpus.size)
-        parameters = Parameters(
-            len(model.counts), n_nodes, model.settings.dim, workers, self.hot_rows(n_nodes)
-        )
+        n_words, dim = len(model.counts), model.settings.dim
+        parameters = Parameters(n_words, n_nodes, dim, workers, self.hot_rows(n_nodes))
         model.word_vectors, model.node_vectors = parameters.word_vectors, parameters.node_vectors
         return Start(model, parameters, corpus)
 
@@ -150,12 +143,9 @@ class Job(ABC):
         self._held_out = None if self._validation is None else self.open(self._validation, left_out, True)
         held_out_files = [*self._held_out.files] if self._held_out else []
         self.source = self.open(self._data, left_out + held_out_files, False)
-        if self.team.share.of > 1 and any(
-            own and own.location is None for own in (self.source, self._held_out)
-        ):
-            raise DataError(
-                "Ranks cannot share a pipe or an iterable. Save the corpus where all can read it."
-            )
+        is_passing = any(own and own.location is None for own in (self.source, self._held_out))
+        if is_passing and self.team.share.of > 1:
+            raise DataError("Ranks cannot share a pipe or an iterable. Save it where all can read it.")
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
         self.run = replace(
             run,
@@ -166,9 +156,8 @@ class Job(ABC):
         )
         self._checkpoints = Checkpoints(self.run, self.team.share.of > 1)
         if self.team.is_leader:
-            self._cleanup.enter_context(
-                reserved_outputs(run, [*self.source.files, *held_out_files, *self._others])
-            )
+            inputs = [*self.source.files, *held_out_files, *self._others]
+            self._cleanup.enter_context(reserved_outputs(run, inputs))
 
     def _train(self, start: Start) -> Trained:
         (model, parameters, corpus, _), team, summary = start, self.team, self.summary
@@ -184,7 +173,7 @@ class Job(ABC):
             if not model.learnt.any():
                 raise DataError("Subsampling left no word with a context. Use --sample 0, or more text.")
             if team.is_leader and run.outputs:
-                write_outputs(model, run, self._checkpoints, trainer.checkpoint)
+                write_outputs(model, run, self._checkpoints, trainer.checkpoint())
             # This also keeps the other ranks from dying of a signal while the leader writes.
             summary.workers = sum(team.gather(parameters.n_workers))
         summary.tokens, summary.dropped_tokens = corpus.tokens, corpus.tokens - int(corpus.counts.sum())
@@ -203,18 +192,15 @@ class CountedCorpus:
         self.census = Census.take(stream, progress, spool)
         if team.share.of > 1:
             lines = sum(team.gather(self.census.lines))
-            self.census = Census.combine(
-                source.name, team.each((stream.lexicon.packed(), self.census.counts))
-            )
-            self.census.lines = lines
+            parts = team.each((stream.lexicon.packed(), self.census.counts))
+            self.census = replace(Census.combine(source.name, parts), lines=lines)
         sizes = np.sum(team.gather((stream.overlong, stream.overlong_bytes, stream.bytes)), axis=0)
         report_overlong(source.name, *sizes.tolist())
 
     def number(self, words: list[str]) -> EncodedCorpus:
-        census, lengths = self.census, self._team.gather(len(self.spool))
-        return EncodedCorpus(
-            self.spool, self.lexicon.word_numbers(words), census.counts_of(words), census.tokens, lengths
-        )
+        numbers, counts = self.lexicon.word_numbers(words), self.census.counts_of(words)
+        lengths = self._team.gather(len(self.spool))
+        return EncodedCorpus(self.spool, numbers, counts, self.census.tokens, lengths)
 
 
 def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:

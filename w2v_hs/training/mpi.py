@@ -17,7 +17,7 @@ from mpi4py.util import pkl5
 from w2v_hs.errors import Error
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.rows import merge_row
-from w2v_hs.learning import MergePlan
+from w2v_hs.learning import MergePlan, Parameters
 from w2v_hs.text.blocks import Share
 from w2v_hs.training.merging import plan_for_ranks, round_length
 from w2v_hs.training.team import Replica, Shared, Team
@@ -65,12 +65,11 @@ class MpiTeam(Team):
             traceback.print_exc()
             self._world.Abort(1)
 
-    def replica(
-        self, rows: np.ndarray, traffic: np.ndarray, workers: int, chunks: int, steps: np.ndarray
-    ) -> Replica:
-        length = round_length(self.share.of, max(self.gather(workers)))
+    def replica(self, parameters: Parameters, traffic: np.ndarray, chunks: int, steps: np.ndarray) -> Replica:
+        length = round_length(self.share.of, max(self.gather(parameters.n_workers)))
         plan = plan_for_ranks(traffic, self.share.of, chunks / length, steps)
-        return _Replica(self, rows, self.from_leader(plan), length)  # lest CPUs round the plan differently
+        plan = self.from_leader(plan)  # lest CPUs round it differently
+        return _Replica(self, parameters.vectors, plan, length)
 
     def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
         """Send counts[r] records to each rank r, and return those sent here, in order of rank."""
@@ -124,11 +123,10 @@ class _Replica(Replica):
 def _merged(records: np.ndarray, saturation: np.ndarray) -> np.ndarray:
     """One record for each owned row that some rank changed."""
     changed, homes, senders = np.unique(_places(records), return_inverse=True, return_counts=True)
-    totals = np.zeros((len(changed), records.shape[1]), np.float32)
-    zero = np.empty(records.shape[1] - 1, np.float32)
-    _merge_changes(totals, homes, records, senders - 1, saturation[changed], zero)
-    totals.view(np.int32)[:, -1] = changed
-    return totals
+    totals = np.zeros((len(changed) + 1, records.shape[1]), np.float32)
+    _merge_changes(totals, homes, records, senders - 1, saturation[changed])
+    totals.view(np.int32)[:-1, -1] = changed
+    return totals[:-1]
 
 
 def _places(records: np.ndarray) -> np.ndarray:
@@ -152,14 +150,10 @@ def _collect_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, r
 
 @kernel
 def _merge_changes(
-    totals: np.ndarray,
-    homes: np.ndarray,
-    records: np.ndarray,
-    rivals: np.ndarray,
-    saturation: np.ndarray,
-    zero: np.ndarray,
+    totals: np.ndarray, homes: np.ndarray, records: np.ndarray, rivals: np.ndarray, saturation: np.ndarray
 ) -> None:
-    """Merge record i into totals[homes[i]]. Overwrites the records and the scratch row `zero`."""
+    """Merge record i into totals[homes[i]]. Overwrites the records, and the last of the totals."""
+    zero = totals[-1, :-1]
     for i in range(len(records)):
         for k in range(len(zero)):
             zero[k] = 0

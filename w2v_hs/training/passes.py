@@ -47,9 +47,8 @@ class Pass:
         self.schedule, self.taken, self.totals = schedule, start.chunk, start.totals
         order = np.random.default_rng([schedule.seed, schedule.epoch]).permutation(start.chunks)
         self._corpus = corpus
-        self._bounds = corpus.chunk_bounds(
-            order[: math.ceil(schedule.share * start.chunks)], start.chunks, margin
-        )
+        covered = order[: math.ceil(schedule.share * start.chunks)]
+        self._bounds = corpus.chunk_bounds(covered, start.chunks, margin)
         self._most_at_once = max(1, int(_most_tokens(settings) * start.chunks / max(1, corpus.size)))
         self._lock = threading.Lock()
         self._end = 0
@@ -63,16 +62,14 @@ class Pass:
     def __len__(self) -> int:
         return len(self._bounds)
 
-    def advance(
-        self, team: Team, workers: list[Worker], chunks: int, should_pause: Callable[[], bool]
-    ) -> None:
-        """Work through so many chunks, or fewer if `should_pause`, which runs on this thread, says so.
+    def advance(self, team: Team, workers: list[Worker], chunks: int, pauses: Callable[[], bool]) -> None:
+        """Work through so many chunks, or fewer if `pauses`, which runs on this thread, says so.
 
         On return, every chunk that was taken is finished and every private row is published.
         """
         self._end = min(len(self), self.taken + chunks)
         own, *others = (self._work(worker, len(workers), team.ticks_per_turn) for worker in workers)
-        team.run([self._polling(own, should_pause), *others], self._stop)
+        team.run([self._polling(own, pauses), *others], self._stop)
 
     def _work(self, worker: Worker, n_workers: int, ticks_per_turn: int) -> Iterator[None]:
         schedule, turn_size = self.schedule, ticks_per_turn // worker.ticks_per_example
@@ -88,11 +85,11 @@ class Pass:
                 yield
         worker.merge()
 
-    def _polling(self, loop: Iterator[None], should_pause: Callable[[], bool]) -> Iterator[None]:
+    def _polling(self, loop: Iterator[None], pauses: Callable[[], bool]) -> Iterator[None]:
         asked = time.monotonic()
         for _ in loop:
             if time.monotonic() - asked > _POLL_SECONDS:
-                if should_pause():
+                if pauses():
                     self._stop()
                 asked = time.monotonic()
             yield

@@ -5,6 +5,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,17 @@ from w2v_hs.settings import CHECKPOINT_SECONDS, check_number
 from w2v_hs.signals import StopRequest
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin, save_model
-from w2v_hs.storage.outputs import ANYONE, remove_partial_file, shared_mode
+from w2v_hs.storage.outputs import (
+    ANYONE,
+    check_writable,
+    claim,
+    hidden_beside,
+    release,
+    remove_partial_file,
+    shared_mode,
+)
 from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.streams import real_path, writing
 
 _log = logging.getLogger(__name__)
 
@@ -77,12 +87,10 @@ def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
     try:
         position = Position(**{own.name: stored[own.name] for own in fields(Position)})
         given = {own.name: stored[own.name] for own in fields(Run) if own.name in stored}
-        given |= {"outputs": [Output(*output) for output in stored["outputs"]], "resumed_from": checkpoint}
-        given |= {
-            "reader": Reader(**stored["reader"]),
-            "origin": stored.get("origin") and Origin(**stored["origin"]),
-        }
-        run = Run(**given)
+        given["outputs"] = [Output(*output) for output in stored["outputs"]]
+        given["reader"] = Reader(**stored["reader"])
+        given["origin"] = stored.get("origin") and Origin(**stored["origin"])
+        run = replace(Run(**given), resumed_from=checkpoint)
         check_number("step", position.step, 0, 2 * run.epochs + 6)
         check_number("chunk", position.chunk, 0, position.chunks)
         return run, replace(position, totals=Totals(*position.totals))
@@ -96,9 +104,7 @@ class Checkpoints:
     def __init__(self, run: Run, mpi: bool) -> None:
         self.path, self._needs_corpus, self._mpi = run.checkpoint, run.corpus is None, mpi
         self._every = check_number("checkpoint_every", run.checkpoint_every, 0, kind=float)
-        self._mode = run.mode & shared_mode(
-            Path(output.path) for output in run.outputs if not output.is_stream
-        )
+        self._mode = run.mode & shared_mode(Path(own.path) for own in run.outputs if not own.is_stream)
         self.stop = StopRequest()
         self._last = time.monotonic()
 
@@ -136,10 +142,9 @@ class Checkpoints:
         for path in self._places():
             try:
                 save_model(model, path, self._mode)
+                return path
             except DataError as error:
                 errors.append(error)
-            else:
-                return path
         kept = self.path is not None and self.path.exists()
         left = f"The last checkpoint is still in {self.path}." if kept else "The run is lost."
         raise DataError(f"{errors[0]} No other folder would take it. {left}")
@@ -157,3 +162,49 @@ class Checkpoints:
         for folder in Path.cwd, Path.home, tempfile.gettempdir:
             with contextlib.suppress(OSError, RuntimeError):
                 yield Path(folder(), name)
+
+
+@contextmanager
+def reserved_outputs(run: Run, inputs: list[Path]) -> Iterator[None]:
+    """Check the outputs, and keep other runs from them. Those would overwrite our checkpoint and result."""
+    with ExitStack() as locks:
+        for output in run.outputs:
+            output.check(inputs, run.origin)
+            if not output.is_stream:
+                lock = hidden_beside(real_path(Path(output.path)), "lock")
+                with writing(output.path):
+                    held = claim(lock)
+                if held is None:
+                    raise DataError(
+                        f"Another run is writing {output.path}. Wait for it, or choose another output. "
+                        "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
+                    )
+                locks.callback(release, held, lock)
+        if not run.resumed_from and (path := run.checkpoint):
+            check_writable(path)
+            if path.exists():
+                command = command_line("w2v-hs", "resume", path)
+                raise DataError(
+                    f"{path} holds an unfinished run. Finish it with: {command}\n"
+                    "To start afresh, delete it or choose another output."
+                )
+        yield
+
+
+def write_outputs(model: Trained, run: Run, checkpoints: Checkpoints, checkpoint: Trained) -> None:
+    """Try every output, files first. If one stays unwritten, the run is kept as a checkpoint."""
+    errors = []
+    try:
+        with checkpoints.stop.at_once():
+            for output in sorted(run.outputs, key=lambda output: output.is_stream):
+                try:
+                    output.write(model, run.mode, run.origin)
+                except BrokenPipeError:  # the reader has all that it wants
+                    pass
+                except Exception as error:
+                    errors.append(str(error) if isinstance(error, DataError) else f"{output.path}: {error!r}")
+    except KeyboardInterrupt:
+        raise checkpoints.interrupt(checkpoint) from None
+    if errors:
+        raise DataError("\n".join([*errors, checkpoints.salvage(checkpoint)]))
+    checkpoints.remove()

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from w2v_hs.errors import SettingsError
+from w2v_hs.learning import Parameters
 from w2v_hs.machine import ThreadPool, ranks_launched, thread_count
 from w2v_hs.text.blocks import WHOLE
 
@@ -70,9 +71,7 @@ class Team:
         """The first process's value, however large."""
         return next(self.each(value))
 
-    def replica(
-        self, rows: np.ndarray, traffic: np.ndarray, workers: int, chunks: int, steps: np.ndarray
-    ) -> Replica:
+    def replica(self, parameters: Parameters, traffic: np.ndarray, chunks: int, steps: np.ndarray) -> Replica:
         """`traffic` is each row's updates, of size `steps`, by this process in a pass of so many `chunks`."""
         return Replica()
 
@@ -80,19 +79,6 @@ class Team:
     def together(self) -> Iterator[None]:
         """If one process fails in this block, all do."""
         yield
-
-
-class InterleavedTeam(Team):
-    """Workers that take turns on one thread: repeatable, and as stale as on that many real cores.
-
-    Few cores hide faults in merging, so tests and benchmarks pass one of these as `threads`.
-    """
-
-    ticks_per_turn = 256  # fewer than between any two merges
-
-    def run(self, loops: list[Iterator[None]], stop: Callable[[], None]) -> None:
-        while loops:
-            loops = [loop for loop in loops if next(loop, StopIteration) is None]
 
 
 def form_team(threads: int | Team | None, mpi: bool, writes_files: bool) -> Team:

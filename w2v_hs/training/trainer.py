@@ -91,15 +91,12 @@ class Trainer:
         team, start = self.team, self._position
         workers, replica = self._prepare(examples, top_rate)
         own_start = start if team.is_leader else replace(start, totals=Totals())
-        work, began = (
-            Pass(self.corpus, examples.margin(), self.settings, schedule, own_start),
-            time.perf_counter(),
-        )
+        work = Pass(self.corpus, examples.margin(), self.settings, schedule, own_start)
+        began = time.perf_counter()
 
         def wants_pause() -> bool:
-            self._report(
-                name, work, (work.taken - start.chunk) / start.chunks / (time.perf_counter() - began)
-            )
+            passes = (work.taken - start.chunk) / start.chunks
+            self._report(name, work, passes / (time.perf_counter() - began))
             return self.stop_requested or self._checkpoints.due
 
         while work.taken < len(work):
@@ -149,16 +146,13 @@ class Trainer:
             recipe, (inputs, outcomes) = examples.recipe, examples.uses()
             targets = examples.targets()
             total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, targets.sum_up(outcomes))
-            traffic = np.concatenate(
-                [inputs * recipe.input_shares(inputs) / total, targets.traffic(outcomes / total)]
-            )
+            input_traffic = inputs * recipe.input_shares(inputs) / total
+            traffic = np.concatenate([input_traffic, targets.traffic(outcomes / total)])
             steps = paces * (rate * examples.predictions_per_example)
             plan = plan_for_threads(traffic, parameters.max_hot, parameters.n_workers, steps)
             parameters.paces[parameters.aliases(plan)] = paces
             traffic *= total * max(lengths) / sum(lengths)
-            replica = self.team.replica(
-                parameters.vectors, traffic, parameters.n_workers, self._position.chunks, steps
-            )
+            replica = self.team.replica(parameters, traffic, self._position.chunks, steps)
             self._prepared = examples, examples.workers(parameters, targets, plan), replica
         return self._prepared[1:]
 

@@ -8,7 +8,7 @@ subsampled words' paths.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -82,14 +82,9 @@ class Distribution:
         return log_branches(self._logits(nodes[:, None], np.arange(self.n_components)))
 
     def every_word(self) -> np.ndarray:
-        components = (
-            self.tree.sum_down(log_branches(self._logits(slice(None), np.array(component))))
-            for component in range(self.n_components)
-        )
-        total = next(components)
-        for component in components:
-            total = np.logaddexp(total, component)
-        return total - np.log(self.n_components)
+        logits = (self._logits(slice(None), np.array(n)) for n in range(self.n_components))
+        components = (self.tree.sum_down(log_branches(own)) for own in logits)
+        return reduce(np.logaddexp, components) - np.log(self.n_components)
 
     def of_words(self, words: np.ndarray) -> np.ndarray:
         """Their log-probabilities, from their paths alone if that is less work."""
@@ -152,15 +147,12 @@ class Correction:
         self._leaf_masses = np.append(1 / keep[thinned], 1)
         self._children, self._vectors = self._places[tree.children[nodes]], node_vectors[nodes]
         ends = np.cumsum([len(level) for level in levels]).tolist()
-        self._levels = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+        self._levels = list(map(slice, [0, *ends], ends))
 
     def masses(self, hidden: np.ndarray) -> np.ndarray:
         """A column for each hidden vector, and a row for each place."""
-        logits = (
-            np.vecdot(self._vectors[:, None], hidden)
-            if len(hidden) < 64
-            else product(self._vectors, hidden.T)
-        )
+        are_few = len(hidden) < 64
+        logits = np.vecdot(self._vectors[:, None], hidden) if are_few else product(self._vectors, hidden.T)
         goes_left = 0.5 + 0.5 * np.tanh(0.5 * logits.astype(np.float64))  # the sigmoid
         masses = np.empty((len(logits) + len(self._leaf_masses), len(hidden)))
         masses[len(logits) :] = self._leaf_masses[:, None]

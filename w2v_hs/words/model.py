@@ -81,9 +81,8 @@ class WordModel(Trained):
         from w2v_hs.vectors.subwords import fit_subwords
 
         before = self.with_contexts
-        fitted = fit_subwords(
-            self.learnt_rows(self.word_vectors if before is None else before), threads, on_progress
-        )
+        unspelled = self.learnt_rows(self.word_vectors if before is None else before)
+        fitted = fit_subwords(unspelled, threads, on_progress)
         assert fitted.subwords is not None
         blended = np.zeros(self.word_vectors.shape, np.float32)
         blended[self.learnt] = fitted.matrix

@@ -17,7 +17,7 @@ from w2v_hs.kernels.vector_maths import absolute, exp_of_minus
 from w2v_hs.matrices import frozen
 from w2v_hs.trees.tree import Tree
 
-_NODES_AT_ONCE = 8  # nodes scored at once
+_NODES_AT_ONCE = 8
 
 
 class Queries(NamedTuple):
@@ -27,6 +27,12 @@ class Queries(NamedTuple):
     weights: np.ndarray  # float64 (queries, components), with any zeros last
     offsets: np.ndarray  # int64: query q never gets banned[offsets[q]:offsets[q + 1]]
     banned: np.ndarray  # int32
+
+
+class _BoundedTree(NamedTuple):
+    children: np.ndarray
+    nodes: np.ndarray
+    ceilings: np.ndarray  # for each child, the largest factor of a word under it
 
 
 class _Frontier(NamedTuple):
@@ -39,38 +45,25 @@ class PrunedSearch:
     """A word scores its probability times its factor. A factor of 0 rules it out, at no cost to a query."""
 
     def __init__(self, tree: Tree, node_vectors: np.ndarray, factors: np.ndarray) -> None:
-        self._children, self._nodes = (frozen(array) for array in (tree.children, node_vectors))
-        self._ceilings = np.concatenate([tree.reduce_up(np.maximum, factors), factors[::-1]])  # by child
+        ceilings = np.concatenate([tree.reduce_up(np.maximum, factors), factors[::-1]])
+        self._tree = _BoundedTree(frozen(tree.children), frozen(node_vectors), ceilings)
 
     def run(self, queries: Queries, k: int, budget: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each query's best words and their scores. Any thread may call this.
 
         Rows end in -1 if there are too few words, or if `budget` nodes were opened without finding them.
         """
-        size, components = 2 * min(budget or len(self._nodes), len(self._nodes)) + 1, queries.weights.shape[1]
+        n_nodes = len(self._tree.nodes)
+        size, components = 2 * min(budget or n_nodes, n_nodes) + 1, queries.weights.shape[1]
         frontier = _Frontier(Heap.of_size(size), np.empty(size, np.int32), np.empty((size, components)))
         words, scores = np.full((len(queries.hidden), k), -1, np.int32), np.zeros((len(queries.hidden), k))
-        _search(
-            self._children,
-            self._nodes,
-            self._ceilings,
-            queries._replace(hidden=frozen(queries.hidden)),
-            frontier,
-            words,
-            scores,
-        )
+        _search(self._tree, queries._replace(hidden=frozen(queries.hidden)), frontier, words, scores)
         return words, scores
 
 
 @kernel
 def _search(
-    children: np.ndarray,
-    nodes: np.ndarray,
-    ceilings: np.ndarray,
-    queries: Queries,
-    frontier: _Frontier,
-    words: np.ndarray,
-    scores: np.ndarray,
+    tree: _BoundedTree, queries: Queries, frontier: _Frontier, words: np.ndarray, scores: np.ndarray
 ) -> None:
     for q in range(len(words)):
         components = 0
@@ -86,9 +79,7 @@ def _search(
             if child >= 0:
                 if rows + 2 > len(frontier.children):
                     break
-                size = _open(
-                    children, nodes, ceilings, queries.hidden[q], components, frontier, row, rows, size
-                )
+                size = _open(tree, queries.hidden[q], components, frontier, row, rows, size)
                 rows += 2
             elif not _is_banned(queries, q, ~child):
                 words[q, found], scores[q, found] = ~child, bound
@@ -97,9 +88,7 @@ def _search(
 
 @helper
 def _open(
-    children: np.ndarray,
-    nodes: np.ndarray,
-    ceilings: np.ndarray,
+    tree: _BoundedTree,
     hidden: np.ndarray,
     components: int,
     frontier: _Frontier,
@@ -108,6 +97,7 @@ def _open(
     size: int,
 ) -> int:
     """Put a node's two children in the rows from `free`, and on the heap. Returns the heap's size."""
+    children, nodes, ceilings = tree
     node, left, right = frontier.children[row], 0.0, 0.0
     for c in range(components):
         logit = np.float32(0)

@@ -151,9 +151,8 @@ class Scorer:
         assert self._correction is not None
         if self._pooled:
             blocks = np.array_split(chosen, len(chosen) * self._model.settings.dim // _HIDDEN_NUMBERS + 1)
-            return np.concatenate(
-                [self._correction.log_normalisers(self._hidden(worker, part)) for part in blocks]
-            )
+            hidden = (self._hidden(worker, part) for part in blocks)
+            return np.concatenate(list(map(self._correction.log_normalisers, hidden)))
         columns = worker.batch.columns
         begins, ends = columns.begins[chosen], columns.begins[chosen] + columns.sizes[chosen] + 1
         words = columns.inputs[: ends.max()]

@@ -60,9 +60,8 @@ def exact(distribution: Distribution, k: int | None) -> Ranking:
 def best_first(distribution: Distribution, k: int, budget: int | None = None) -> np.ndarray:
     from w2v_hs.words.pruning import Queries
 
-    queries = Queries(
-        distribution.hidden[None], distribution.weights[None], np.zeros(2, np.int64), np.empty(0, np.int32)
-    )
+    none_banned = np.zeros(2, np.int64), np.empty(0, np.int32)
+    queries = Queries(distribution.hidden[None], distribution.weights[None], *none_banned)
     return distribution.predictor.pruned_search(distribution.raw).run(queries, k, budget)[0][0]
 
 
@@ -117,17 +116,11 @@ def explain_word(predictor: Predictor, context: np.ndarray, word: int, raw: bool
         sides = mix(reached + branches).tolist()
         examples = [[words[w] for w in tree.first_words(child, _EXAMPLES)] for child in tree.children[node]]
         probability = float(np.exp(sides[bit] - mix(reached)))
-        steps.append(
-            Decision(
-                node, bit, sides[0] - sides[1], probability, sides[bit], examples[bit], examples[1 - bit]
-            )
-        )
+        taken, other = examples[bit], examples[1 - bit]
+        steps.append(Decision(node, bit, sides[0] - sides[1], probability, sides[bit], taken, other))
         reached = reached + branches[bit]
     if not raw:
         corrected = float(predictor.given(context, raw=False).of_words(np.array([word]))[0])
-        steps.append(
-            Decision(
-                None, None, None, float(np.exp(corrected - steps[-1].log_probability)), corrected, [], []
-            )
-        )
+        factor = float(np.exp(corrected - steps[-1].log_probability))
+        steps.append(Decision(None, None, None, factor, corrected, [], []))
     return steps

@@ -14,15 +14,11 @@ class WordSettings(Settings):
     FITTED: ClassVar[tuple[str, ...]] = "epochs", "sample", "learning_rate"
 
     preset: str = setting("text", "items suits sessions, playlists and graph walks.", ("text", "items"))
-    arch: str = setting(
-        "skipgram", "Predict a word from each context word, or from all.", ("skipgram", "cbow")
-    )
+    arch: str = setting("skipgram", "Predict from each context word, or from all.", ("skipgram", "cbow"))
     context: str = setting("mean", "How CBOW combines the context's vectors.", ("mean", "sum"))
     objective: str = setting("hs", "Hierarchical softmax or negative sampling.", ("hs", "negative"))
     negative: int = setting(5, "Noise words for --objective negative.", high=1_000)
-    tree: str = setting(
-        "learned", "learned regroups a Huffman code by meaning.", ("learned", "huffman", "balanced")
-    )
+    tree: str = setting("learned", "learned groups by meaning.", ("learned", "huffman", "balanced"))
     window: int = setting(5, "The most context words on each side.", high=MAX_WINDOW)
     fixed_window: bool = setting(False, "Always use the whole window, not a random part.")
     sample: float = setting(3e-4, "Thin out words above this frequency; 0 keeps all.", low=0, high=1)

@@ -125,34 +125,26 @@ class WordJob(Job):
             share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * len(model.counts)) / corpus.tokens)
             schedule = Schedule(pilot_seed, 0, rate, rate * FINAL_RATE, share)
             plan += [Step("pilot", partial(_pilot, schedule), share), Step("regrouping", _regroup)]
-        examples = Windows(
-            model, corpus, self.recipe(model) if model.tree else _NEGATIVE_RECIPES[settings.arch]
-        )
+        recipe = self.recipe(model) if model.tree else _NEGATIVE_RECIPES[settings.arch]
+        examples = Windows(model, corpus, recipe)
         validation = (Windows(model, held_out), held_out) if held_out else None
         for n in range(1, run.epochs + 1):
             epoch, report = epoch_steps(run, n, seed, examples, validation, settings.default_rate)
-            plan += (
-                [epoch, Step("settling", settle), report] if run.salt and n == run.epochs else [epoch, report]
-            )
+            ends_update = run.salt and n == run.epochs
+            plan += [epoch, Step("settling", settle), report] if ends_update else [epoch, report]
         plan += self.blending(model) if run.epochs else []
         return [*plan, Step("subwords", _fit_subwords)] if settings.subwords else plan
 
 
 def _pilot(schedule: Schedule, trainer: Trainer) -> None:
     """A fast CBOW pass, whose rough vectors show which words belong together."""
-    model: WordModel = trainer.model
+    model, corpus = trainer.model, trainer.corpus
     # Below the mean frequency, subsampling would thin out every word of a small vocabulary.
     sample = min(model.settings.sample, max(_PILOT_SAMPLE, 1 / len(model.counts)))
-    fast = {
-        "arch": "cbow",
-        "context": "mean",
-        "sample": sample,
-        "window": min(model.settings.window, _PILOT_WINDOW),
-    }
-    totals = trainer.learn(
-        "pilot", Windows(model, trainer.corpus, _PILOT_RECIPE, **fast), schedule, schedule.first_rate
-    )
-    tokens = round(trainer.corpus.tokens * schedule.share)
+    window = min(model.settings.window, _PILOT_WINDOW)
+    fast = Windows(model, corpus, _PILOT_RECIPE, arch="cbow", context="mean", sample=sample, window=window)
+    totals = trainer.learn("pilot", fast, schedule, schedule.first_rate)
+    tokens = round(corpus.tokens * schedule.share)
     model.history.append({"phase": "pilot", "tokens": tokens, "loss": totals.mean_loss})
     announce("pilot", model.history[-1])
 
@@ -185,7 +177,5 @@ def _fit_subwords(trainer: Trainer) -> None:
         is_done = True
     if not all(trainer.team.gather(is_done)):
         trainer.pause()
-    added = {
-        name: array for name, array in model.arrays.items() if name not in ("word_vectors", "node_vectors")
-    }
-    model.arrays |= trainer.team.from_leader(added)
+    fitted = model.arrays.keys() - {"word_vectors", "node_vectors"}
+    model.arrays |= trainer.team.from_leader({name: model.arrays[name] for name in fitted})

@@ -50,16 +50,14 @@ def grown_start(
     model.word_vectors[numbers[:n_old]] = old.word_vectors
     model.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors
     if added:
-        candidates = job.team.from_leader(
-            _similar_old_words(old, Vocabulary(words, counts), corpus, job.team)
-        )
+        similar = _similar_old_words(old, Vocabulary(words, counts), corpus, job.team)
+        candidates = job.team.from_leader(similar)
         model.word_vectors[numbers[n_old:]] = _start_among(candidates, old)
         tree = tree and graft(tree, subsampled(counts, old.settings.sample), candidates)
     if tree is not None:
         model.set_tree(tree := tree.renumbered(numbers))
-        event["drift"] = _drift(
-            tree, subsampled(model.counts, old.settings.sample), old.settings.tree != "balanced"
-        )
+        kept = subsampled(model.counts, old.settings.sample)
+        event["drift"] = _drift(tree, kept, advise=old.settings.tree != "balanced")
     if old.with_contexts is not None:
         blended = model.blended_vectors = model.word_vectors.copy()
         blended[numbers[:n_old]] = old.with_contexts

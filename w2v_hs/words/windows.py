@@ -28,7 +28,7 @@ from w2v_hs.kernels.layouts import (
 from w2v_hs.kernels.rows import HotRows, Rows
 from w2v_hs.kernels.sgd import learn, pool_examples
 from w2v_hs.kernels.simd import prefetch
-from w2v_hs.learning import Examples, Recipe, Totals, Worker
+from w2v_hs.learning import PLAIN, Examples, Recipe, Totals, Worker
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.text.spool import Chunks, EncodedCorpus
 from w2v_hs.words.model import WordModel
@@ -38,6 +38,7 @@ from w2v_hs.words.targets import NoiseTargets, PathTargets, TreeTargets
 # their range evenly. Fresh random numbers would clump.
 _EPOCH_TURN = np.uint64(int(0.618034 * 2**31) << 33 | int(0.414214 * 2**17) << 16 | int(0.302776 * 2**16))
 _NO_GAP = 2**31 - 1
+_POOLINGS = {"mean": MEAN, "sum": SUM}
 _NO_PATHS = Paths(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
@@ -45,22 +46,14 @@ class Windows(Examples):
     """With no corpus, the token ids are an `Encoder`'s. The `changes` apply to the model's settings."""
 
     def __init__(
-        self,
-        model: WordModel,
-        corpus: EncodedCorpus | None = None,
-        recipe: Recipe | None = None,
-        **changes: Any,
+        self, model: WordModel, corpus: EncodedCorpus | None = None, recipe: Recipe = PLAIN, **changes: Any
     ) -> None:
-        self._model, self._corpus, self.recipe = model, corpus, recipe or Recipe()
+        self._model, self._corpus, self.recipe = model, corpus, recipe
         settings = self.settings = replace(model.settings, **changes)
-        self.pooling = (
-            SEPARATE if settings.arch == "skipgram" else MEAN if settings.context == "mean" else SUM
-        )
+        self.pooling = SEPARATE if settings.arch == "skipgram" else _POOLINGS[settings.context]
         self.predictions_per_example = settings.mean_contexts if self.pooling == SEPARATE else 1
-        self._keep, self.learnt = (
-            keep_probabilities(model.counts, settings.sample),
-            np.zeros_like(model.learnt),
-        )
+        self._keep = keep_probabilities(model.counts, settings.sample)
+        self.learnt = np.zeros_like(model.learnt)
 
     def uses(self) -> tuple[np.ndarray, np.ndarray]:
         kept = (self._corpus or self._model).counts * self._keep
@@ -68,17 +61,14 @@ class Windows(Examples):
 
     def margin(self) -> int:
         """Windows count only the tokens that stay, so they reach further when few do."""
-        kept_share = self.uses()[0].sum() / (
-            self._corpus.tokens if self._corpus else self._model.counts.sum()
-        )
+        tokens = self._corpus.tokens if self._corpus else self._model.counts.sum()
+        kept_share = self.uses()[0].sum() / tokens
         return min(1 << 20, math.ceil((4 * self.settings.window + 32) / max(kept_share, 1e-6)))
 
     def targets(self) -> PathTargets:
         if (tree := self._model.tree) is None:
             return NoiseTargets(self._model.counts, self.settings.negative)
-        return TreeTargets(
-            tree, self.recipe.level_shares(tree, self.uses()[1]) if self.recipe.skips_levels else ()
-        )
+        return TreeTargets(tree, self.recipe.level_shares(tree, self.uses()[1]))
 
     def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> "WindowWorker":
         return WindowWorker(rows, hot, input_rows, self, targets)
@@ -113,9 +103,8 @@ class WindowWorker(Worker):
         if self._targets:
             noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
             keys, paths = self._targets.paths(keys, noise_seed % 2**63)
-        self.batch = Windowed(
-            self._columns, keys, paths, examples.pooling, reach, examples.recipe.decay, self._losses
-        )
+        pooling, decay = examples.pooling, examples.recipe.decay
+        self.batch = Windowed(self._columns, keys, paths, pooling, reach, decay, self._losses)
         return range(count)
 
     def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
@@ -225,8 +214,5 @@ def _find_inputs(columns: WindowColumns, i: int, wanted: bool) -> None:
     at = np.uint64(i)
     is_input = places[np.uint64(i + 1)] - places[at]
     begin, end = places[np.uint64(i - begins[at])], places[np.uint64(i + 1 + sizes[at])]
-    begins[at], sizes[at], gaps[at] = (
-        begin,
-        (end - begin - is_input) * wanted,
-        places[at] if is_input else _NO_GAP,
-    )
+    begins[at], sizes[at] = begin, (end - begin - is_input) * wanted
+    gaps[at] = places[at] if is_input else _NO_GAP
