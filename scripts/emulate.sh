@@ -4,7 +4,7 @@
 #   scripts/emulate.sh arm [PYTEST ARGS...]      Linux on aarch64, under QEMU
 #   scripts/emulate.sh windows [PYTEST ARGS...]  Windows on x86-64, under Wine
 #
-# Needs Debian on x86-64, root (to install the emulator), pip and, for Windows, micromamba.
+# Needs Debian on x86-64, root (to install the emulator), pip and micromamba.
 # Python, the wheels and Numba's cache stay in $EMULATE_DIR/PLATFORM, by default under
 # $TMPDIR/w2v-hs-emulate; delete that folder to start afresh. MPI is left out.
 set -euo pipefail
@@ -14,6 +14,7 @@ platform=${1:-}
 shift
 work=$(realpath -m "${EMULATE_DIR:-${TMPDIR:-/tmp}/w2v-hs-emulate}/$platform")
 root=$work/root
+version=3.15
 mkdir -p "$work"
 cd "$(dirname "$(realpath "$0")")/.."
 
@@ -25,38 +26,29 @@ need() { # COMMAND DEBIAN_PACKAGE...
 
 wheels() { # FOLDER PYTHON_VERSION PIP_ARGS...
     python3 -m pip install -q --upgrade --only-binary :all: --target "$1" --python-version "${@:2}" \
-        click numba numpy tqdm pytest hypothesis matplotlib pyarrow gensim
+        click numba numpy tqdm pytest hypothesis matplotlib packaging pandas pyarrow
 }
 
 install_arm() {
-    # With its own lists and an empty status file, apt fetches every dependency and leaves the host's alone.
-    local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User=root
-        -o "Dir::State=$work/apt" -o "Dir::State::status=$work/apt/status" -o "Dir::Cache=$work/apt")
-    mkdir -p "$work"/apt/{lists,archives}/partial
-    touch "$work/apt/status"
-    "${apt[@]}" update
-    "${apt[@]}" install --download-only --no-install-recommends python3 libstdc++6 libgomp1
-    for deb in "$work"/apt/archives/*.deb; do dpkg-deb -x "$deb" "$root"; done
-    [[ -e $root/lib ]] || ln -s usr/lib "$root/lib"
+    micromamba create -qy -r "$work/mamba" -p "$root" --platform linux-aarch64 --override-channels -c conda-forge \
+        "python=$version"
     # -0 makes this wrapper sys.executable, so subprocesses are emulated too, without binfmt_misc.
-    printf '#!/bin/bash\nexec qemu-aarch64-static -L %q -0 %q %q "$@"\n' \
-        "$root" "$root/usr/bin/python" "$root/usr/bin/python3" >"$root/usr/bin/python"
-    chmod +x "$root/usr/bin/python"
-    local version
-    version=$("$root/usr/bin/python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-    wheels "$root/usr/lib/python3/dist-packages" "$version" --platform=manylinux{2014,_2_28}_aarch64
+    printf '#!/bin/bash\nexec qemu-aarch64-static -L /usr/aarch64-linux-gnu -0 %q %q "$@"\n' \
+        "$root/bin/emulated" "$root/bin/python$version" >"$root/bin/emulated"
+    chmod +x "$root/bin/emulated"
+    wheels "$root/lib/python$version/site-packages" "$version" --platform=manylinux{2014,_2_27,_2_28}_aarch64
 }
 
 install_windows() {
-    micromamba create -qy -r "$work/mamba" -p "$root" --platform win-64 --override-channels -c conda-forge python=3.11
+    micromamba create -qy -r "$work/mamba" -p "$root" --platform win-64 --override-channels -c conda-forge "python=$version"
     # pip reads dependency markers for the host, so it would miss colorama.
-    wheels "$root/Lib/site-packages" 3.11 --platform=win_amd64 colorama
+    wheels "$root/Lib/site-packages" "$version" --platform=win_amd64 colorama
 }
 
 if [[ $platform == arm ]]; then
-    need qemu-aarch64-static qemu-user-static
+    need qemu-aarch64-static qemu-user-static libc6-arm64-cross
     export PYTHONPATH=$PWD NUMBA_CACHE_DIR=$work/numba
-    python=("$root/usr/bin/python")
+    python=("$root/bin/emulated")
 else
     need wine wine wine64
     export PYTHONPATH=Z:$PWD NUMBA_CACHE_DIR=Z:$work/numba WINEPREFIX=$work/wine WINEDEBUG=-all

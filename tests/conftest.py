@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -60,3 +61,42 @@ def cli():
         return result
 
     return run
+
+
+_GENSIM_SERVER = """
+import json, os, sys
+from gensim.models import KeyedVectors
+from gensim.models.fasttext import load_facebook_vectors
+from gensim.test.utils import datapath
+for line in sys.stdin:
+    folder, code, values = json.loads(line)
+    os.chdir(folder)
+    globals().update(values)
+    *statements, result = code.split("; ")
+    exec("; ".join(statements))
+    print(json.dumps(eval(result), default=lambda array: array.tolist()), flush=True)
+"""
+
+
+@pytest.fixture(scope="session")
+def gensim():
+    """Runs statements, parted by "; ", with the keywords as variables, and returns the last one's value.
+
+    gensim has no build for our Python, so it runs in the one that GENSIM_PYTHON names.
+    """
+    if not (python := os.environ.get("GENSIM_PYTHON")):
+        pytest.skip("needs GENSIM_PYTHON")
+
+    def run(code, **values):
+        print(json.dumps([str(Path.cwd()), code, values]), file=peer.stdin, flush=True)
+        return json.loads(peer.stdout.readline())
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([python, "-I", "-c", _GENSIM_SERVER], **pipes) as peer:
+        yield run
+
+
+@pytest.fixture(scope="session")
+def datapath(gensim):
+    """The path of one of gensim's sample files."""
+    return lambda name: Path(gensim("datapath(name)", name=name))

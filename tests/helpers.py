@@ -209,3 +209,9 @@ def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, lev
 def prepare(worker, words):
     """Frame word numbers, among which -1 ends a line."""
     return worker.prepare(Chunks.one(np.int32(words) + RESERVED_IDS))
+
+
+def without(module):
+    """The environment of a process in which this module is not installed."""
+    write("hidden/sitecustomize.py", f"import sys; sys.modules[{module!r}] = None")
+    return {"PYTHONPATH": "hidden"}

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -60,3 +61,8 @@ def command_line(*arguments: object) -> str:
     if os.name == "nt":
         return " ".join(word if re.fullmatch(r"[-\w.:/\\]+", word) else f'"{word}"' for word in words)
     return shlex.join(words)
+
+
+def check_extra(extra: str, module: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise Error(f"{purpose} needs {module}. Install the extra w2v-hs[{extra}], or: pip install {module}")

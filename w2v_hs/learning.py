@@ -118,7 +118,7 @@ class Totals(NamedTuple):
     decisions: int = 0
 
     @classmethod
-    def sum(cls, parts: Iterable["Totals"]) -> Self:
+    def sum(cls, parts: Iterable[Totals]) -> Self:
         return cls(*map(sum, zip(*parts, strict=True)))
 
     @property

@@ -9,23 +9,20 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from w2v_hs.errors import Error
 from w2v_hs.settings import MAX_THREADS, check_number
 
 _MEMBERSHIPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 def thread_count(threads: int | None = None) -> int:
     """The threads asked for, or else one for each core that this process may use."""
     if threads is not None:
         return check_number("threads", threads, high=MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(cores, MAX_THREADS, _cpu_quota()))
+    return math.ceil(min(os.process_cpu_count() or 1, MAX_THREADS, _cpu_quota()))
 
 
 @cache
@@ -71,9 +68,9 @@ def ranks_launched() -> int:
 class ThreadPool(ThreadPoolExecutor):
     """A pool that says what to do when the system refuses it a thread."""
 
-    def submit(
-        self, function: Callable[..., _Result], /, *arguments: Any, **keywords: Any
-    ) -> Future[_Result]:
+    def submit[Result](
+        self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any
+    ) -> Future[Result]:
         try:
             return super().submit(function, *arguments, **keywords)
         except RuntimeError as error:
@@ -83,16 +80,16 @@ class ThreadPool(ThreadPoolExecutor):
             ) from error
 
 
-def map_ahead(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
-) -> Iterator[_Result]:
+def map_ahead[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     """The results in order. Unlike `Executor.map`, it reads only a few items ahead of its caller."""
     remaining = iter(items)
     if len(first := list(islice(remaining, 2))) < 2:  # starting a thread takes longer than a small job
         yield from map(function, first)
         return
     with ThreadPool(threads) as pool:
-        started: deque[Future[_Result]] = deque()
+        started: deque[Future[Result]] = deque()
         for item in chain(first, remaining):
             started.append(pool.submit(function, item))
             if len(started) > 2 * threads:

@@ -43,7 +43,7 @@ def _score():
         found["precision@1"],
         found["calibration_error"],
         len(classifier.labels),
-        classifier.settings.labels,
+        classifier.info()["labels"]["on_a_line"],
     )
 
 

@@ -177,9 +177,9 @@ def lookups(bench):
     rows = [
         ("`word in model`", "full", "'the' in m", "'the' in k"),
         ("`model[word]`", "full", "m['the']", "k['the']"),
-        ("--similarity", "full", "m.similarity('the', 'of')", "k.similarity('the', 'of')"),
+        ("`similarity`", "full", "m.similarity('the', 'of')", "k.similarity('the', 'of')"),
         ("`model[list]` of 3", "full", "m[['the', 'of', 'a']]", "k[['the', 'of', 'a']]"),
-        ("--index", "full", "m.index('the')", "k.get_index('the')"),
+        ("`index`", "full", "m.index('the')", "k.get_index('the')"),
         (
             "`embed`, one text",
             "full",

@@ -8,14 +8,15 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
 from benchmarks import inputs
 
 OURS = shlex.join([sys.executable, "-m", "w2v_hs"])
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = os.process_cpu_count()
+# gensim has no build for our Python.
+GENSIM_PYTHON = os.environ.get("GENSIM_PYTHON", sys.executable)
 
 
 @dataclass
@@ -50,7 +51,7 @@ def python(setup, timed="pass", then="pass"):
     """A command that runs three pieces of code and reports the time of the second."""
     lines = "import time", setup, "t = time.perf_counter()", timed, "t = time.perf_counter() - t", then
     code = "\n".join([*lines, "print('SECONDS', t)"])
-    return shlex.join([sys.executable, "-c", code])
+    return shlex.join([GENSIM_PYTHON if "from gensim" in code else sys.executable, "-c", code])
 
 
 def in_children(function, argument_lists, at_once=1):
@@ -81,7 +82,8 @@ class Bench:
 
     @property
     def sets(self):
-        return self.given_sets or Path(find_spec("gensim").origin).parent / "test" / "test_data"
+        code = "from gensim.test.utils import datapath; print(datapath(''), end='')"
+        return self.given_sets or Path(subprocess.check_output([GENSIM_PYTHON, "-c", code], text=True))
 
     def wanted(self, rows):
         return [row for row in rows if self.rows in row[0]]

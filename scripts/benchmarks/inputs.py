@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import os
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -128,13 +131,13 @@ def _make_model(name, stem, suffix):
     elif suffix in (".vec", ".bin"):
         w2v_hs.load(f"{stem}.w2v").save(name)
     elif suffix == ".kv":
-        from gensim.models import KeyedVectors
-
-        model = w2v_hs.load(f"{stem}.w2v")
-        keyed = KeyedVectors(model.vectors.shape[1])
-        keyed.add_vectors(model.words, model.vectors)
-        keyed.save(name, separately=["vectors"])
+        w2v_hs.load(f"{stem}.w2v").save("keyed.bin")
+        _in_gensim(f"KeyedVectors.load_word2vec_format('keyed.bin', binary=True).save({name!r}, ['vectors'])")
     else:
-        from gensim.models import Word2Vec
+        options = f"sg={int(stem != 'cbow')}, hs=1, negative=0, epochs=1"
+        _in_gensim(f"Word2Vec(corpus_file='3m.txt', {options}).save({name!r})")
 
-        Word2Vec(corpus_file="3m.txt", sg=int(stem != "cbow"), hs=1, negative=0, epochs=1).save(name)
+
+def _in_gensim(code):
+    python = os.environ.get("GENSIM_PYTHON", sys.executable)
+    subprocess.run([python, "-c", f"from gensim.models import *; {code}"], check=True)

@@ -63,19 +63,11 @@ print(huffman_tree(numpy.array([3, 2, 1])).codes())
         assert [self.compiles(), self.compiles()] == [True, True]
 
 
-@pytest.mark.parametrize(
-    "system, processor, newest", [("darwin", "x86_64", "0.62.1"), ("linux", "x86_64", numba.__version__)]
-)
-def test_numba_is_capped_at_what_is_tested_and_has_wheels(system, processor, newest):
+def test_numba_is_capped_at_what_is_tested():
     needs = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    platform = {"sys_platform": system, "platform_machine": processor}
-    ranges = [
-        need.specifier
-        for need in needs
-        if need.name == "numba" and (not need.marker or need.marker.evaluate(platform))
-    ]
-    assert all(newest in allowed for allowed in ranges)
-    assert not all(("0.63" if system == "darwin" else "9") in allowed for allowed in ranges)
+    (allowed,) = (need.specifier for need in needs if need.name == "numba")
+    major, minor = numba.version_info.short
+    assert (numba.__version__ in allowed, f"{major}.{minor + 1}" in allowed) == (True, False)
 
 
 def test_a_numba_without_its_private_loader_fails_loudly():

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import vectors_only, write
+from helpers import vectors_only, without
 
 import w2v_hs
 
@@ -72,5 +72,7 @@ def test_loss_curves(model):
 
 @pytest.mark.skipif(sys.flags.safe_path, reason="needs the working folder on the import path")
 def test_the_extra_names_itself(cli, model_file):
-    write("matplotlib.py", "raise ImportError")
-    assert "w2v-hs[plot]" in cli("plot", "loss", model_file, "-o", "a.png", status=1).err
+    assert (
+        "w2v-hs[plot]"
+        in cli("plot", "loss", model_file, "-o", "a.png", status=1, env=without("matplotlib")).err
+    )

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import sys
 from unittest import mock
 
 import numpy as np
@@ -195,7 +196,7 @@ def test_pandas_columns_and_frames(plain):
 
 def test_the_extra_names_itself():
     with (
-        mock.patch("w2v_hs.storage.tables.opening.has_pyarrow", return_value=False),
+        mock.patch.dict(sys.modules, pyarrow=None),
         pytest.raises(w2v_hs.Error, match=r"w2v-hs\[tables\]"),
     ):
         quick(write("a.parquet", SAVED["a.parquet"]), column="text")

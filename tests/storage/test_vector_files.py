@@ -116,12 +116,12 @@ def test_the_one_member_of_a_zip_that_fits_is_read():
     st.integers(0, 999),
     st.booleans(),
 )
-def test_whatever_gensim_writes_loads_exactly_or_is_refused(words, dim, seed, is_binary):
-    keyed = pytest.importorskip("gensim.models").KeyedVectors(dim)
-    keyed.add_vectors(words, np.random.default_rng(seed).normal(size=(len(words), dim)).round(1 + seed % 8))
-    keyed.save_word2vec_format("theirs", binary=is_binary)
+def test_whatever_gensim_writes_loads_exactly_or_is_refused(gensim, words, dim, seed, is_binary):
+    matrix = np.random.default_rng(seed).normal(size=(len(words), dim)).round(1 + seed % 8)
+    gensim(f"k = KeyedVectors({dim}); k.add_vectors(words, rows)", words=words, rows=matrix.tolist())
+    gensim(f"k.save_word2vec_format('theirs', binary={is_binary})")
     with contextlib.suppress(DataError):
-        assert same_vectors(w2v_hs.load("theirs"), vectors_only(words, keyed.vectors))
+        assert same_vectors(w2v_hs.load("theirs"), vectors_only(words, matrix))
 
 
 @pytest.mark.parametrize("dim", [16, 100])

@@ -10,25 +10,23 @@ import w2v_hs
 
 
 @pytest.mark.parametrize("restrict", [300, 300_000])
-def test_evaluation_agrees_with_gensim(restrict):
-    keyed = pytest.importorskip("gensim.models").KeyedVectors
-    datapath = pytest.importorskip("gensim.test.utils").datapath
+def test_evaluation_agrees_with_gensim(restrict, gensim, datapath):
     corpus = [SAMPLE, datapath("lee_background.cor")]
     model = quick(corpus, lowercase=True, dim=16, epochs=2, output="a.bin")
-    theirs = keyed.load_word2vec_format("a.bin", binary=True)
+    gensim("k = KeyedVectors.load_word2vec_format('a.bin', binary=True); None")
     for questions in (
         write("q.txt", QUESTIONS.read_text().partition("\n")[2]),
         datapath("questions-words.txt"),
     ):
         ours = {row.section: row for row in model.evaluate(questions, restrict=restrict)}
-        for section in theirs.evaluate_word_analogies(str(questions), restrict_vocab=restrict)[1]:
+        for section in gensim(f"k.evaluate_word_analogies({str(questions)!r}, restrict_vocab={restrict})[1]"):
             row, right = ours[section["section"].replace("Total accuracy", "total")], len(section["correct"])
             assert (round((row.value or 0) * row.answered), row.answered) == (
                 right,
                 right + len(section["incorrect"]),
             )
     for name in ("wordsim353.tsv", "simlex999.txt") if restrict > 300 else ():
-        pearson, spearman, unknown = theirs.evaluate_word_pairs(datapath(name))
+        pearson, spearman, unknown = gensim("k.evaluate_word_pairs(datapath(name))", name=name)
         rows = model.evaluate(datapath(name))
         assert [row.value for row in rows] == pytest.approx([spearman[0], pearson[0]], abs=1e-4)
         assert rows[0].answered / rows[0].total == pytest.approx(1 - unknown / 100)

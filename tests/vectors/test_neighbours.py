@@ -72,14 +72,17 @@ def test_suggestions_put_tags_case_and_frequency_first(query, first):
     assert caught.value.suggestions[0] == first
 
 
-def test_gensim_loads_both_exports_and_agrees(model):
-    keyed = pytest.importorskip("gensim.models").KeyedVectors
+def test_gensim_loads_both_exports_and_agrees(model, gensim):
     for name in ("a.txt", "a.bin"):
         model.save(name)
-        theirs = keyed.load_word2vec_format(name, binary=name == "a.bin")
-        assert theirs.index_to_key == model.words
-        assert np.array_equal(theirs.vectors, model.vectors)
-        assert dict(model.neighbours("king")) == pytest.approx(dict(theirs.most_similar("king")), abs=1e-5)
+        code = (
+            "k = KeyedVectors.load_word2vec_format(name, binary=name == 'a.bin'); k.index_to_key, k.vectors"
+        )
+        words, vectors = gensim(code, name=name)
+        assert words == model.words
+        assert np.array_equal(vectors, model.vectors)
+        theirs = gensim("dict(k.most_similar('king'))")
+        assert dict(model.neighbours("king")) == pytest.approx(theirs, abs=1e-5)
 
 
 def test_clusters_recover_planted_groups():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
+from typing import Any, NamedTuple, Unpack, overload
 
 import numpy as np
 
@@ -19,10 +19,9 @@ from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names
 from w2v_hs.text.sources import Corpus, open_texts
 from w2v_hs.vectors.evaluation import Result
-
-if TYPE_CHECKING:
-    from w2v_hs.labels.search import Answers, Choice, Labeller
-    from w2v_hs.labels.texts import Labelled
+lazy from w2v_hs.labels.evaluation import evaluate_labels, label_drift
+lazy from w2v_hs.labels.search import Answers, Choice, Labeller
+lazy from w2v_hs.labels.texts import Labelled
 
 
 class Label(NamedTuple):
@@ -80,14 +79,12 @@ class Classifier(WordVectors):
                 rows = sorted([*rows, *((number, None, None, None) for number in empty)])
             yield from rows
 
-    def explain(self, target: str, given: Iterable[str]) -> "list[Choice]":
+    def explain(self, target: str, given: Iterable[str]) -> list[Choice]:
         """The choices on the path to the label `target`, and the words of the text `given` behind each."""
         return self._labeller.explain(" ".join(words_of(given)), self._label_number(target))
 
     def evaluate(self, *files: Corpus, labels: Iterable[Any] | None = None, **reading: Any) -> list[Result]:
         """Precision, recall, macro-F1 and calibration, on data as `train_classifier` takes it."""
-        from w2v_hs.labels.evaluation import evaluate_labels
-
         sources = (self._labelled(file, labels, **reading) for file in files)
         return [row for source in sources for row in evaluate_labels(self._labeller, source, thread_count())]
 
@@ -97,8 +94,6 @@ class Classifier(WordVectors):
         """Its figures, settings and history. With labelled data, how far that has drifted."""
         if corpus is None:
             return self._content.describe()
-        from w2v_hs.labels.evaluation import label_drift
-
         drift = label_drift(self._labeller, self._labelled(corpus, labels, **reading), thread_count())
         return self._content.describe() | {"corpus": drift}
 
@@ -111,25 +106,21 @@ class Classifier(WordVectors):
         super().save(path, format=format, **options)
 
     @cached_property
-    def _labeller(self) -> "Labeller":
-        from w2v_hs.labels.search import Labeller
-
+    def _labeller(self) -> Labeller:
         return Labeller(self._content)
 
     def _label_number(self, label: Word) -> int:
         name, index = as_word(label), WordIndex(self._content.labels)
         return index.require(name if name in index.numbers else name.removeprefix(MARK))
 
-    def _labelled(self, data: Corpus, labels: Any, **reading: Any) -> "Labelled":
-        from w2v_hs.labels.texts import Labelled
-
+    def _labelled(self, data: Corpus, labels: Any, **reading: Any) -> Labelled:
         separator = reading.pop("label_separator", None) or self._content.label_separator
         aside = column_names(reading.pop("label_column", None))
         return Labelled(data, Reader(**reading, aside=aside), separator, labels)
 
     def _answers(
         self, texts: Any, k: int | None, threshold: Any = None, threads: Any = None, **reading: Any
-    ) -> "Iterator[tuple[np.ndarray, Answers]]":
+    ) -> Iterator[tuple[np.ndarray, Answers]]:
         if k is None:
             k = 1 if threshold is None else len(self._content.labels)
         most, least = check_number("k", k), check_number("threshold", threshold or 0, 0, 1, float)

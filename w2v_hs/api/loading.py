@@ -30,6 +30,7 @@ from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.streams import paths_among
 from w2v_hs.vectors.comparison import Comparison, Shift, Stability
 from w2v_hs.words.model import WordModel
+lazy from w2v_hs.storage.vector_reader import read_vectors
 
 _log = logging.getLogger(__name__)
 
@@ -45,8 +46,6 @@ def load(
     if is_model_file(Path(path)):
         content, origin = load_model(Path(path), (WordModel, ItemModel, LabelModel), mmap)
         return model_of(content, str(path), origin=origin)
-    from w2v_hs.storage.vector_reader import read_vectors
-
     reader = Reader(encoding=encoding, encoding_errors=encoding_errors)
     return Model(read_vectors(Path(path), reader), str(path))
 

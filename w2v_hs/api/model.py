@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from w2v_hs.api.vectors import WordVectors
 from w2v_hs.errors import DataError, SettingsError
@@ -33,14 +34,14 @@ from w2v_hs.vectors.evaluation import Evaluator, Result
 from w2v_hs.words.distribution import Predictor
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.search import Decision, Prediction, Recommendation, explain_word, likeliest
+lazy from w2v_hs.items.evaluation import evaluate_next_item
+lazy from w2v_hs.items.recommender import Recommender
+lazy from w2v_hs.plots.model import plot_tree
+lazy from w2v_hs.vectors.subwords import fit_subwords
+lazy from w2v_hs.words.scoring import Band, LineScore, Scorer
+lazy from w2v_hs.words.updating import corpus_drift
 
 _log = logging.getLogger(__name__)
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from w2v_hs.items.recommender import Recommender
-    from w2v_hs.words.scoring import Band, LineScore
 
 
 class Model(WordVectors, ABC):
@@ -69,8 +70,6 @@ class Model(WordVectors, ABC):
         """
         reader = Reader(**reading)
         if next_item:
-            from w2v_hs.items.evaluation import evaluate_next_item
-
             score = partial(evaluate_next_item, self._predictor, thread_count())
             counted = None if baseline is None else open_source(baseline, reader)
             return [row for file in files for row in score(open_source(file, reader), counted)]
@@ -125,14 +124,12 @@ class Model(WordVectors, ABC):
         candidates: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
         threads: int | None = None,
-    ) -> "Recommender":
+    ) -> Recommender:
         """`recommend` for many queries, with the filters prepared once.
 
         Call the result with any iterable of sequences, or with nothing for every item. It yields each
         sequence with its recommendations.
         """
-        from w2v_hs.items.recommender import Recommender
-
         index, allowed = self._predictor.model.index, None
         named = list(words_of(exclude))
         excluded = [number for number in map(index.find, named) if number is not None]
@@ -160,26 +157,20 @@ class Model(WordVectors, ABC):
 
     def score(
         self, corpus: Corpus, *, raw: bool = False, threads: int | None = None, **reading: Unpack[Reading]
-    ) -> "Iterator[LineScore]":
+    ) -> Iterator[LineScore]:
         """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence."""
-        from w2v_hs.words.scoring import Scorer
-
         source = open_source(corpus, Reader(**reading, by_row=True))
         return Scorer(self._predictor, raw, thread_count(threads)).by_line(source)
 
     def score_summary(
         self, corpus: Corpus, *, raw: bool = False, threads: int | None = None, **reading: Unpack[Reading]
-    ) -> "list[Band]":
+    ) -> list[Band]:
         """Loss, perplexity and calibration for each band of frequency ranks, and last for all words."""
-        from w2v_hs.words.scoring import Scorer
-
         source = open_source(corpus, Reader(**reading))
         return Scorer(self._predictor, raw, thread_count(threads)).by_band(source)
 
-    def with_subwords(self, *, threads: int | None = None) -> "Model":
+    def with_subwords(self, *, threads: int | None = None) -> Model:
         """A model whose vectors lean on their spelling, and that has one for almost any unknown word."""
-        from w2v_hs.vectors.subwords import fit_subwords
-
         if self._vectors.subwords is not None:
             return self
         if self._trained is None:
@@ -199,8 +190,6 @@ class Model(WordVectors, ABC):
             return {"vocabulary": {"words": len(self)}, "settings": {"dim": self.dim}}
         if corpus is None:
             return self._whole.describe()
-        from w2v_hs.words.updating import corpus_drift
-
         drift = corpus_drift(self._whole, open_source(corpus, Reader(**reading)), thread_count())
         return self._whole.describe() | {"corpus": drift}
 
@@ -211,10 +200,8 @@ class Model(WordVectors, ABC):
         *,
         depth: int = 3,
         output: StrPath | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw the top of the tree and the path to `target`, with raw probabilities if `given` words."""
-        from w2v_hs.plots.model import plot_tree
-
         model, given = self._predictor.model, list(words_of(given))
         if given and target is None:
             raise SettingsError("--given needs a target word.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 from w2v_hs.api.classifier import Classifier
 from w2v_hs.api.corpora import Phrases, phrase_list
@@ -35,7 +35,6 @@ from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.training import WordJob
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _OURS_FOR_THEIRS = {
     "dim": ("vector_size", "size"),
     "epochs": ("iter", "epoch"),
@@ -55,10 +54,12 @@ _OURS_FOR_THEIRS = {
 }
 
 
-def _documenting(settings: type[Settings] | None = None) -> Callable[[_Function], _Function]:
+def _documenting[Function: Callable[..., Any]](
+    settings: type[Settings] | None = None,
+) -> Callable[[Function], Function]:
     """Add the keywords of every run, and these settings, to a function's docstring."""
 
-    def decorate(function: _Function) -> _Function:
+    def decorate(function: Function) -> Function:
         lines = [inspect.getdoc(function), "", inspect.getdoc(Running)]
         for name, kind, help in settings.described() if settings else ():
             lines.append(f"{name}: {' or '.join(kind) if isinstance(kind, tuple) else kind.__name__}. {help}")

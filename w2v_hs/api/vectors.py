@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Unpack, overload
+from typing import Any, NoReturn, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.figure import Figure
 
 from w2v_hs.errors import SettingsError
 from w2v_hs.kernels.layouts import RESERVED_IDS
@@ -35,12 +36,10 @@ from w2v_hs.vectors.neighbours import (
     resolve_word,
     vector_of,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from w2v_hs.training.job import Summary
-    from w2v_hs.vectors.embedding import Embedder
+lazy from w2v_hs.plots.model import plot_loss
+lazy from w2v_hs.plots.words import plot_neighbourhoods, plot_pairs
+lazy from w2v_hs.training.job import Summary
+lazy from w2v_hs.vectors.embedding import Embedder
 
 
 class _FrozenList(list[str]):
@@ -67,7 +66,7 @@ class WordVectors:
         self,
         content: Trained | Vectors,
         name: str = "The model",
-        summary: "Summary | None" = None,
+        summary: Summary | None = None,
         origin: Origin | None = None,
     ) -> None:
         self._content, self._name, self._origin = content, name, origin
@@ -249,14 +248,12 @@ class WordVectors:
         restrict: int | None = None,
         output: StrPath | None = None,
         coordinates: StrPath | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw words with their `k` neighbours, or else `pairs` joined by arrows, in two dimensions.
 
         Neighbours come from the `restrict` most frequent words.
         `output` is a PNG, SVG or PDF file, and `coordinates` a file for tab-separated word, x and y.
         """
-        from w2v_hs.plots.words import plot_neighbourhoods, plot_pairs
-
         words, pairs = list(words_of(words)), [(as_word(a), as_word(b)) for a, b in pairs]
         if bool(words) == bool(pairs):
             raise SettingsError("Give either words or --pair to draw.")
@@ -268,10 +265,8 @@ class WordVectors:
         rows, among = vectors.index.require_all(words), self._among(None, restrict)
         return plot_neighbourhoods(vectors, rows, check_number("k", k, 0), among, output, coordinates)
 
-    def plot_loss(self, *, output: StrPath | None = None) -> "Figure":
+    def plot_loss(self, *, output: StrPath | None = None) -> Figure:
         """Draw the training and validation loss of each epoch."""
-        from w2v_hs.plots.model import plot_loss
-
         return plot_loss(self.history, output)
 
     def _terms(self, query: Any) -> Terms:
@@ -295,7 +290,5 @@ class WordVectors:
         return rows if restrict is None else rows[rows < restrict]
 
     @cached_property
-    def _embedder(self) -> "Embedder":
-        from w2v_hs.vectors.embedding import Embedder
-
+    def _embedder(self) -> Embedder:
         return Embedder(self._vectors)

@@ -6,6 +6,7 @@ from collections import ChainMap
 from typing import Any
 
 import click
+lazy from click.shell_completion import shell_complete
 
 import w2v_hs
 from w2v_hs.cli import checks, predicting, preparing, training, vectors
@@ -66,8 +67,6 @@ def commands() -> None:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
     """Print a script that sets up completion by Tab."""
-    from click.shell_completion import shell_complete
-
     shell_complete(commands, {}, "w2v-hs", "_W2V_HS_COMPLETE", f"{shell}_source")
 
 
@@ -99,7 +98,7 @@ def _run() -> int:
         command = error.ctx.command_path if error.ctx else "w2v-hs"
         say(f"Error: {error.format_message()}\nSee: {command} --help")
         return 2
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         return 130
     except Exception as error:
         notes = getattr(error, "__notes__", [])  # which say where a failed run was saved

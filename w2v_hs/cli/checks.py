@@ -13,6 +13,7 @@ from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.errors import printable
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, MOVED_WORDS
 from w2v_hs.storage.streams import STANDARD_STREAM
+lazy from w2v_hs.storage.table_writer import table_suffix
 
 _output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=True)
 
@@ -59,8 +60,6 @@ def compare(a: Path, b: Path, output: tuple[Path, ...], as_json: bool, **chosen:
 
     B is first rotated onto A. A word's shift is its move as a multiple of the usual one at its frequency.
     """
-    from w2v_hs.storage.table_writer import table_suffix
-
     options.refuse_inputs_as_outputs([*output], a, b)
     tables = [path for path in output if table_suffix(path)]
     chosen["k"] = None if chosen.pop("every_word") else chosen["k"]

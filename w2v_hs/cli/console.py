@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TextIO
 
+lazy from tqdm import tqdm
+
 from w2v_hs.errors import printable
 from w2v_hs.progress import Callback, Progress, ignore
 
@@ -50,8 +52,6 @@ def progress_bar() -> Iterator[Callback]:
 
 
 def _draw(progress: Progress) -> None:
-    from tqdm import tqdm
-
     global _bar
     if _bar is None or _bar.desc != progress.phase:
         _close()

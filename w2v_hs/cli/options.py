@@ -5,10 +5,9 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import wraps
-from itertools import chain
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -16,11 +15,11 @@ import w2v_hs
 from w2v_hs.cli.console import silence
 from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, TOP_K, Settings, flag, given_only
 from w2v_hs.storage.streams import STANDARD_STREAM
-
-if TYPE_CHECKING:
-    from w2v_hs.storage.reader import Reader
-
-from functools import reduce
+lazy from w2v_hs.storage import lists
+lazy from w2v_hs.storage.inputs import line_batches, open_members
+lazy from w2v_hs.storage.outputs import check_writable
+lazy from w2v_hs.storage.reader import Reader, Reading
+lazy from w2v_hs.storage.table_writer import check_table_name, table_writer
 
 Decorator = Callable[[Any], Any]
 TableRows = Iterable[Sequence[Any]]
@@ -71,7 +70,7 @@ def files(name: str, placeholder: str = "", required: bool = True) -> Decorator:
     return click.argument(name, metavar=metavar, type=PATH, nargs=-1, required=required, callback=_expanded)
 
 
-def open_word_model(path: Path) -> "w2v_hs.Model":
+def open_word_model(path: Path) -> w2v_hs.Model:
     if isinstance(loaded := w2v_hs.load(path), w2v_hs.Classifier):
         raise w2v_hs.DataError(f"{path} is a classifier: it predicts labels, not words. Use classify.")
     return loaded
@@ -96,29 +95,21 @@ def fit_to(model: Any, chosen: dict[str, Any], not_for_classifiers: Iterable[str
 
 
 def refuse_inputs_as_outputs(outputs: list[Path | None], *inputs: Path) -> None:
-    from w2v_hs.storage.outputs import check_writable
-
     for output in filter(None, outputs):
         check_writable(output, inputs)
 
 
-def take_reader(chosen: dict[str, Any]) -> "Reader":
+def take_reader(chosen: dict[str, Any]) -> Reader:
     """Remove the options of reading from those chosen, for a command that reads a file itself."""
-    from w2v_hs.storage.reader import Reader, Reading
-
     return Reader(**given_only(**{name: chosen.pop(name, None) for name in Reading.__annotations__}))
 
 
-def read_words(path: Path | None, reader: "Reader") -> list[str] | None:
-    from w2v_hs.storage import lists
-
+def read_words(path: Path | None, reader: Reader) -> list[str] | None:
     return None if path is None else lists.read_words(path, reader)
 
 
-def piped_lines(reader: "Reader") -> Iterator[Iterable[str]]:
+def piped_lines(reader: Reader) -> Iterator[Iterable[str]]:
     """The lines of standard input that are not blank, in batches as they arrive."""
-    from w2v_hs.storage.inputs import line_batches, open_members
-
     for member in open_members(STANDARD_STREAM):
         yield from line_batches(member, reader)
 
@@ -170,8 +161,6 @@ class Table(NamedTuple):
     as_json: bool
 
     def open(self, fields: Sequence[str]) -> AbstractContextManager[Callable[[TableRows], None]]:
-        from w2v_hs.storage.table_writer import table_writer
-
         return table_writer(self.path, fields, self.as_json)
 
     def write(self, fields: Sequence[str], rows: TableRows) -> None:
@@ -186,10 +175,8 @@ def table(function: Callable[..., Any]) -> Callable[..., Any]:
     @option("--json as_json", "Print JSON Lines.", bool)
     @wraps(function)
     def run(output: Path, as_json: bool, **chosen: Any) -> Any:
-        from w2v_hs.storage.table_writer import check_table_name
-
         check_table_name(output, as_json)
-        values = chain.from_iterable(own if isinstance(own, tuple) else [own] for own in chosen.values())
+        values = [*(own if isinstance(own, tuple) else [own]) for own in chosen.values()]
         refuse_inputs_as_outputs([output], *(value for value in values if isinstance(value, Path)))
         return function(table=Table(output, as_json or ".jsonl" in output.suffixes[-2:]), **chosen)
 

@@ -12,6 +12,7 @@ from w2v_hs.cli import options
 from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.errors import DataError
 from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings, given_only
+lazy from w2v_hs.words.scoring import Band, LineScore
 
 _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
 
@@ -128,8 +129,6 @@ def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **
 
     It is a sum over windows, not the probability of a sentence. Divide by the predictions to compare lines.
     """
-    from w2v_hs.words.scoring import Band, LineScore
-
     loaded = options.open_word_model(model)
     if summary:
         table.write(Band._fields, loaded.score_summary(corpus, **given_only(**chosen)))

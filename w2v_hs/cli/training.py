@@ -16,6 +16,8 @@ from w2v_hs.machine import ranks_launched
 from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS, given_only
 from w2v_hs.storage.streams import is_stream
 from w2v_hs.words.settings import WordSettings
+lazy from w2v_hs.storage.inputs import plain_name
+lazy from w2v_hs.training.team import form_team
 
 
 class _RunCommand(click.Command):
@@ -27,8 +29,6 @@ class _RunCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--mpi" in args or ranks_launched() > 1:
-            from w2v_hs.training.team import form_team
-
             with suppress(w2v_hs.SettingsError):  # then each will say so for itself
                 if not form_team(None, mpi=True, writes_files=False).is_leader:
                     silence(everything=True)
@@ -155,8 +155,6 @@ def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 
 def _default_output(corpus: Path, format: str | None) -> Path:
     """Never an existing file: replacing one takes an explicit -o."""
-    from w2v_hs.storage.inputs import plain_name
-
     if format not in (None, "model"):
         raise click.UsageError("--format needs -o.")
     if is_stream(corpus):
@@ -168,7 +166,7 @@ def _default_output(corpus: Path, format: str | None) -> Path:
     return output
 
 
-def _summarise(model: "w2v_hs.Model | w2v_hs.Classifier", dropper: str) -> None:
+def _summarise(model: w2v_hs.Model | w2v_hs.Classifier, dropper: str) -> None:
     summary = model.summary
     assert summary is not None
     dropped = summary.dropped_tokens / summary.tokens

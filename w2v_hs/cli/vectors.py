@@ -13,6 +13,8 @@ from w2v_hs.cli import options
 from w2v_hs.cli.console import say
 from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.settings import FORMATS, STRICT, Settings, given_only
+lazy from w2v_hs.storage.exports import Output
+lazy from w2v_hs.storage.lists import write_list
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
@@ -27,8 +29,6 @@ _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 @options.encoding
 def export(model: Path, output: Path, encoding: str, encoding_errors: str | None, **chosen: Any) -> None:
     """Write the vectors for other tools, or convert theirs."""
-    from w2v_hs.storage.exports import Output
-
     Output.of(output, chosen["format"]).check([model])
     loaded = w2v_hs.load(model, encoding=encoding, encoding_errors=encoding_errors or STRICT)
     loaded.save(output, **options.fit_to(loaded, chosen, ["subwords"]))
@@ -114,8 +114,6 @@ def similarity(model: Path, a: str, b: str, table: Table) -> None:
 @table
 def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     """Group the words by k-means: "word class" lines."""
-    from w2v_hs.storage.lists import write_list
-
     classes = w2v_hs.load(model).clusters(k, seed=seed)
     write_list(table.path, ("word", "class"), classes.items(), table.as_json)
 

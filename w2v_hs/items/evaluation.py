@@ -42,7 +42,7 @@ def evaluate_next_item(
     numbers = [NO_WORD] * RESERVED_IDS + [*range(encoder.n_words)] + [NO_WORD] * (encoder.size + len(others))
     queries = ([numbers[item] for item in case[:-1] if numbers[item] != NO_WORD] for case in cases)
     answers = Recommender(predictor, None, K, threads).answer_all(queries)
-    rankings = chain.from_iterable(batch.items.tolist() for batch in answers)
+    rankings = (*batch.items.tolist() for batch in answers)
     targets = [None if numbers[case[-1]] == NO_WORD else numbers[case[-1]] for case in cases]
     results = _score(source.name, "model", rankings, targets)
     if baseline is not None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, tee
+from itertools import batched, chain, islice, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +60,8 @@ class Recommender:
 
     def answer_all(self, queries: Iterable[Sequence[int]]) -> Iterator[Picks]:
         """Queries are the numbers of known items, oldest first. Picks come a batch at a time."""
-        remaining, size = iter(queries), max(1, _BATCH_RESULTS // self._k)
-        return map_ahead(self.answer, iter(lambda: list(islice(remaining, size)), []), self._threads)
+        batches = batched(queries, max(1, _BATCH_RESULTS // self._k))
+        return map_ahead(self.answer, batches, self._threads)
 
     def answer(self, queries: Sequence[Sequence[int]]) -> Picks:
         model = self._model

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from w2v_hs.errors import DataError, command_line
 from w2v_hs.storage.tables.table import NO_VALUE, Batch
@@ -53,9 +55,6 @@ def _cell_by_cell(batch: Batch, place: int, pattern: str | None, missing: set[st
 
 def _with_pyarrow(column: Any, pattern: str | None, missing: set[str]) -> Times | None:
     """Typed times, and text that is all numbers or all ISO times."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     if column.type in (pa.string(), pa.large_string()) and not pattern:
         text = pc.if_else(pc.is_in(column, pa.array(["", *missing], column.type)), None, column)
         for kind in pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC"):
@@ -88,7 +87,7 @@ def _parse(cell: str, pattern: str | None) -> tuple[float, str]:
         raise ValueError("may have minutes or a fraction after its hour")
     try:
         time = datetime.strptime(cell, pattern) if pattern else datetime.fromisoformat(_as_iso(cell))
-    except (ValueError, re.error):
+    except ValueError, re.error:
         raise ValueError(f"does not fit {pattern!r}" if pattern else "is no time with a date") from None
     return (time.timestamp(), ZONED) if time.tzinfo else (time.replace(tzinfo=UTC).timestamp(), LOCAL)
 

@@ -6,13 +6,11 @@ import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import config, njit
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -22,22 +20,22 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
     return _entry_point(function, fastmath=_REORDER_SUMS)
 
 
-def exact_kernel(function: Function) -> Function:
+def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` whose floating-point operations happen exactly as written."""
     return _entry_point(function, fastmath=False)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call, into each of its callers, whose arithmetic it shares."""
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def _entry_point(function: Function, fastmath: set[str] | bool) -> Function:
+def _entry_point[Function: Callable[..., Any]](function: Function, fastmath: set[str] | bool) -> Function:
     # Numba watches only a function's own file. The fingerprint in the name covers the helpers
     # and constants that it takes from this package.
     function.__qualname__ += f"_{_fingerprint()}"

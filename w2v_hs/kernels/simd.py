@@ -4,8 +4,6 @@ A function decorated with `emitted` runs once, at compile time, and emits machin
 loops and lists unroll into straight-line code and registers, while `Emitter.loop` runs at run time.
 """
 
-from __future__ import annotations
-
 import inspect
 import platform
 from collections.abc import Callable, Iterator, Sequence

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -17,10 +17,9 @@ from w2v_hs.version import __version__
 
 Event = dict[str, Any]
 Sizes = Mapping[str, int]
-_Held = TypeVar("_Held")
 
 
-class Array(Generic[_Held]):
+class Array[Held]:
     """An attribute that is one of a model's stored arrays. docs/model-format.md lists them.
 
     Each length in `shape` is a number or a name in the model's `sizes`. Any other name allows any length.
@@ -40,11 +39,11 @@ class Array(Generic[_Held]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = self.name or name
 
-    def __get__(self, model: "Trained", owner: type) -> _Held:
+    def __get__(self, model: Trained, owner: type) -> Held:
         is_absent = self.optional and self.name not in model.arrays
-        return cast(_Held, None if is_absent else model.arrays[self.name])
+        return cast(Held, None if is_absent else model.arrays[self.name])
 
-    def __set__(self, model: "Trained", array: _Held) -> None:
+    def __set__(self, model: Trained, array: Held) -> None:
         """Only a model that is being made or trained may be changed."""
         arrays = cast(dict[str, Any], model.arrays)
         arrays[self.name] = array

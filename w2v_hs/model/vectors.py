@@ -44,7 +44,7 @@ class WordIndex:
 
     words: list[str]
     spelling: Spelling = field(default_factory=Spelling)
-    whole: "WordIndex | None" = None
+    whole: WordIndex | None = None
     """If these words are only those with a vector, all the words of their model."""
     _scans_left = 8
 
@@ -160,7 +160,7 @@ class Vectors:
         words = ([*self.index.spelling.variants(query)][-1] for query in queries)
         return self.subwords.spell(word if len(word) <= MAX_TOKEN_BYTES else "" for word in words)
 
-    def including(self, queries: Iterable[str]) -> "Vectors":
+    def including(self, queries: Iterable[str]) -> Vectors:
         """These vectors, and after them those that spelling gives to any unknown ones among the queries."""
         unknown = [query for query in dict.fromkeys(queries) if self.index.find(query) is None]
         spelled = self.spell(unknown)

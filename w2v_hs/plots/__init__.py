@@ -1,9 +1,5 @@
-"""Pictures. They need matplotlib, which is the `plot` extra."""
+"""Pictures."""
 
-from w2v_hs.errors import Error
+from w2v_hs.errors import check_extra
 
-try:
-    import matplotlib  # noqa: F401
-except ImportError as error:
-    advice = "Install the extra w2v-hs[plot], or run: pip install matplotlib"
-    raise Error(f"Plots need matplotlib. {advice}") from error
+check_extra("plot", "matplotlib", "Drawing")

@@ -22,6 +22,7 @@ from w2v_hs.storage.inputs import plain_name
 from w2v_hs.storage.model_file import Origin, save_model
 from w2v_hs.storage.outputs import ANYONE, check_writable, create
 from w2v_hs.storage.streams import is_stream, real_path
+lazy from w2v_hs.storage.decimals import NUMBER_BYTES, format_rows
 
 Outputs = StrPath | Iterable[StrPath] | None
 _SUFFIXES = {".w2v": "model", ".txt": "text", ".vec": "text", ".bin": "binary", ".npy": "npy"}
@@ -147,8 +148,6 @@ def _visible(word: str) -> str:
 
 
 def text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterator[memoryview]:
-    from w2v_hs.storage.decimals import NUMBER_BYTES, format_rows
-
     rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
 
     def format_block(start: int) -> memoryview:

@@ -117,7 +117,7 @@ def _read_header(name: str, start: bytes) -> tuple[_Header, int, int]:
     return header, n_words, entries
 
 
-def _read_words(stream: "io.BufferedReader[Pieces]", count: int) -> list[bytes]:
+def _read_words(stream: io.BufferedReader[Pieces], count: int) -> list[bytes]:
     words: list[bytes] = []
     rest = b""
     while len(words) < count:

@@ -12,14 +12,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
 from w2v_hs.storage.reader import Reader, count_lines, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM
-
-Content = TypeVar("Content")
 
 _UNPACK = "Unpack it first"
 _FOREIGN = {
@@ -125,7 +123,7 @@ def _checked(member: Member) -> Member:
     return member
 
 
-def read_one(path: Path, read: Callable[[Member], Content]) -> Content:
+def read_one[Content](path: Path, read: Callable[[Member], Content]) -> Content:
     """What `read` makes of a file or, in a zip archive, of the only member that it accepts."""
     if path.suffix.lower() != ".zip":
         (content,) = map(read, open_members(path))

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def write_list(
         return write_table(path, fields, rows, as_json)
     lines = map(" ".join(["%s"] * len(fields)).__mod__, map(tuple, rows))
     with create(path) as file:
-        while batch := list(islice(lines, 10_000)):
+        for batch in batched(lines, 10_000):
             file.write("\n".join([*batch, ""]).encode())
 
 

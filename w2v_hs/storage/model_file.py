@@ -43,7 +43,7 @@ class Origin:
                 return
         except FileNotFoundError:
             return
-        except (OSError, zipfile.BadZipFile):
+        except OSError, zipfile.BadZipFile:
             pass
         raise DataError(
             f"{path} has changed since it was read, and writing it would undo that change. "
@@ -104,7 +104,7 @@ def load_model(path: Path, kinds: Iterable[type[Trained]], mapped: bool) -> tupl
         model = kind(arrays=arrays, **stored)
         arrays.declare(kind.declared(), model.sizes(arrays.lengths))
         return model, origin
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:  # the zip, npy and JSON parsers each raise many kinds on damaged bytes
         raise DataError(f"{path} is damaged, cut short, or not a w2v-hs model.") from error
@@ -114,7 +114,7 @@ def _fields_among(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
     return {own.name: stored[own.name] for own in fields(kind) if own.name in stored}
 
 
-def _vectors_only(arrays: "_CheckedArrays", stored_ngrams: dict[str, Any] | None) -> Vectors:
+def _vectors_only(arrays: _CheckedArrays, stored_ngrams: dict[str, Any] | None) -> Vectors:
     n_words, dim = arrays.entries["word_vectors"].shape
     declared = {name: Trained.declared()[name] for name in ("words", "word_vectors")}
     if ngrams := Ngrams(**stored_ngrams).checked() if stored_ngrams else None:

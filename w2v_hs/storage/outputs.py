@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+lazy import fcntl
 
 from w2v_hs.errors import DataError, SettingsError, printable
 from w2v_hs.storage.inputs import COMPRESSORS
@@ -236,8 +237,6 @@ def _remove_if_abandoned(path: Path) -> bool:
 def _lock(file: IO[bytes]) -> bool:
     """False if another holds the file. On a file system without locks, nobody seems to."""
     if sys.platform != "win32":
-        import fcntl
-
         try:  # NFS gives an exclusive lock only to a writer
             fcntl.flock(file, (fcntl.LOCK_EX if file.writable() else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except OSError as error:

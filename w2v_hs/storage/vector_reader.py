@@ -18,6 +18,7 @@ from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, STRICT
 from w2v_hs.storage.fasttext import is_fasttext, read_fasttext
 from w2v_hs.storage.inputs import Member, is_compressed, read_one
 from w2v_hs.storage.reader import Reader, utf8_pieces
+lazy from w2v_hs.storage.decimals import parse_rows
 
 _log = logging.getLogger(__name__)
 _HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t]*(\r\n|\r|\n|$)")
@@ -151,7 +152,6 @@ def _count_numbers(text: bytes) -> int:
 
 def _text_rows(name: str, blocks: Iterator[bytes], dim: int, header_end: bytes | None) -> Iterator[_Rows]:
     """`header_end` is the line ending of the header, if there is one."""
-    from w2v_hs.storage.decimals import parse_rows
 
     def parse(lines: _Lines) -> _Rows:
         text, bounds, first_line = lines

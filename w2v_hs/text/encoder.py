@@ -6,8 +6,7 @@ memory does not grow with the text.
 
 import logging
 from collections.abc import Callable, Iterator
-from itertools import chain, repeat
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +23,6 @@ _log = logging.getLogger(__name__)
 _LOWER_CASE, _PROSE = Spelling("whitespace", lowercase=True), Spelling("words", lowercase=True)
 _BREAKS = "", "'"  # prepared text often has didn ' t
 _MOST_LINES = 1 << 16
-
-Answer = TypeVar("Answer")
 
 
 class Encoded(NamedTuple):
@@ -66,7 +63,7 @@ class Encoder:
         unknown = unpack(encoded.unknown)
         return [self._known.word(n) if n < self.size else unknown[n - self.size] for n in ids.tolist()]
 
-    def answer(
+    def answer[Answer](
         self, source: Source, job: Callable[[Encoded], Answer], threads: int, most: int | None = _MOST_LINES
     ) -> Iterator[tuple[np.ndarray, Answer]]:
         """The job's answers to some lines at a time, in order, with the numbers of the lines that end there.
@@ -88,7 +85,7 @@ class Encoder:
 
     def _stretches(self, source: Source, most_lines: int | None) -> Iterator[list[Block]]:
         blocks, needs_whole_lines = [], most_lines or self._joiner or self._rules.collapse_repeats
-        for block in chain.from_iterable(map(in_parts, source.blocks(), repeat(most_lines or _MOST_LINES))):
+        for block in (*in_parts(whole, most_lines or _MOST_LINES) for whole in source.blocks()):
             blocks.append(block)
             if block.text.endswith(b"\n") or (block.text and not needs_whole_lines):
                 yield blocks

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,7 +134,7 @@ class Joiner:
 
 def _build_trie(phrases: Sequence[Phrase], lexicon: Lexicon) -> Trie:
     """Edges are made a depth at a time, which leaves them sorted by state and then by token."""
-    tokens = lexicon.intern(list(chain.from_iterable(phrases))).astype(np.int64)
+    tokens = lexicon.intern([*phrase for phrase in phrases]).astype(np.int64)
     joined = lexicon.intern([PHRASE_JOINER.join(phrase) for phrase in phrases])
     lengths = np.array([len(phrase) for phrase in phrases])
     starts, roots = np.cumsum(lengths) - lengths, len(lexicon)

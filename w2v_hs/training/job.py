@@ -121,7 +121,7 @@ class Job(ABC):
         start.parameters.load(checkpoint)
         return start._replace(position=position)
 
-    def read(self, source: Source, rules: Rules, keep_blank_lines: bool = False) -> "CountedCorpus":
+    def read(self, source: Source, rules: Rules, keep_blank_lines: bool = False) -> CountedCorpus:
         """The spool goes beside the output: the temporary folder may be small, or be memory."""
         self.team.gather(None)  # the leader may have refused a path
         folder, began = self.run.checkpoint and self.run.checkpoint.absolute().parent, time.perf_counter()
@@ -173,7 +173,7 @@ class Job(ABC):
             if not model.learnt.any():
                 raise DataError("Subsampling left no word with a context. Use --sample 0, or more text.")
             if team.is_leader and run.outputs:
-                write_outputs(model, run, self._checkpoints, trainer.checkpoint())
+                write_outputs(model, run, self._checkpoints, trainer.checkpoint)
             # This also keeps the other ranks from dying of a signal while the leader writes.
             summary.workers = sum(team.gather(parameters.n_workers))
         summary.tokens, summary.dropped_tokens = corpus.tokens, corpus.tokens - int(corpus.counts.sum())

@@ -20,7 +20,7 @@ from w2v_hs.kernels.rows import merge_row
 from w2v_hs.learning import MergePlan, Parameters
 from w2v_hs.text.blocks import Share
 from w2v_hs.training.merging import plan_for_ranks, round_length
-from w2v_hs.training.team import Replica, Shared, Team
+from w2v_hs.training.team import Replica, Team
 
 _MESSAGE_FLOATS = 1 << 19
 
@@ -38,7 +38,7 @@ class MpiTeam(Team):
         self.share = Share(self._world.rank, self._world.size)
         self._all_know = False
 
-    def gather(self, value: Shared) -> list[Shared]:
+    def gather[Shared](self, value: Shared) -> list[Shared]:
         values = MPI.COMM_WORLD.allgather(value)
         for failure in values:
             if isinstance(failure, _Failure):
@@ -46,7 +46,7 @@ class MpiTeam(Team):
                 raise failure.error
         return values
 
-    def each(self, value: Shared) -> Iterator[Shared]:
+    def each[Shared](self, value: Shared) -> Iterator[Shared]:
         for root in range(self.share.of):
             self.gather(None)
             yield self._world.bcast(value, root)

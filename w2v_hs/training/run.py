@@ -4,7 +4,7 @@ import contextlib
 import logging
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -191,7 +191,9 @@ def reserved_outputs(run: Run, inputs: list[Path]) -> Iterator[None]:
         yield
 
 
-def write_outputs(model: Trained, run: Run, checkpoints: Checkpoints, checkpoint: Trained) -> None:
+def write_outputs(
+    model: Trained, run: Run, checkpoints: Checkpoints, checkpoint: Callable[[], Trained]
+) -> None:
     """Try every output, files first. If one stays unwritten, the run is kept as a checkpoint."""
     errors = []
     try:
@@ -204,7 +206,7 @@ def write_outputs(model: Trained, run: Run, checkpoints: Checkpoints, checkpoint
                 except Exception as error:
                     errors.append(str(error) if isinstance(error, DataError) else f"{output.path}: {error!r}")
     except KeyboardInterrupt:
-        raise checkpoints.interrupt(checkpoint) from None
+        raise checkpoints.interrupt(checkpoint()) from None
     if errors:
-        raise DataError("\n".join([*errors, checkpoints.salvage(checkpoint)]))
+        raise DataError("\n".join([*errors, checkpoints.salvage(checkpoint())]))
     checkpoints.remove()

@@ -4,7 +4,6 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from w2v_hs.errors import SettingsError
 from w2v_hs.learning import Parameters
 from w2v_hs.machine import ThreadPool, ranks_launched, thread_count
 from w2v_hs.text.blocks import WHOLE
-
-Shared = TypeVar("Shared")
 
 
 class Replica:
@@ -59,15 +56,15 @@ class Team:
         for other in others:
             other.result()
 
-    def gather(self, value: Shared) -> list[Shared]:
+    def gather[Shared](self, value: Shared) -> list[Shared]:
         """Every process's small value."""
         return [value]
 
-    def each(self, value: Shared) -> Iterator[Shared]:
+    def each[Shared](self, value: Shared) -> Iterator[Shared]:
         """Every process's large value, one at a time."""
         yield value
 
-    def from_leader(self, value: Shared) -> Shared:
+    def from_leader[Shared](self, value: Shared) -> Shared:
         """The first process's value, however large."""
         return next(self.each(value))
 

@@ -40,7 +40,7 @@ class Start(NamedTuple):
 class Step(NamedTuple):
     phase: str
     """The heading under which its time is reported."""
-    take: Callable[["Trainer"], None]
+    take: Callable[[Trainer], None]
     passes: float = 0.0
     """How many times it trains on the corpus, for the estimate of the time left."""
 

@@ -39,7 +39,7 @@ class Evaluator:
         self._lowered = {word: row for row, word in reversed(list(enumerate(self._lower)))}
 
     def evaluate(self, items: EvaluationSet) -> list[Result]:
-        found = {word: self._find(word) for word in set(chain.from_iterable(items.words))}
+        found = {word: self._find(word) for word in {*words for words in items.words}}
         # A cut vocabulary is meant to leave out rare words' questions, so unknown words' stay out too.
         if items.ratings or self._restrict >= self._n_words:
             found |= self._spell(word for word, row in found.items() if row < 0)

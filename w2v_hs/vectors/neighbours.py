@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import batched, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -90,8 +90,7 @@ def neighbours_of_one(vectors: Vectors, terms: Terms, k: int, among: Among) -> l
 def neighbours_of_all(
     vectors: Vectors, queries: Iterable[str], k: int, among: Among
 ) -> Iterator[tuple[str, list[Neighbour]]]:
-    remaining = iter(queries)
-    while batch := list(islice(remaining, QUERY_BATCH)):
+    for batch in batched(queries, QUERY_BATCH):
         terms = [parse_query(vectors, query) for query in batch]
         yield from zip(batch, _neighbours(vectors, terms, k, among), strict=True)
 

@@ -9,16 +9,14 @@ subsampled words' paths.
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from w2v_hs.matrices import product
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.model import WordModel
-
-if TYPE_CHECKING:
-    from w2v_hs.words.pruning import PrunedSearch
+lazy from w2v_hs.kernels.simd import LANES
+lazy from w2v_hs.words.pruning import MassTree, PrunedSearch, find_root_masses
 
 _DRAWS_AT_ONCE = 1 << 16
 _BLOCK_NUMBERS = 1 << 17
@@ -33,13 +31,11 @@ class Predictor:
         self._searches: dict[bool, PrunedSearch] = {}
 
     @cached_property
-    def correction(self) -> "Correction":
+    def correction(self) -> Correction:
         return Correction(self.tree, self.model.node_vectors, self.model.keep)
 
-    def pruned_search(self, raw: bool, allowed: np.ndarray | None = None) -> "PrunedSearch":
+    def pruned_search(self, raw: bool, allowed: np.ndarray | None = None) -> PrunedSearch:
         """A search among the `allowed` words, which are a mask."""
-        from w2v_hs.words.pruning import PrunedSearch
-
         if allowed is None and raw in self._searches:
             return self._searches[raw]
         factors = np.ones(self.tree.n_words) if raw else 1 / self.model.keep
@@ -47,7 +43,7 @@ class Predictor:
             return PrunedSearch(self.tree, self.model.node_vectors, factors * allowed)
         return self._searches.setdefault(raw, PrunedSearch(self.tree, self.model.node_vectors, factors))
 
-    def given(self, context: np.ndarray, raw: bool) -> "Distribution":
+    def given(self, context: np.ndarray, raw: bool) -> Distribution:
         """CBOW pools the context's vectors. Skip-gram averages the distribution that each gives."""
         settings = self.model.settings
         if settings.arch == "cbow":
@@ -173,9 +169,6 @@ class Correction:
 
     def log_normalisers(self, hidden: np.ndarray) -> np.ndarray:
         """The log of the root's mass alone, compiled, for scoring. Any thread may call it."""
-        from w2v_hs.kernels.simd import LANES
-        from w2v_hs.words.pruning import MassTree, find_root_masses
-
         masses = np.empty((len(self._vectors) + len(self._leaf_masses), LANES), np.float32)
         masses[len(self._vectors) :] = self._leaf_masses[:, None]
         columns, roots = np.zeros((hidden.shape[1], LANES), np.float32), np.empty(len(hidden))

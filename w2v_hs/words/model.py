@@ -14,6 +14,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import entropy, keep_probabilities, subsampled
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.settings import WordSettings
+lazy from w2v_hs.vectors.subwords import fit_subwords
 
 
 @dataclass
@@ -78,8 +79,6 @@ class WordModel(Trained):
         return self.unspelled_vectors if "subword_keys" in self.arrays else self.blended_vectors
 
     def add_subwords(self, threads: int, on_progress: Callable[[float], None] = lambda _: None) -> None:
-        from w2v_hs.vectors.subwords import fit_subwords
-
         before = self.with_contexts
         unspelled = self.learnt_rows(self.word_vectors if before is None else before)
         fitted = fit_subwords(unspelled, threads, on_progress)

@@ -7,6 +7,7 @@ import numpy as np
 from w2v_hs.errors import SettingsError
 from w2v_hs.matrices import top
 from w2v_hs.words.distribution import Distribution, Predictor, mix
+lazy from w2v_hs.words.pruning import Queries
 
 _LEAVES_WORTH_A_LOAD = 4_000_000
 _PRUNING_BUDGET = 1 / 2  # of the nodes: past this, one pass over all of them is faster
@@ -58,8 +59,6 @@ def exact(distribution: Distribution, k: int | None) -> Ranking:
 
 
 def best_first(distribution: Distribution, k: int, budget: int | None = None) -> np.ndarray:
-    from w2v_hs.words.pruning import Queries
-
     none_banned = np.zeros(2, np.int64), np.empty(0, np.int32)
     queries = Queries(distribution.hidden[None], distribution.weights[None], *none_banned)
     return distribution.predictor.pruned_search(distribution.raw).run(queries, k, budget)[0][0]

@@ -70,11 +70,11 @@ class Windows(Examples):
             return NoiseTargets(self._model.counts, self.settings.negative)
         return TreeTargets(tree, self.recipe.level_shares(tree, self.uses()[1]))
 
-    def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> "WindowWorker":
+    def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> WindowWorker:
         return WindowWorker(rows, hot, input_rows, self, targets)
 
     @cached_property
-    def sampler(self) -> "Sampler":
+    def sampler(self) -> Sampler:
         n_words = len(self._keep)
         table = np.zeros((n_words + 1, 3), np.uint32)  # the last row is NO_WORD's
         table[:-1, 0], table[:-1, 1] = np.arange(n_words), np.ceil(self._keep * ALWAYS)

@@ -9,6 +9,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
+lazy import pyarrow as pa
+lazy from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
@@ -207,9 +209,6 @@ class Delimited(Table):
                 yield row
 
     def _with_pyarrow(self, stretch: _Stretch, places: list[int]) -> list[Column]:
-        import pyarrow as pa
-        from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
-
         names = [str(place) for place in range(self._width)]
         chosen = {names[place]: pa.string() for place in places}
         reading = ReadOptions(use_threads=False, block_size=len(stretch.text) + 1, column_names=names)

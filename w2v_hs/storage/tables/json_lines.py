@@ -9,6 +9,8 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
+lazy from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from w2v_hs.errors import DataError
 from w2v_hs.storage.inputs import Member, whole_lines
@@ -50,7 +52,7 @@ class JsonLines(Table):
         for number, line in enumerate(io.BytesIO(text), first_line):
             try:
                 record = None if line.isspace() else _DECODER.decode(line.decode())
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 record = line
             if isinstance(record, dict):
                 yield number, record
@@ -83,9 +85,6 @@ class JsonLines(Table):
             raise DataError(f"{self.name}, line {line:,}: half of a surrogate pair. {advice}") from None
 
     def _with_pyarrow(self, text: bytes, names: list[str]) -> list[Column]:
-        import pyarrow as pa
-        from pyarrow.json import ParseOptions, ReadOptions, read_json
-
         def kind(values: list[Any]) -> pa.DataType:
             value = next((value for value in values if value not in (None, [])), "")
             if isinstance(value, list):

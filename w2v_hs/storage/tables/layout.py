@@ -72,7 +72,7 @@ class Layout(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, sample: bytes, dialect: Dialect) -> "Layout":
+    def of(cls, sample: bytes, dialect: Dialect) -> Layout:
         rows: list[Record] = []
         with suppress(csv.Error):
             found = dialect.rows(dialect.delimited(sample), strict=False)
@@ -132,7 +132,7 @@ class Layout(NamedTuple):
             return share * (share >= 0.5)
         return share * (2 * widths.count(1) < len(widths))
 
-    def below_prose(self, sample: bytes, wanted: Sequence[str]) -> "Layout":
+    def below_prose(self, sample: bytes, wanted: Sequence[str]) -> Layout:
         """Without titles that hold the separator. In them a space follows it, and in the header none does.
 
         Only there do the `wanted` names count, lest a cell of the data be taken for a column's name.

@@ -5,12 +5,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from w2v_hs.errors import Error
+from w2v_hs.errors import check_extra
 from w2v_hs.storage.inputs import Member, plain_name
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.tables.delimited import Delimited
 from w2v_hs.storage.tables.json_lines import JsonLines
-from w2v_hs.storage.tables.table import Table, has_pyarrow
+from w2v_hs.storage.tables.table import Table
+lazy from w2v_hs.storage.tables.parquet import Parquet
 
 _SUFFIXES = {".csv": "csv", ".jsonl": "json", ".ndjson": "json", ".json": "json", ".parquet": "parquet"}
 
@@ -38,11 +39,5 @@ def open_table(member: Member, reader: Reader) -> Table:
         return JsonLines(member, reader)
     if format != "parquet" or not member.start:
         return Delimited(member, reader)
-    if not has_pyarrow():
-        raise Error(
-            f"{member.name} is a Parquet file, and reading one needs pyarrow. "
-            "Install the extra w2v-hs[tables], or run: pip install pyarrow"
-        )
-    from w2v_hs.storage.tables.parquet import Parquet
-
+    check_extra("tables", "pyarrow", f"Reading the Parquet file {member.name}")
     return Parquet(member, reader)

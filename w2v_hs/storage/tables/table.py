@@ -8,17 +8,20 @@ from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from itertools import chain, repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.machine import map_ahead, thread_count
 
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # the default one keeps what it has freed
+
 Column = Any
 """A pyarrow array, or a list of Python values."""
-T = TypeVar("T")
 _ROWS_AT_ONCE, _MAX_PARSERS = 1 << 13, 4
 _MISSING = "None", "nan", "<NA>", "NaT"
 NO_VALUE = ["NA", "N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N"]
@@ -36,7 +39,7 @@ class Batch(NamedTuple):
     """Each row's line in its file, for a format in which users know a row by its line."""
 
     @classmethod
-    def numbered(cls, columns: list[Column], name: str, first: int) -> "Batch":
+    def numbered(cls, columns: list[Column], name: str, first: int) -> Batch:
         """Rows that have no lines, and are known by their numbers."""
         return cls(columns, lambda row: f"{name}, row {first + row + 1:,}")
 
@@ -59,8 +62,6 @@ class Batch(NamedTuple):
         strings = [_as_strings(self.columns[place]) for place in places]
         if any(own is None for own in strings):
             return None
-        import pyarrow.compute as pc
-
         strings = [pc.ascii_trim(own, " ") for own in strings] if trim else strings
         rows = pc.binary_join_element_wise(*strings, "", gap)
         _, offsets, data = rows.buffers()
@@ -108,7 +109,7 @@ class Table(ABC):
         return f" (column{'s' * (len(chosen) > 1)} {names}{skipped})"
 
 
-def parse_ahead(parts: Iterable[Part], convert: Callable[[Batch], T]) -> Iterator[T]:
+def parse_ahead[T](parts: Iterable[Part], convert: Callable[[Batch], T]) -> Iterator[T]:
     """Each part, parsed and converted on one of a few threads."""
     return map_ahead(lambda part: convert(part()), parts, min(thread_count(), _MAX_PARSERS))
 
@@ -133,7 +134,6 @@ def find_columns(file: str, header: Sequence[str], chosen: Sequence[str], advice
 
 @cache
 def has_pyarrow() -> bool:
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # the default one keeps what it has freed
     return find_spec("pyarrow") is not None
 
 
@@ -144,7 +144,7 @@ class Frame(Table):
         self.name, self.header, self._column = name, header, column
 
     @classmethod
-    def of(cls, frame: Any) -> "Frame":
+    def of(cls, frame: Any) -> Frame:
         """A data frame of pandas or Polars."""
         return cls("the data frame", [*map(str, frame.columns)], lambda n: frame[frame.columns[n]].to_list())
 
@@ -189,8 +189,6 @@ def _as_strings(column: Column) -> Any:
     """A pyarrow column of strings or integers as strings with none missing. None for any other column."""
     if isinstance(column, list):
         return None
-    import pyarrow as pa
-
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     if column.type == pa.float64():
         with suppress(pa.ArrowInvalid):  # a fraction, or a number too large to be exact
