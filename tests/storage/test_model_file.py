@@ -71,10 +71,11 @@ def test_stored_model_and_checkpoint_of_format_1():
         ("classifier", lambda model: model.classify("the mayor", 3)),
     ],
 )
-def test_stored_models_and_checkpoints_of_format_2(kind, ask):
+@pytest.mark.parametrize("version", [2, 3])
+def test_stored_models_and_checkpoints_of_later_formats(version, kind, ask):
     """These were trained on format-1.txt too. Every later release must pass this unchanged."""
-    model = w2v_hs.load(FIXTURES / f"format-2.{kind}.w2v")
-    expected = json.loads((FIXTURES / "format-2.json").read_text())[kind]
+    model = w2v_hs.load(FIXTURES / f"format-{version}.{kind}.w2v")
+    expected = json.loads((FIXTURES / f"format-{version}.json").read_text())[kind]
     assert (model.words[:5], model.history, model["the"].tolist()) == (
         expected["words"],
         expected["history"],
@@ -85,7 +86,7 @@ def test_stored_models_and_checkpoints_of_format_2(kind, ask):
     text = "".join(
         f"__label__{len(line.split()) % 3} " * (kind == "classifier") + f"{line}\n" for line in lines
     )
-    checkpoint = write("a.checkpoint", (FIXTURES / f"format-2.{kind}.stopped").read_bytes())
+    checkpoint = write("a.checkpoint", (FIXTURES / f"format-{version}.{kind}.stopped").read_bytes())
     resumed = w2v_hs.resume(checkpoint, write("a.txt", text), output="a.w2v", threads=1)
     assert resumed.words == model.words
     assert resumed.history[-1]["loss"] == pytest.approx(model.history[-1]["loss"], rel=0.05)
