@@ -37,6 +37,7 @@ PHRASE_THRESHOLD = 0.5
 CONNECTORS = "of,the,and,for,in,on,at,to,de,la,du,des,del,di,da,van,von,der,am,und,et,y"
 MAX_CONNECTORS = 63
 FORMATS = ("model", "text", "binary", "glove", "npy", "projector", "fasttext")
+TOKENIZERS = ("whitespace", "words", "segment")
 SEARCHES = ("exact", "beam", "greedy")
 
 StrPath = str | os.PathLike[str]
@@ -53,7 +54,7 @@ def setting(default: Any, help: str, kind: Any = None, low: float = 1, high: flo
 class Settings:
     """The choices that shape a model. A model keeps them."""
 
-    FITTED: ClassVar[tuple[str, ...]] = ()
+    FITTED: ClassVar[tuple[str, ...]] = "epochs", "learning_rate", "tokenizer", "lowercase"
     """The settings that are chosen to suit the data, unless they are given."""
 
     dim: int = setting(100, "Numbers in a vector.", high=MAX_DIM)
@@ -61,7 +62,7 @@ class Settings:
     learning_rate: float = setting(0.05, "The starting rate.", low=1e-9, high=1e6)
     min_count: int = setting(5, "Drop rarer words.")
     max_vocab: int | None = setting(None, "Keep only the N most frequent words.", int, 2, MAX_VOCABULARY)
-    tokenizer: str = setting("whitespace", "words drops punctuation, for raw prose.", ("whitespace", "words"))
+    tokenizer: str = setting("whitespace", "words drops punctuation; segment also cuts Chinese.", TOKENIZERS)
     lowercase: bool = setting(False, "Lower-case the text, and later the queries.")
     seed: int = setting(1, "With one thread and the same kind of CPU, a seed repeats a run.", low=0)
 

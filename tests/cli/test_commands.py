@@ -1,6 +1,7 @@
 """The shell's view: outputs, exit statuses, terminals and start-up."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -22,9 +23,11 @@ def test_train_summarises_and_never_replaces_its_default_output(cli):
     assert cli("train", SAMPLE, "-o", "sample.w2v", "--quiet").err == ""
 
 
-def test_raw_prose_earns_a_hint(cli):
-    assert "--tokenizer words" in cli("train", write("a.txt", TEXT.replace("\n", ".\n"))).err
-    assert "--tokenizer words" not in cli("train", write("b.txt", TEXT)).err
+def test_a_short_run_prints_few_lines_unless_it_validates(cli):
+    path = write("a.txt", TEXT)
+    assert re.findall(r"epoch \d+", cli("train", path).err) == ["epoch 16"]
+    assert cli("train", path, "-o", "a.w2v", "--validation", path).err.count("validation loss") == 16
+    assert on_a_terminal("train", path, "-o", "a.w2v").count("/16: loss") == 16
 
 
 @pytest.mark.parametrize(

@@ -132,8 +132,8 @@ def test_long_tokens_are_whole_or_skipped(caplog):
     with mock.patch("w2v_hs.text.sources.BLOCK_BYTES", 30_000):
         w2v_hs.vocab(path)
     assert "Skipped 2 token(s)" in caplog.text
-    with pytest.raises(DataError, match="segmenter"):
-        quick(write("b.txt", ("中文" * 400 + "\n") * 9))
+    with pytest.raises(DataError, match="--tokenizer segment"):
+        quick(write("b.txt", ("中文" * 400 + "\n") * 9), tokenizer="words")
 
 
 def test_counts_and_order_do_not_depend_on_threads():

@@ -135,3 +135,9 @@ def test_a_stopped_rank_ends_the_job_and_other_ranks_resume_it(number, ranks_aft
     resumed = w2v_hs.load("a.w2v")
     assert [event["epoch"] for event in resumed.history[2:]] == list(range(1, 26))
     assert accuracy(resumed) > 0.85
+
+
+def test_the_first_rank_chooses_the_tokenizer_for_all():
+    prose = [f"{line.capitalize()}." for line in LINES[:5000]]
+    run(2, "train", write("a.txt", "\n".join(prose + LINES[:9000])), "--mpi", "--epochs=1", "--threads=1")
+    assert set(w2v_hs.load("a.w2v")) == set(w2v_hs.vocab("a.txt", tokenizer="words", lowercase=True))

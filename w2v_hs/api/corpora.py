@@ -29,6 +29,7 @@ from w2v_hs.storage.table_writer import check_table_name
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.counting import Census
 from w2v_hs.text.phrases import Collocation, learn_phrases
+from w2v_hs.text.prose import fit_spelling, tokenizer_for
 from w2v_hs.text.sources import Corpus, open_source
 from w2v_hs.text.spool import Spool
 from w2v_hs.text.tokens import TokenStream
@@ -46,8 +47,8 @@ def vocab(
     preset: str = "text",
     min_count: int | None = None,
     max_vocab: int | None = None,
-    lowercase: bool = Settings.lowercase,
-    tokenizer: str = Settings.tokenizer,
+    lowercase: bool | None = None,
+    tokenizer: str | None = None,
     collapse_repeats: bool | None = None,
     threads: int | None = None,
     progress: Callback = ignore,
@@ -58,9 +59,12 @@ def vocab(
     `output` gets "word count" lines, followed by the word's Huffman code if `codes`.
     """
     given = given_only(lowercase=lowercase, tokenizer=tokenizer, collapse_repeats=collapse_repeats)
-    model, _ = untrained(given | given_only(preset=preset, min_count=min_count, max_vocab=max_vocab))
+    model, given = untrained(given | given_only(preset=preset, min_count=min_count, max_vocab=max_vocab))
     source = _checked_source(corpus, Reader(**reading), output, paths_among(phrases))
-    rules, settings = replace(model.rules, phrases=phrase_list(phrases, model.spelling)), model.settings
+    listed = phrase_list(phrases, model.spelling)
+    tokenizer = tokenizer_for(source.preview())
+    settings = model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(listed))
+    rules = replace(model.rules, phrases=listed)
     census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
     vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
     if output is not None:
@@ -76,8 +80,8 @@ def phrases(
     min_count: int = Settings.min_count,
     threshold: float = PHRASE_THRESHOLD,
     connectors: str | Iterable[str] = CONNECTORS,
-    lowercase: bool = Settings.lowercase,
-    tokenizer: str = Settings.tokenizer,
+    lowercase: bool | None = None,
+    tokenizer: str | None = None,
     threads: int | None = None,
     progress: Callback = ignore,
     **reading: Unpack[Reading],
@@ -88,14 +92,15 @@ def phrases(
     are never apart. One or two `connectors` may stand inside, as in "gulf of mexico". Further `passes` find
     longer phrases.
     """
-    settings = Settings(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
+    given = given_only(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
+    settings, passes = Settings(**given), check_number("passes", passes, 1, 10)
+    threshold = check_number("threshold", threshold, -1, 1, float)
+    source = _checked_source(corpus, Reader(**reading), output, [])
+    settings = fit_spelling(settings, tokenizer_for(source.preview()), given, "")
     spelling, progress = Spelling(settings.tokenizer, settings.lowercase), unfailing(progress)
-    passes = check_number("passes", passes, 1, 10)
     listed = connectors.replace(",", " ").split() if isinstance(connectors, str) else connectors
     if len(links := list(dict.fromkeys(map(spelling.fold, listed)))) > MAX_CONNECTORS:
         raise SettingsError(f"--connectors takes up to {MAX_CONNECTORS} words.")
-    threshold = check_number("threshold", threshold, -1, 1, float)
-    source = _checked_source(corpus, Reader(**reading), output, [])
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:
         census = Census.of(TokenStream(source, Rules(spelling), thread_count(threads)), progress, spool)

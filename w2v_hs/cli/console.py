@@ -13,6 +13,7 @@ from w2v_hs.errors import printable
 from w2v_hs.progress import Callback, Progress, ignore
 
 _log = logging.getLogger("w2v_hs")
+_SILENT_SECONDS = 20
 _BAR_STYLE: Any = {"unit": "", "unit_scale": True, "leave": False, "miniters": 0, "dynamic_ncols": True}
 _bar: Any = None
 
@@ -27,7 +28,15 @@ def note(message: str) -> None:
 
 
 class _Printer(logging.Handler):
+    """Without a terminal, a routine note such as an epoch's loss only breaks a long silence."""
+
+    _last = 0.0
+
     def emit(self, record: logging.LogRecord) -> None:
+        is_soon = record.created - self._last < _SILENT_SECONDS
+        if is_soon and getattr(record, "is_routine", False) and not sys.stderr.isatty():
+            return
+        self._last = record.created
         with _bar.external_write_mode(sys.stderr) if _bar is not None else nullcontext():
             print(printable(record.getMessage(), keep="\n"), file=sys.stderr, flush=True)
 

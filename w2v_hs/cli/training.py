@@ -45,7 +45,7 @@ _running = options.several(options.threads, _checkpoint_every, _mpi, options.qui
 
 @command(
     "w2v-hs train corpus.txt",
-    "w2v-hs train articles/ --tokenizer words --lowercase --dim 300 -o news.w2v -o news.vec",
+    "w2v-hs train articles/ --dim 300 -o news.w2v -o news.vec",
     cls=_RunCommand,
 )
 @options.corpus
@@ -61,8 +61,8 @@ _running = options.several(options.threads, _checkpoint_every, _mpi, options.qui
 def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> None:
     """Train word vectors.
 
-    CORPUS is files, folders, archives (.gz, .bz2, .xz, .zip) or - for standard input. Words are
-    parted by whitespace, and no window crosses the end of a line. An output named .w2v holds the whole
+    CORPUS is files, folders, archives (.gz, .bz2, .xz, .zip) or - for standard input. It may be raw
+    prose or prepared tokens. No window crosses the end of a line. An output named .w2v holds the whole
     model, and one named .txt, .vec, .bin or .npy holds only vectors.
     """
     outputs = output or _default_output(corpus[0], chosen["format"])
@@ -173,8 +173,6 @@ def _summarise(model: w2v_hs.Model | w2v_hs.Classifier, dropper: str) -> None:
     note(f"Learnt {len(model):,} words; {dropper} left out {dropped:.1%} of the tokens.")
     if unlearnt := summary.words_without_context:
         note(f"{unlearnt:,} more word(s) never had a context, and have no vector.")
-    if summary.looks_like_prose:
-        note("Many words here have punctuation attached. For raw prose, add: --tokenizer words --lowercase")
     threads = f"{summary.workers} thread{'s' * (summary.workers > 1)}"
     written = ", ".join(path for path, _ in summary.outputs)
     note(f"Wrote {written} in {summary.seconds['total']:.1f} s, on {threads}.")

@@ -8,6 +8,7 @@ from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 
 _DEFAULTS: dict[str, Any] = {"min_count": 1, "sample": 0.0, "dim": 128, "collapse_repeats": True}
+_DEFAULTS["tokenizer"] = "whitespace"  # an id is never prose
 
 
 @dataclass

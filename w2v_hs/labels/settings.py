@@ -8,11 +8,4 @@ from w2v_hs.settings import Settings
 
 @dataclass(frozen=True)
 class LabelSettings(Settings):
-    FITTED: ClassVar[tuple[str, ...]] = (
-        "dim",
-        "epochs",
-        "learning_rate",
-        "min_count",
-        "tokenizer",
-        "lowercase",
-    )
+    FITTED: ClassVar[tuple[str, ...]] = *Settings.FITTED, "dim", "min_count"

@@ -26,7 +26,7 @@ from w2v_hs.model.spelling import Phrase, Rules
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import pack
 from w2v_hs.settings import Settings
-from w2v_hs.text.counting import looks_like_prose
+from w2v_hs.text.prose import fit_spelling, tokenizer_for
 from w2v_hs.training.job import CountedCorpus, Job, copy_shared, fill_at_random
 from w2v_hs.training.trainer import Start, Step, epoch_steps
 from w2v_hs.trees.regrouping import regroup
@@ -69,9 +69,8 @@ class LabelJob(Job):
     ) -> Start:
         """Word vectors are zero, unless there are `vectors`, and the children's vectors are random."""
         source = self.source
-        if not phrases and "tokenizer" not in given and looks_like_prose(source.preview()):
-            for_prose = {"tokenizer": "words", "lowercase": True}
-            model.settings = model.settings.fitted(for_prose, given, "raw prose")
+        tokenizer = tokenizer_for(source.preview()).replace("segment", "words")
+        model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(phrases))
         rules = Rules(model.spelling, phrases)
         counted, labels = self.read(source, rules, keep_blank_lines=True), source.labels()
         source.report(source.n_lines, f"{len(labels.names):,} labels, such as {repr(labels.names[:3])[1:-1]}")

@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+lazy from icu4py.breakers import WordBreaker
+
+from w2v_hs.errors import check_extra
 from w2v_hs.kernels.layouts import CharacterKind
 from w2v_hs.settings import Settings
 
@@ -14,6 +17,23 @@ SPELLING_RULES = 2  # a model of format 1 has 1, and goes on reading text as it 
 _JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
 _PARTING = re.compile(r"[\s␣␛\ufeff]")
 _INVISIBLES = "\u2060\u200e\u200f"  # the word joiner, and the marks of writing direction
+
+
+UNSPACED = re.compile(
+    "([\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece"  # Thai and Lao
+    "\u1000-\u103f\u1780-\u17d3"  # Burmese and Khmer
+    "\u3005-\u3007\u3041-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"  # Japanese
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af]+)"  # Chinese characters
+)
+"""A run of letters in a script that puts no spaces between its words."""
+
+
+def segmented(text: str) -> str:
+    """With spaces around the words of such runs, by ICU's dictionaries. Each run is cut on its own."""
+    if len(parts := UNSPACED.split(text)) > 1:
+        check_extra("segment", "icu4py", "Cutting text without spaces into words")
+        parts[1::2] = " ".join(WordBreaker("\n".join(["", *parts[1::2], ""]), "en")).split("\n")[1:-1]
+    return "".join(parts)
 
 
 def as_one_token(name: str) -> str:
@@ -42,7 +62,7 @@ class Spelling:
     @property
     def folds(self) -> bool:
         """Whether `fold` can change a token."""
-        return self.lowercase or self.tokenizer == "words"
+        return self.lowercase or self.tokenizer != "whitespace"
 
     def fold(self, text: str) -> str:
         """Give tokens that are the same word the same spelling."""
@@ -50,7 +70,7 @@ class Spelling:
             text = text.lower()
             if self.rules > 1:
                 text = text.replace("i\u0307", "i")  # Turkish İ, which Python gives a second dot
-        if self.tokenizer == "words":
+        if self.tokenizer != "whitespace":
             for invisible in "\u00ad" + self._invisibles:
                 text = text.replace(invisible, "")
             text = unicodedata.normalize("NFC", text.replace("’", "'"))
@@ -75,6 +95,7 @@ class Spelling:
         """The words of a short text. Corpora go through the compiled scanner, which needs Numba."""
         if self.tokenizer == "whitespace":
             return [self.fold(token) for token in query.split()]
+        query = segmented(query) if self.tokenizer == "segment" else query
         kinds = "".join("d" if "0" <= c <= "9" else " LMJ. "[self.kind_in_prose(c)] for c in query)
         matches = re.finditer(r"[Ld](?:[LdM]|J(?=[Ld])|(?<=d)\.(?=d))*", kinds)
         return [self.fold(query[match.start() : match.end()]) for match in matches]

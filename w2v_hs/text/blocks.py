@@ -85,7 +85,7 @@ class Source(ABC):
 @cache
 def character_kinds(spelling: Spelling, presplit: bool) -> np.ndarray:
     """The CharacterKind of every code point."""
-    if spelling.tokenizer == "words":
+    if spelling.tokenizer != "whitespace":
         kinds = np.zeros(0x110000, np.uint8)
         for points in _ASSIGNED:
             kinds[points.start : points.stop] = bytearray(map(spelling.kind_in_prose, map(chr, points)))

@@ -1,6 +1,5 @@
 """Exact token counts, and the vocabulary that follows from them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +11,6 @@ from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.model.vocabulary import Vocabulary, rank
 from w2v_hs.progress import Callback, Progress
 from w2v_hs.settings import MAX_VOCABULARY
-from w2v_hs.text.blocks import Block
 from w2v_hs.text.lexicon import Lexicon, grown
 from w2v_hs.text.scan import count_ids
 from w2v_hs.text.spool import Spool
@@ -90,7 +88,7 @@ class Census:
             f"{'Only one word' if len(vocabulary) else 'No word'} in {self.name} occurs {min_count:,} "
             f"times or more (the highest count is {first:,}), and a model needs two. "
             + (
-                "Its tokens are long: does it need a word segmenter?"
+                "If its script has no spaces, give --tokenizer segment."
                 if unspaced
                 else f"Try --min-count {second}."
             )
@@ -100,9 +98,3 @@ class Census:
         if (distinct := np.count_nonzero(self.counts)) < 2:
             found = "only one distinct word" if distinct else "no words"
             raise DataError(f"Found {found} in {self.name}. It needs two or more, with spaces between them.")
-
-
-def looks_like_prose(sample: list[Block]) -> bool:
-    """Whether many tokens are a word with punctuation attached."""
-    text = b"".join(block.text for block in sample).decode().replace("\0", " ")
-    return len(re.findall(r"[^\W\d_][.,;:!?)\"”»]+(?!\S)", text)) > 0.015 * len(text.split())

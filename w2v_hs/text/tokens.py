@@ -12,7 +12,7 @@ from w2v_hs.errors import DataError
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.machine import ThreadPool
-from w2v_hs.model.spelling import PHRASE_JOINER, Phrase, Rules, Spelling
+from w2v_hs.model.spelling import PHRASE_JOINER, Phrase, Rules, Spelling, segmented
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.text.blocks import WHOLE, Block, Share, Source, character_kinds, gathered
 from w2v_hs.text.lexicon import PADDING, Lexicon, Lookup, grown
@@ -21,6 +21,7 @@ from w2v_hs.text.scan import split_text
 _log = logging.getLogger(__name__)
 _MAX_SCANNERS = 8  # more only wait for the one thread that reads and counts
 _SPARE_BLOCKS = 6  # in a batch, so that scanners seldom wait for its end
+_UNSPACED_LEADS = b"\xe0\xe1\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef\xf0"  # the first bytes of those scripts' letters
 _scratch = threading.local()
 
 
@@ -76,6 +77,8 @@ class TokenStream:
 
 def scan(block: Block, spelling: Spelling, lexicon: Lexicon) -> Lookup:
     """Find a block's tokens, and look them up as they are written."""
+    if spelling.tokenizer == "segment" and any(lead in block.text for lead in _UNSPACED_LEADS):
+        block = block._replace(text=segmented(block.text.decode()).encode())
     text = np.frombuffer(block.text + PADDING, np.uint8)
     edges = _scratch.edges = grown(getattr(_scratch, "edges", np.empty(0, np.int64)), 2 * len(text))
     count = split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
@@ -87,8 +90,8 @@ def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) ->
     limit = f"longer than {MAX_TOKEN_BYTES:,} bytes"
     if 2 * token_bytes > all_bytes:
         raise DataError(
-            f"Most of {name} is tokens {limit}. Put spaces between its words: "
-            "Chinese, Japanese and Thai need a word segmenter first."
+            f"Most of {name} is tokens {limit}. Put spaces between its words or, "
+            "for Chinese, Japanese or Thai, give --tokenizer segment."
         )
     if tokens:
         _log.warning("Skipped %s token(s) %s.", f"{tokens:,}", limit)

@@ -62,7 +62,6 @@ class Summary:
     dropped_tokens: int = 0
     """The tokens of words outside the vocabulary."""
     words_without_context: int = 0
-    looks_like_prose: bool = False
     workers: int = 1
     bytes_sent: int = 0
     """What all the MPI ranks sent while merging."""

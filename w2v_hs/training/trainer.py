@@ -197,11 +197,13 @@ def epoch_steps(
     def validate(trainer: Trainer) -> None:
         if held_out is not None:
             trainer.model.history[-1]["validation_loss"] = trainer.measure(*held_out)
-        announce(name, trainer.model.history[-1])
+        announce(name, trainer.model.history[-1], is_routine=held_out is None and n < run.epochs)
 
     return Step("epochs", learn, passes=1), Step("validation", validate)
 
 
-def announce(name: str, event: Event) -> None:
+def announce(name: str, event: Event, is_routine: bool = True) -> None:
     losses = (f"{key.replace('_', ' ')} {event[key]:.4f}" for key in event if "loss" in key and event[key])
-    _log.info("%s: %s", name, ", ".join(losses) or "too little text for a loss")
+    _log.info(
+        "%s: %s", name, ", ".join(losses) or "too little text for a loss", extra={"is_routine": is_routine}
+    )

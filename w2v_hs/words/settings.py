@@ -11,7 +11,7 @@ _CBOW_RATE = 0.09
 
 @dataclass(frozen=True)
 class WordSettings(Settings):
-    FITTED: ClassVar[tuple[str, ...]] = "epochs", "sample", "learning_rate"
+    FITTED: ClassVar[tuple[str, ...]] = *Settings.FITTED, "sample"
 
     preset: str = setting("text", "items suits sessions, playlists and graph walks.", ("text", "items"))
     arch: str = setting("skipgram", "Predict from each context word, or from all.", ("skipgram", "cbow"))

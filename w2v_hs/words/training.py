@@ -14,7 +14,7 @@ from w2v_hs.model.spelling import Phrase
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.text.blocks import Source
-from w2v_hs.text.counting import looks_like_prose
+from w2v_hs.text.prose import fit_spelling, tokenizer_for, warn_of_clauses
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.job import CountedCorpus, Job, copy_shared, fill_at_random
 from w2v_hs.training.passes import Schedule
@@ -54,10 +54,13 @@ class WordJob(Job):
         vectors: Vectors | None,
     ) -> Start:
         """Word vectors are small and random, unless there are `vectors`. The `given` settings stay."""
-        settings, is_prose = model.settings, looks_like_prose(self.source.preview(self.team.share))
-        self.summary.looks_like_prose = is_prose and settings.tokenizer == "whitespace"
+        tokenizer = self.team.gather(tokenizer_for(self.source.preview(self.team.share)))[0]
+        lists = "--vocab" if vocabulary else "--phrases" if phrases else "--init-from" if vectors else ""
+        settings = model.settings = fit_spelling(model.settings, tokenizer, given, lists)
         counted = self.read(self.source, replace(model.rules, phrases=phrases))
         self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
+        if settings.tokenizer == "words":
+            warn_of_clauses(counted.census)
         vocabulary = vocabulary or counted.census.vocabulary(settings.min_count, settings.max_vocab)
         corpus = self.encode(counted, vocabulary.words)
         del counted
