@@ -92,7 +92,7 @@ def files(model):
 def test_training_page(files):
     prose = "".join(f"{line.capitalize()}.\n" for line in LINES).replace("paris", "New York")
     write("articles/a.txt.gz", gzip.compress(prose.encode()))
-    write("chinese.txt", ("中国 的 首都 是 北京 。\n法国 的 首都 是 巴黎 。\n" * 500).encode("gb18030"))
+    write("chinese.txt", ("中国的首都是北京。\n法国的首都是巴黎。\n" * 500).encode("gb18030"))
     write("today.txt", "the king met a stranger\n" * 10)
     output = run_page("docs/training.md")
     assert missing(["New York\t1\t", "中国\t1\t", "queeen\t1\t", "\n1-100\t100\t"], output) == []

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -64,7 +63,6 @@ def command_line(*arguments: object) -> str:
     return shlex.join(words)
 
 
-@cache
 def check_extra(extra: str, module: str, purpose: str) -> None:
     if find_spec(module) is None:
         raise Error(f"{purpose} needs {module}. Install the extra w2v-hs[{extra}], or: pip install {module}")

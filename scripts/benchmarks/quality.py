@@ -63,8 +63,22 @@ def variants(bench):
     return _compare(bench, "full.txt", rows)
 
 
+def _blend_scores(name, sets):
+    import w2v_hs
+
+    models = [w2v_hs.train(name, seed=seed) for seed in (1, 2, 3)]
+    plain = [w2v_hs.Model(model._trained.plain_vectors) for model in models]
+    for number, model in enumerate(plain + models):
+        model.save(f"{number}.bin")
+    return [[score_file(f"{number}.bin", sets) for number in range(first, first + 3)] for first in (0, 3)]
+
+
 def small_corpus(bench):
-    return _compare(bench, "1m.txt", [("Learned tree", {}), ("Huffman tree", {"tree": "huffman"})])
+    yield "Tokens", "Contexts blended in", *SCORES
+    for size in "500k", "1m", "5m":
+        plain, blended = in_child(_blend_scores, bench.input(f"{size}.txt"), bench.sets)
+        yield size, "No", *format_scores(plain)
+        yield size, "Yes", *format_scores(blended)
 
 
 def _calibrate(arch):

@@ -15,7 +15,7 @@ from w2v_hs.storage.outputs import claim, release
 @pytest.mark.parametrize("output", ["a.w2v", None])
 def test_a_bug_in_a_step_after_the_epochs_leaves_a_checkpoint(output):
     with (
-        mock.patch("w2v_hs.items.training.context_sums", side_effect=ZeroDivisionError),
+        mock.patch("w2v_hs.words.contexts.context_sums", side_effect=ZeroDivisionError),
         pytest.raises(ZeroDivisionError, match="model is safe"),
     ):
         quick(SAMPLE, preset="items", output=output)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from w2v_hs.learning import Recipe
-from w2v_hs.matrices import inverse_norms, unit
-from w2v_hs.training.trainer import Step, Trainer
-from w2v_hs.words.contexts import context_sums
+from w2v_hs.training.trainer import Trainer
+from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.training import WordJob
@@ -33,21 +32,7 @@ class ItemJob(WordJob):
     def recipe(self, model: WordModel) -> Recipe:
         return _RECIPES[model.settings.arch]._replace(skips_levels=model.counts.mean() >= _AMPLE_COUNT)
 
-    def blending(self, model: WordModel) -> list[Step]:
-        return [Step("blending", _blend)]
-
-
-def _blend(trainer: Trainer) -> None:
-    """Make the vectors that users query lean on those around them. The tree keeps the plain ones.
-
-    Training brings together the items that have the same company. This adds those that keep each other's.
-    """
-    model: WordModel = trainer.model
-    blended = unit(plain := model.word_vectors)
-    around = context_sums(blended, model, trainer.corpus, trainer.team)
-    around *= _CONTEXT_WEIGHT * inverse_norms(around)[:, None]
-    blended += around
-    blended *= (inverse_norms(blended) * np.sqrt(np.vecdot(plain, plain)))[:, None]
-    if (old := model.blended_vectors) is not None:  # an update sees only the new contexts
-        blended = old + (blended - old) * (trainer.corpus.counts / model.counts).astype(np.float32)[:, None]
-    model.blended_vectors = blended
+    def blend(self, trainer: Trainer) -> None:
+        """Items that are bought together belong together, so their contexts count as they are."""
+        reach = (trainer.model.settings.window + 2) / 3  # as in the windows of training
+        Blend(reach, _CONTEXT_WEIGHT).apply(trainer.model, trainer.corpus, trainer.team)

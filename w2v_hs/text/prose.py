@@ -32,6 +32,7 @@ def tokenizer_for(sample: list[Block]) -> str:
     if any(block.presplit for block in sample):
         return "whitespace"
     text = b"".join(block.text for block in sample)[:_SAMPLE_BYTES].decode(errors="ignore")
+    text = text.replace("__label__", "")
     outline = text.translate({ord(character): _outline(character) for character in set(text)})
     tokens = Counter(outline.split())
     if letters := _unspaced_letters(outline):

@@ -66,7 +66,7 @@ class Summary:
     bytes_sent: int = 0
     """What all the MPI ranks sent while merging."""
     seconds: dict[str, float] = field(default_factory=dict)
-    """The time taken by "reading", "pilot", "regrouping", "epochs" and "total"."""
+    """The time taken by "reading", "pilot", "regrouping", "epochs", "blending" and "total"."""
     outputs: list[Output] = field(default_factory=list)
 
 
@@ -200,6 +200,16 @@ class CountedCorpus:
         numbers, counts = self.lexicon.word_numbers(words), self.census.counts_of(words)
         lengths = self._team.gather(len(self.spool))
         return EncodedCorpus(self.spool, numbers, counts, self.census.tokens, lengths)
+
+    def in_windows(self, words: list[str]) -> EncodedCorpus:
+        """`number`, for a model that learns from the words around each word."""
+        corpus = self.number(words)
+        if not any(self._team.gather(corpus.has_context())):
+            raise DataError(
+                f"No line of {self.census.name} has two words of the vocabulary, so there is no context. "
+                "Put a whole sentence or session on each line."
+            )
+        return corpus
 
 
 def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:

@@ -78,6 +78,10 @@ class WordModel(Trained):
         """The vectors that have their contexts blended in, but not their spelling, if there are any."""
         return self.unspelled_vectors if "subword_keys" in self.arrays else self.blended_vectors
 
+    @property
+    def has_borrowed_start(self) -> bool:
+        return any(event["phase"] == "init-from" for event in self.history)
+
     def add_subwords(self, threads: int, on_progress: Callable[[float], None] = lambda _: None) -> None:
         before = self.with_contexts
         unspelled = self.learnt_rows(self.word_vectors if before is None else before)

@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from w2v_hs.errors import DataError
 from w2v_hs.learning import Recipe
 from w2v_hs.model.spelling import Phrase
 from w2v_hs.model.vectors import Vectors
@@ -16,12 +15,13 @@ from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.prose import fit_spelling, tokenizer_for, warn_of_clauses
 from w2v_hs.text.spool import EncodedCorpus
-from w2v_hs.training.job import CountedCorpus, Job, copy_shared, fill_at_random
+from w2v_hs.training.job import Job, copy_shared, fill_at_random
 from w2v_hs.training.passes import Schedule
 from w2v_hs.training.trainer import FINAL_RATE, Start, Step, Trainer, announce, epoch_steps
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.trees.regrouping import regroup
 from w2v_hs.trees.tree import Tree
+from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.updating import grown_start, settle
@@ -43,6 +43,10 @@ _PILOT_RECIPE = Recipe(skips_levels=True)  # paces would make its vectors a wors
 _PILOT_TOKENS, _PILOT_TOKENS_PER_WORD = 50_000_000, 250
 _WARM_START = 0.6  # the epochs start from the pilot's word vectors, shortened to this share
 
+_BLEND = Blend(reach=20, weight=1.5, rare_count=100, is_mapped=True)
+_BLENDED_TOKENS = 4_000_000, 12_000_000  # between these, its weight falls to 0
+_WORDS_PER_DIMENSION = 5
+
 
 class WordJob(Job):
     def fresh(
@@ -62,7 +66,7 @@ class WordJob(Job):
         if settings.tokenizer == "words":
             warn_of_clauses(counted.census)
         vocabulary = vocabulary or counted.census.vocabulary(settings.min_count, settings.max_vocab)
-        corpus = self.encode(counted, vocabulary.words)
+        corpus = counted.in_windows(vocabulary.words)
         del counted
         tokens = int(corpus.counts.sum())
         # Never so low as to thin out a word of the mean frequency, or one with few tokens.
@@ -85,23 +89,14 @@ class WordJob(Job):
         counted = self.read(self.source, old.rules)
         self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
         added = [word for word in counted.census.frequent(min_count).words if word not in old.index.numbers]
-        start = grown_start(self, old, added, partial(self.encode, counted))
+        start = grown_start(self, old, counted, added)
         if epochs is None:
             epochs = self.update_epochs(old.settings, start.corpus.counts.sum() / start.model.counts.sum())
         self.run = replace(self.run, epochs=epochs, salt=len(old.history) + 1)
         return start
 
-    def encode(self, counted: CountedCorpus, words: list[str]) -> EncodedCorpus:
-        corpus = counted.number(words)
-        if not any(self.team.gather(corpus.has_context())):
-            raise DataError(
-                f"No line of {counted.census.name} has two words of the vocabulary, so there is no context. "
-                "Put a whole sentence or session on each line."
-            )
-        return corpus
-
     def read_as(self, model: WordModel, source: Source) -> EncodedCorpus:
-        return self.encode(self.read(source, model.rules), model.index.words)
+        return self.read(source, model.rules).in_windows(model.index.words)
 
     def epochs(self, settings: WordSettings, counts: np.ndarray) -> int:
         """A quarter of the text gets nearly three times the epochs, up to where more would overfit."""
@@ -117,8 +112,14 @@ class WordJob(Job):
         """How to train on a tree."""
         return _RECIPES[model.settings.arch]
 
-    def blending(self, model: WordModel) -> list[Step]:
-        return []
+    def blend(self, trainer: Trainer) -> None:
+        """Only a small corpus gains. Vectors that came from elsewhere stay in their own space."""
+        model = trainer.model
+        weight = float(np.interp(model.counts.sum(), _BLENDED_TOKENS, (_BLEND.weight, 0)))
+        can_fit = len(model.counts) > _WORDS_PER_DIMENSION * model.settings.dim
+        is_new = not self.run.salt and not model.has_borrowed_start
+        if model.blended_vectors is not None or (is_new and weight and can_fit):
+            _BLEND._replace(weight=weight).apply(model, trainer.corpus, trainer.team)
 
     def plan(self, model: WordModel, corpus: EncodedCorpus, held_out: EncodedCorpus | None) -> list[Step]:
         run, settings, plan = self.run, model.settings, list[Step]()
@@ -135,7 +136,7 @@ class WordJob(Job):
             epoch, report = epoch_steps(run, n, seed, examples, validation, settings.default_rate)
             ends_update = run.salt and n == run.epochs
             plan += [epoch, Step("settling", settle), report] if ends_update else [epoch, report]
-        plan += self.blending(model) if run.epochs else []
+        plan += [Step("blending", self.blend)] if run.epochs else []
         return [*plan, Step("subwords", _fit_subwords)] if settings.subwords else plan
 
 
@@ -162,7 +163,7 @@ def _regroup(trainer: Trainer) -> None:
     if (tree := team.from_leader(tree)) is None:
         trainer.pause()
     model.set_tree(tree)
-    if all(event["phase"] != "init-from" for event in model.history):  # vectors that the user gave stay whole
+    if not model.has_borrowed_start:
         is_sum = model.settings.arch == "cbow" and model.settings.context == "sum"
         model.word_vectors *= _WARM_START * (2 / model.settings.mean_contexts if is_sum else 1)
     model.history.append({"phase": "regrouping"})

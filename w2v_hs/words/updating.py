@@ -1,7 +1,6 @@
 """The model that an update begins with: the old one, with new words and a memory of its vectors."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,47 +13,41 @@ from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
 from w2v_hs.progress import ignore
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.counting import Census
-from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.text.tokens import TokenStream
-from w2v_hs.training.job import Job, random_start
-from w2v_hs.training.team import Team
+from w2v_hs.training.job import CountedCorpus, Job
 from w2v_hs.training.trainer import Start, Trainer
 from w2v_hs.trees.building import graft, huffman_tree
 from w2v_hs.trees.tree import Tree
 from w2v_hs.vectors.neighbours import nearest
-from w2v_hs.words.contexts import context_sums
+from w2v_hs.words.contexts import place_new_words
 from w2v_hs.words.model import WordModel
 
 _log = logging.getLogger(__name__)
 _ADVISE_AT_DRIFT = 0.10
 _CANDIDATES = 16
-_NEIGHBOURS_IN_START = 4
-_MAX_COMPARISONS = 1e10  # past this, new words are compared with an even sample of the old
+_MAX_COMPARISONS = 2e9  # past this, new words are compared with an even sample of the old
 _BLEND_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
 _LEAST_BLEND = 0.1  # so that an old model still follows change
 
 
-def grown_start(
-    job: Job, old: WordModel, added: list[str], encode: Callable[[list[str]], EncodedCorpus]
-) -> Start:
-    """`encode` gives the corpus in the numbers of some words. The words end up in order of count."""
+def grown_start(job: Job, old: WordModel, counted: CountedCorpus, added: list[str]) -> Start:
+    """The words end up in order of count."""
     words, n_old, tree = old.index.words + added, len(old.counts), old.tree
-    corpus = encode(words)
-    counts = corpus.counts + np.pad(old.counts, (0, len(added)))
+    counts = counted.census.counts_of(words) + np.pad(old.counts, (0, len(added)))
     order = rank(words, counts)
     numbers, event = np.argsort(order), {"phase": "update", "words_added": len(added)}
     model = replace(old, arrays={}, history=[*old.history, event], run=None)
     model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]), old.rules.phrases)
     model.learnt[numbers[:n_old]] = old.learnt
-    start = job.allocate(model, encode(model.index.words), len(old.node_vectors) + len(added))
+    start = job.allocate(model, counted.in_windows(model.index.words), len(old.node_vectors) + len(added))
     model.word_vectors[numbers[:n_old]] = old.word_vectors
     model.node_vectors[numbers[:n_old] if tree is None else slice(n_old - 1)] = old.node_vectors
     if added:
-        similar = _similar_old_words(old, Vocabulary(words, counts), corpus, job.team)
-        candidates = job.team.from_leader(similar)
-        model.word_vectors[numbers[n_old:]] = _start_among(candidates, old)
-        tree = tree and graft(tree, subsampled(counts, old.settings.sample), candidates)
+        place_new_words(model, numbers[n_old:], start.corpus, job.team)
     if tree is not None:
+        if added:
+            candidates = job.team.from_leader(_similar_words(old, model.word_vectors[numbers[n_old:]]))
+            tree = graft(tree, subsampled(counts, old.settings.sample), candidates)
         model.set_tree(tree := tree.renumbered(numbers))
         kept = subsampled(model.counts, old.settings.sample)
         event["drift"] = _drift(tree, kept, advise=old.settings.tree != "balanced")
@@ -75,25 +68,20 @@ def settle(trainer: Trainer) -> None:
     model, vectors = trainer.model, trainer.parameters.vectors
     vectors -= model.anchors
     vectors *= model.news[:, None]
+    if model.blended_vectors is not None:
+        model.blended_vectors = model.blended_vectors + vectors[: len(model.counts)]
     vectors += model.anchors
     model.anchors = model.news = None
 
 
-def _similar_old_words(
-    old: WordModel, vocabulary: Vocabulary, corpus: EncodedCorpus, team: Team
-) -> np.ndarray:
-    """For each new word, the old ones most like its contexts, best first. Old words lead the vocabulary."""
-    unsorted = WordModel(old.settings)
-    unsorted.set_words(vocabulary, [])
+def _similar_words(old: WordModel, vectors: np.ndarray) -> np.ndarray:
+    """For each of the vectors, the old words that are most like it, best first."""
     known = np.flatnonzero(old.learnt)
-    centre = np.average(old.word_vectors[known], axis=0, weights=(old.counts * old.keep)[known])
-    directions = unit(old.word_vectors - centre.astype(np.float32)) * old.learnt[:, None]
-    sums = context_sums(directions, unsorted, corpus, team, first=len(directions))
-    unplaced = ~sums.any(axis=1)  # seen only among other new words: spread these out
-    sums[unplaced] = np.random.default_rng(old.settings.seed).normal(size=sums[unplaced].shape)
-    known = known[:: int(len(known) * len(sums) / _MAX_COMPARISONS) + 1]
-    found = nearest(Vectors(WordIndex([]), directions), unit(sums), min(_CANDIDATES, len(known)), known)
-    return np.array([rows for rows, _ in found])
+    known = known[:: int(len(known) * len(vectors) / _MAX_COMPARISONS) + 1]
+    centre = old.word_vectors[known].mean(axis=0)
+    centred = Vectors(WordIndex([]), old.word_vectors[known] - centre)
+    found = nearest(centred, unit(vectors - centre), min(_CANDIDATES, len(known)))
+    return known[np.array([rows for rows, _ in found])]
 
 
 def _blend_weights(model: WordModel, new_counts: np.ndarray, old_nodes: int) -> np.ndarray:
@@ -103,14 +91,6 @@ def _blend_weights(model: WordModel, new_counts: np.ndarray, old_nodes: int) -> 
         nodes = model.tree.sum_up(new_counts) / model.tree.sum_up(model.counts)
         nodes[old_nodes:] = 1
     return np.maximum(np.append(words, nodes) ** _BLEND_POWER, _LEAST_BLEND).astype(np.float32)
-
-
-def _start_among(candidates: np.ndarray, old: WordModel) -> np.ndarray:
-    """New words start at the mean of their most similar old ones, and a little apart."""
-    start = random_start(np.random.default_rng(old.settings.seed), (len(candidates), old.settings.dim))
-    for column in candidates.T[:_NEIGHBOURS_IN_START]:
-        start += old.word_vectors[column] / _NEIGHBOURS_IN_START
-    return start
 
 
 def _drift(tree: Tree, counts: np.ndarray, advise: bool) -> float:
