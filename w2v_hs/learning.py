@@ -83,6 +83,13 @@ class Recipe(NamedTuple):
     """A word with more examples than this in a pass is thinned as an input."""
     pace_powers: tuple[float, float] = (0.0, 0.0)
     """How the learning rate of an input, and of a node, follows its number of examples."""
+    pace_factors: tuple[float, float] = (1.0, 1.0)
+
+    def at_scale(self, scale: float) -> Self:
+        """The same steps, for inputs that are so many times as long and nodes that are as much shorter."""
+        square, (input_decay, node_decay) = scale * scale, self.decay
+        decay = input_decay / square, node_decay * square
+        return self._replace(decay=decay, pace_factors=(square, 1 / square))
 
     def level_shares(self, tree: Tree, counts: np.ndarray) -> tuple[float, ...]:
         """The share of the examples that train each of the top levels. The rest enter their path lower.
@@ -98,9 +105,9 @@ class Recipe(NamedTuple):
 
     def paces(self, inputs: np.ndarray, targets: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """What each row's learning rate is multiplied by, given the inputs', targets' and nodes' counts."""
-        uses = _uses(inputs, targets), _uses(nodes, targets)
-        paces = [(own / _PLAIN_PACE_USES) ** power for own, power in zip(uses, self.pace_powers, strict=True)]
-        return np.minimum(_TOP_PACE, np.concatenate(paces))
+        uses = _uses(inputs, targets) / _PLAIN_PACE_USES, _uses(nodes, targets) / _PLAIN_PACE_USES
+        kinds = zip(uses, self.pace_powers, self.pace_factors, strict=True)
+        return np.concatenate([factor * np.minimum(_TOP_PACE, own**power) for own, power, factor in kinds])
 
 
 PLAIN = Recipe()

@@ -6,6 +6,7 @@ import numbers
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import starmap
 from typing import Any, ClassVar, Self
 
 from w2v_hs.errors import SettingsError
@@ -89,8 +90,7 @@ class Settings:
     def fitted(self, chosen: dict[str, Any], given: Collection[str], reason: str) -> Self:
         """With the values that were `chosen` for the data, except where the user has `given` one."""
         if chosen := {name: value for name, value in chosen.items() if name not in given}:
-            shown = (flag(name) if own is True else f"{flag(name)} {own}" for name, own in chosen.items())
-            _log.info("Chose %s for %s.", " ".join(shown), reason)
+            _log.info("Chose %s for %s.", " ".join(starmap(_as_option, chosen.items())), reason)
         return replace(self, **chosen)
 
     @property
@@ -101,6 +101,10 @@ class Settings:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _as_option(name: str, value: object) -> str:
+    return flag(name if value else f"no_{name}") if isinstance(value, bool) else f"{flag(name)} {value}"
 
 
 def check_choice(name: str, value: object, choices: tuple) -> None:

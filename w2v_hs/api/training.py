@@ -1,6 +1,7 @@
 """Training: a new model, an update of an old one, or the rest of an interrupted run."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import partial
@@ -31,9 +32,12 @@ from w2v_hs.training.job import Job, Running
 from w2v_hs.training.run import Run, from_json
 from w2v_hs.training.team import form_team
 from w2v_hs.training.trainer import Start
+from w2v_hs.words.borrowing import BORROWED_PACE
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.training import WordJob
+
+_log = logging.getLogger(__name__)
 
 _OURS_FOR_THEIRS = {
     "dim": ("vector_size", "size"),
@@ -132,6 +136,7 @@ def update(
 ) -> Model:
     """A new model: the old one trained further on new text, with that text's new words grafted in.
 
+    `model` may also be any tool's vectors, which keep every word and become a whole model.
     `epochs`, `learning_rate` and `min_count` default to the model's own, though a little new item data
     gets fewer epochs. With `epochs=0` the words are only grafted.
     """
@@ -141,15 +146,21 @@ def update(
         loaded = as_model(model)
         if isinstance(loaded, Classifier):
             raise DataError(f"{loaded._name} is a classifier, which cannot be updated. Train a new one.")
-        old, origin = loaded._whole, loaded._origin
-    chosen = replace(old.settings, **given_only(learning_rate=learning_rate, min_count=min_count))
+        old, origin = loaded._trained, loaded._origin
+        usual = old.settings if old else WordSettings(learning_rate=BORROWED_PACE * Settings.learning_rate)
+    chosen = replace(usual, **given_only(learning_rate=learning_rate, min_count=min_count))
     epochs = None if epochs is None else check_number("epochs", epochs, 0, 100_000)
     # An update may replace its model, but only with another whole model.
     replaced = [real_path(Path(output.path)) for output in outputs if output.format == "model"]
     protected = [path for path in paths_among(model) if real_path(path) not in replaced]
     mode = shared_mode([Path(origin.path)] if origin else [])
-    job = _job_for(old)(corpus, protected, running, Run(0, chosen.learning_rate, origin=origin, mode=mode))
-    trained = job.complete(lambda: job.updated(old, chosen.min_count, epochs))
+    run = Run(usual.epochs if epochs is None else epochs, chosen.learning_rate, origin=origin, mode=mode)
+    job = _job_for(old)(corpus, protected, running, run)
+    if old is None and loaded._vectors.subwords:
+        _log.warning("The n-grams of %s are not kept. To fit new ones, use export --subwords.", loaded._name)
+    trained = job.complete(
+        lambda: job.updated(old, chosen.min_count, epochs) if old else job.adopted(loaded._vectors, chosen)
+    )
     return Model(trained, summary=job.summary, origin=origin)
 
 
@@ -184,7 +195,7 @@ def resume(
     return model_of(trained, summary=job.summary, origin=run.origin)
 
 
-def _job_for(model: WordModel) -> type[WordJob]:
+def _job_for(model: WordModel | None) -> type[WordJob]:
     return ItemJob if isinstance(model, ItemModel) else WordJob
 
 

@@ -144,7 +144,10 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 @options.reading
 @_running
 def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
-    """Go on training with new text and new words."""
+    """Go on training with new text and new words.
+
+    MODEL may also be any tool's vectors, which keep every word and become a whole model.
+    """
     with progress_bar() as progress:
         updated = w2v_hs.update(model, corpus, progress=progress, **given_only(**chosen))
     event = next(event for event in reversed(updated.history) if event["phase"] == "update")

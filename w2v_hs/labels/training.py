@@ -27,7 +27,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import pack
 from w2v_hs.settings import Settings
 from w2v_hs.text.prose import fit_spelling, tokenizer_for
-from w2v_hs.training.job import CountedCorpus, Job, copy_shared, fill_at_random
+from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import Start, Step, epoch_steps
 from w2v_hs.trees.regrouping import regroup
 from w2v_hs.trees.tree import Tree
@@ -92,7 +92,7 @@ class LabelJob(Job):
         model.node_vectors *= _CHILD_LENGTH * (3 * settings.dim) ** 0.5
         if vectors is not None:
             centred = _GIVEN_LENGTH * unit(vectors.matrix - vectors.matrix.mean(axis=0))
-            copy_shared(Vectors(vectors.index, centred), model)
+            copy_rows(centred, shared_rows(vectors, model), model)
         return start
 
     def read_as(self, model: LabelModel, source: Labelled) -> LabelledLines:

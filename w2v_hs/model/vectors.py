@@ -174,6 +174,12 @@ class Vectors:
         """The counts or, without any, those that Zipf's law gives to words in order of frequency."""
         return 1 / np.arange(1, len(self.words) + 1) if self.counts is None else self.counts
 
+    @property
+    def likely_counts(self) -> np.ndarray:
+        """The counts or, without any, those of a corpus in which the rarest word occurs five times."""
+        ranks = np.arange(1, len(self.words) + 1)
+        return 5 * (len(ranks) / ranks) ** 1.25 if self.counts is None else self.counts
+
     @cached_property
     def inverse_norms(self) -> np.ndarray:
         """0 for a zero vector, which is therefore similar to nothing."""

@@ -225,11 +225,16 @@ def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.n
     return start
 
 
-def copy_shared(vectors: Vectors, model: Trained) -> None:
-    """Copy in the vectors of the words that both have. An exact spelling wins."""
+def shared_rows(vectors: Vectors, model: Trained) -> np.ndarray:
+    """For each of the model's words, its row among the vectors, or -1. An exact spelling wins."""
     folded = {model.spelling.fold(word): row for row, word in reversed(list(enumerate(vectors.words)))}
     rows = np.array([vectors.index.numbers.get(word, folded.get(word, -1)) for word in model.index.words])
+    _log.info(f"The starting vectors cover {np.count_nonzero(rows >= 0):,} of the {len(rows):,} words.")
+    return rows
+
+
+def copy_rows(matrix: np.ndarray, rows: np.ndarray, model: Trained) -> None:
     shared = np.flatnonzero(rows >= 0)
-    model.word_vectors[shared], model.learnt[shared] = vectors.matrix[rows[shared]], True
-    _log.info("The starting vectors cover %s of the %s words.", f"{len(shared):,}", f"{len(rows):,}")
+    for some in np.array_split(shared, 1 + shared.size * matrix.shape[1] // _BLOCK_NUMBERS):
+        model.word_vectors[some], model.learnt[some] = matrix[rows[some]], True
     model.history.append({"phase": "init-from", "words": len(shared)})

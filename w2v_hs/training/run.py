@@ -49,6 +49,8 @@ class Run:
     """The widest permissions for a new output."""
     salt: int = 0
     """Above 0 in an update. It is mixed into the seed, so that no random choices repeat the first run's."""
+    fits_nodes: bool = False
+    """True if the run began with word vectors but no nodes to go with them."""
     corpus: list[str] | None = None
     """None if it cannot be read again by name."""
     validation: list[str] | None = None

@@ -40,7 +40,7 @@ class Start(NamedTuple):
 class Step(NamedTuple):
     phase: str
     """The heading under which its time is reported."""
-    take: Callable[[Trainer], None]
+    take: Callable[[Trainer], object]
     passes: float = 0.0
     """How many times it trains on the corpus, for the estimate of the time left."""
 
@@ -148,7 +148,8 @@ class Trainer:
             total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, targets.sum_up(outcomes))
             input_traffic = inputs * recipe.input_shares(inputs) / total
             traffic = np.concatenate([input_traffic, targets.traffic(outcomes / total)])
-            steps = paces * (rate * examples.predictions_per_example)
+            factors = np.repeat(recipe.pace_factors, [len(inputs), len(paces) - len(inputs)])
+            steps = paces / np.float32(np.maximum(factors, 1e-30)) * (rate * examples.predictions_per_example)
             plan = plan_for_threads(traffic, parameters.max_hot, parameters.n_workers, steps)
             parameters.paces[parameters.aliases(plan)] = paces
             traffic *= total * max(lengths) / sum(lengths)

@@ -44,9 +44,7 @@ def fit_subwords(
     vectors: Vectors, threads: int, on_progress: Callable[[float], None] = lambda _: None
 ) -> Vectors:
     """Vectors that lean on their spelling, the more the rarer they are, and that have `subwords`."""
-    n_words, counts = len(vectors.words), vectors.counts
-    if counts is None:  # as Zipf's law has them in a corpus where the rarest word occurs five times
-        counts = 5 * (n_words / np.arange(1, n_words + 1)) ** 1.25
+    counts = vectors.likely_counts
     trust = (counts / (counts + _HALF_TRUST_COUNT)).astype(np.float32)
     keys, holders = _shared_ngrams(vectors.words, threads)
     centre = vectors.matrix.mean(axis=0)

@@ -34,8 +34,8 @@ class WordModel(Trained):
     """If both have been, the vectors with only their contexts."""
     subword_keys = MaybeStored("<i8", "ngrams", optional=True)
     subword_vectors = MaybeStored("<f2", "ngrams", "dim", optional=True)
-    anchors = MaybeStored("<f4", "rows", "dim", optional=True)
-    """During an update, where each word's row and each node's began."""
+    anchors = MaybeStored("<f4", "anchored", "dim", optional=True)
+    """During an update, where each row that has `news` began."""
     news = MaybeStored("<f4", "rows", optional=True)
     """During an update, how far each row is to move from its anchor."""
 
@@ -77,6 +77,11 @@ class WordModel(Trained):
     def with_contexts(self) -> np.ndarray | None:
         """The vectors that have their contexts blended in, but not their spelling, if there are any."""
         return self.unspelled_vectors if "subword_keys" in self.arrays else self.blended_vectors
+
+    @property
+    def scale(self) -> float:
+        """How much longer than our own the vectors are that it began with."""
+        return next((event["scale"] for event in self.history if "scale" in event), 1.0)
 
     @property
     def has_borrowed_start(self) -> bool:

@@ -8,19 +8,21 @@ from functools import partial
 
 import numpy as np
 
+from w2v_hs.errors import DataError
 from w2v_hs.learning import Recipe
 from w2v_hs.model.spelling import Phrase
-from w2v_hs.model.vectors import Vectors
+from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.prose import fit_spelling, tokenizer_for, warn_of_clauses
 from w2v_hs.text.spool import EncodedCorpus
-from w2v_hs.training.job import Job, copy_shared, fill_at_random
+from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.passes import Schedule
 from w2v_hs.training.trainer import FINAL_RATE, Start, Step, Trainer, announce, epoch_steps
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.trees.regrouping import regroup
 from w2v_hs.trees.tree import Tree
+from w2v_hs.words.borrowing import BORROWED_PACE, covers, hold_near, spelling_of
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
@@ -58,9 +60,8 @@ class WordJob(Job):
         vectors: Vectors | None,
     ) -> Start:
         """Word vectors are small and random, unless there are `vectors`. The `given` settings stay."""
-        tokenizer = self.team.gather(tokenizer_for(self.source.preview(self.team.share)))[0]
         lists = "--vocab" if vocabulary else "--phrases" if phrases else "--init-from" if vectors else ""
-        settings = model.settings = fit_spelling(model.settings, tokenizer, given, lists)
+        settings = model.settings = fit_spelling(model.settings, self._tokenizer(), given, lists)
         counted = self.read(self.source, replace(model.rules, phrases=phrases))
         self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
         if settings.tokenizer == "words":
@@ -68,28 +69,65 @@ class WordJob(Job):
         vocabulary = vocabulary or counted.census.vocabulary(settings.min_count, settings.max_vocab)
         corpus = counted.in_windows(vocabulary.words)
         del counted
-        tokens = int(corpus.counts.sum())
-        # Never so low as to thin out a word of the mean frequency, or one with few tokens.
-        sample = float(f"{min(1, max(WordSettings.sample, 1 / len(vocabulary), _SAFE_COUNT / tokens)):.2g}")
-        chosen = {"epochs": self.epochs(settings, corpus.counts), "sample": sample}
+        model.set_words(vocabulary, phrases)
+        tokens, earlier_counts = int(corpus.counts.sum()), np.zeros(len(vocabulary))
+        chosen = {"epochs": self.epochs(settings, corpus.counts), "sample": _sample(len(vocabulary), tokens)}
+        if vectors is not None and covers(rows := shared_rows(vectors, model), corpus):
+            earlier_counts = vectors.likely_counts[rows] * (rows >= 0)
+            chosen["epochs"] = self.epochs(settings, corpus.counts + earlier_counts)
+            chosen["learning_rate"] = BORROWED_PACE * settings.learning_rate
+            _log.info("Only the words of this corpus are kept. To keep every starting word, use update.")
         settings = model.settings = settings.fitted(chosen, given, f"{tokens:,} tokens")
         self.run = replace(self.run, epochs=settings.epochs, learning_rate=settings.learning_rate)
-        model.set_words(vocabulary, phrases)
         if settings.objective == "hs":
             kept = subsampled(vocabulary.counts, settings.sample)
             model.set_tree(Tree.balanced(len(kept)) if settings.tree == "balanced" else huffman_tree(kept))
         start = self.allocate(model, corpus, len(vocabulary) - (settings.objective == "hs"))
         fill_at_random(model.word_vectors, np.random.default_rng(settings.seed))
         if vectors is not None:
-            copy_shared(vectors, model)
+            copy_rows(vectors.matrix, rows, model)
+        return self._held_near(start, earlier_counts) if earlier_counts.any() else start
+
+    def adopted(self, vectors: Vectors, settings: WordSettings) -> Start:
+        """Another tool's vectors as a whole model, with the corpus's new words among them."""
+        reading = spelling_of(vectors, self._tokenizer())
+        model = WordModel(settings.fitted(reading, (), "text that is spelt as these vectors are"))
+        counted, added = self._new_words(model, vectors.index, settings.min_count)
+        words = vectors.words + added
+        earlier_counts = np.pad(vectors.likely_counts.astype(int), (0, len(added)))
+        counts = earlier_counts + counted.census.counts_of(words)
+        order = np.argsort(-counts, kind="stable")
+        model.settings = replace(
+            model.settings, dim=vectors.matrix.shape[1], sample=_sample(len(words), counts.sum())
+        )
+        model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]), [])
+        start = self.allocate(model, counted.in_windows(model.index.words), len(words) - 1)
+        if not covers(rows := np.where(order < len(vectors.words), order, -1), start.corpus):
+            raise DataError(f"The vectors know little of {self.source.name}. Is it in their language?")
+        copy_rows(vectors.matrix, rows, model)
+        model.history.append({"phase": "update", "words_added": len(added)})
+        return self._held_near(start, earlier_counts[order])
+
+    def _held_near(self, start: Start, earlier_counts: np.ndarray) -> Start:
+        hold_near(start, earlier_counts, self.team)
+        self.run = replace(self.run, fits_nodes=True)
         return start
+
+    def _tokenizer(self) -> str:
+        return self.team.gather(tokenizer_for(self.source.preview(self.team.share)))[0]
+
+    def _new_words(
+        self, model: WordModel, known: WordIndex, min_count: int
+    ) -> tuple[CountedCorpus, list[str]]:
+        counted = self.read(self.source, model.rules)
+        self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
+        return counted, [
+            word for word in counted.census.frequent(min_count).words if word not in known.numbers
+        ]
 
     def updated(self, old: WordModel, min_count: int, epochs: int | None) -> Start:
         """The old model with the corpus's counts added and its new words grafted in."""
-        counted = self.read(self.source, old.rules)
-        self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
-        added = [word for word in counted.census.frequent(min_count).words if word not in old.index.numbers]
-        start = grown_start(self, old, counted, added)
+        start = grown_start(self, old, *self._new_words(old, old.index, min_count))
         if epochs is None:
             epochs = self.update_epochs(old.settings, start.corpus.counts.sum() / start.model.counts.sum())
         self.run = replace(self.run, epochs=epochs, salt=len(old.history) + 1)
@@ -124,20 +162,30 @@ class WordJob(Job):
     def plan(self, model: WordModel, corpus: EncodedCorpus, held_out: EncodedCorpus | None) -> list[Step]:
         run, settings, plan = self.run, model.settings, list[Step]()
         pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
-        if settings.has_pilot and not run.salt:
+        recipe = self.recipe(model) if model.tree else _NEGATIVE_RECIPES[settings.arch]
+        recipe = recipe.at_scale(model.scale)
+        if run.fits_nodes:
+            still = Windows(model, corpus, recipe._replace(pace_factors=(0, recipe.pace_factors[1])))
+            schedule = Schedule(pilot_seed, 0, run.learning_rate, run.learning_rate * FINAL_RATE)
+            plan += [Step("pilot", lambda own: own.learn("pilot", still, schedule, run.learning_rate), 1)]
+        elif settings.has_pilot and not run.salt:
             rate = _PILOT_RATE * min(1, run.learning_rate / settings.default_rate)
             share = min(1.0, max(_PILOT_TOKENS, _PILOT_TOKENS_PER_WORD * len(model.counts)) / corpus.tokens)
             schedule = Schedule(pilot_seed, 0, rate, rate * FINAL_RATE, share)
             plan += [Step("pilot", partial(_pilot, schedule), share), Step("regrouping", _regroup)]
-        recipe = self.recipe(model) if model.tree else _NEGATIVE_RECIPES[settings.arch]
         examples = Windows(model, corpus, recipe)
         validation = (Windows(model, held_out), held_out) if held_out else None
         for n in range(1, run.epochs + 1):
             epoch, report = epoch_steps(run, n, seed, examples, validation, settings.default_rate)
-            ends_update = run.salt and n == run.epochs
+            ends_update = (run.salt or run.fits_nodes) and n == run.epochs
             plan += [epoch, Step("settling", settle), report] if ends_update else [epoch, report]
         plan += [Step("blending", self.blend)] if run.epochs else []
         return [*plan, Step("subwords", _fit_subwords)] if settings.subwords else plan
+
+
+def _sample(n_words: int, tokens: int) -> float:
+    """Never so low as to thin out a word of the mean frequency, or one with few tokens."""
+    return float(f"{min(1, max(WordSettings.sample, 1 / n_words, _SAFE_COUNT / tokens)):.2g}")
 
 
 def _pilot(schedule: Schedule, trainer: Trainer) -> None:

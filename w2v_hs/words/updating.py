@@ -54,9 +54,25 @@ def grown_start(job: Job, old: WordModel, counted: CountedCorpus, added: list[st
     if old.with_contexts is not None:
         blended = model.blended_vectors = model.word_vectors.copy()
         blended[numbers[:n_old]] = old.with_contexts
-    model.news = _blend_weights(model, start.corpus.counts, len(old.node_vectors))
-    model.anchors = start.parameters.vectors.copy()
+    anchor(start, model.counts, len(old.node_vectors))
     return start
+
+
+def anchor(start: Start, all_counts: np.ndarray, old_nodes: int) -> None:
+    """Note where the old rows begin, and how far to trust the corpus about each: by its share of examples.
+
+    A row that is new, or that the corpus cannot move, needs no anchor. Its `news` is 0.
+    """
+    model, parameters, corpus, _ = start
+    words = corpus.counts / all_counts * model.learnt
+    if model.tree is None:  # any word may be drawn as noise
+        nodes = np.maximum(words, 1e-9) * model.learnt * bool(old_nodes)
+    else:
+        nodes = model.tree.sum_up(corpus.counts) / model.tree.sum_up(all_counts)
+        nodes[old_nodes:] = 0
+    shares = np.append(words, nodes)
+    model.news = np.where(shares, np.maximum(shares**_BLEND_POWER, _LEAST_BLEND), 0).astype(np.float32)
+    model.anchors = parameters.vectors[shares > 0]
 
 
 def settle(trainer: Trainer) -> None:
@@ -65,12 +81,12 @@ def settle(trainer: Trainer) -> None:
     Training on the new text alone forgets the old. But it gives a second estimate of each vector in the
     same space, and the two together come close to training on all the text.
     """
-    model, vectors = trainer.model, trainer.parameters.vectors
-    vectors -= model.anchors
-    vectors *= model.news[:, None]
+    model, vectors, rows = trainer.model, trainer.parameters.vectors, np.flatnonzero(trainer.model.news)
+    moves = (vectors[rows] - model.anchors) * model.news[rows, None]
+    vectors[rows] = model.anchors + moves
     if model.blended_vectors is not None:
-        model.blended_vectors = model.blended_vectors + vectors[: len(model.counts)]
-    vectors += model.anchors
+        model.blended_vectors, is_word = model.blended_vectors.copy(), rows < len(model.counts)
+        model.blended_vectors[rows[is_word]] += moves[is_word]
     model.anchors = model.news = None
 
 
@@ -82,15 +98,6 @@ def _similar_words(old: WordModel, vectors: np.ndarray) -> np.ndarray:
     centred = Vectors(WordIndex([]), old.word_vectors[known] - centre)
     found = nearest(centred, unit(vectors - centre), min(_CANDIDATES, len(known)))
     return known[np.array([rows for rows, _ in found])]
-
-
-def _blend_weights(model: WordModel, new_counts: np.ndarray, old_nodes: int) -> np.ndarray:
-    """For each word and then each node, how far to trust the new text, by its share of the examples."""
-    nodes = words = np.where(model.learnt, new_counts / model.counts, 1)
-    if model.tree is not None:
-        nodes = model.tree.sum_up(new_counts) / model.tree.sum_up(model.counts)
-        nodes[old_nodes:] = 1
-    return np.maximum(np.append(words, nodes) ** _BLEND_POWER, _LEAST_BLEND).astype(np.float32)
 
 
 def _drift(tree: Tree, counts: np.ndarray, advise: bool) -> float:
