@@ -27,6 +27,7 @@ _ADVISE_AT_DRIFT = 0.10
 _CANDIDATES = 16
 _MAX_COMPARISONS = 2e9  # past this, new words are compared with an even sample of the old
 _BLEND_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
+_NEW_WORD_BLEND = 0.5  # unlike an item's, its place by its contexts is as good as a little training
 _LEAST_BLEND = 0.1  # so that an old model still follows change
 
 
@@ -59,9 +60,9 @@ def grown_start(job: Job, old: WordModel, counted: CountedCorpus, added: list[st
 
 
 def anchor(start: Start, all_counts: np.ndarray, old_nodes: int) -> None:
-    """Note where the old rows begin, and how far to trust the corpus about each: by its share of examples.
+    """Note where the rows begin, and how far to trust the corpus about each: by its share of examples.
 
-    A row that is new, or that the corpus cannot move, needs no anchor. Its `news` is 0.
+    A new node or item, or a row that the corpus cannot move, needs no anchor. Its `news` is 0.
     """
     model, parameters, corpus, _ = start
     words = corpus.counts / all_counts * model.learnt
@@ -72,7 +73,8 @@ def anchor(start: Start, all_counts: np.ndarray, old_nodes: int) -> None:
         nodes[old_nodes:] = 0
     shares = np.append(words, nodes)
     model.news = np.where(shares, np.maximum(shares**_BLEND_POWER, _LEAST_BLEND), 0).astype(np.float32)
-    model.anchors = parameters.vectors[shares > 0]
+    model.news[: len(words)][~model.learnt] = 0 if model.spelling.are_ids else _NEW_WORD_BLEND
+    model.anchors = parameters.vectors[model.news > 0]
 
 
 def settle(trainer: Trainer) -> None:
