@@ -37,7 +37,7 @@ WALKS, WALK_LENGTH = 80, 40
 PHRASE_THRESHOLD = 0.5
 CONNECTORS = "of,the,and,for,in,on,at,to,de,la,du,des,del,di,da,van,von,der,am,und,et,y"
 MAX_CONNECTORS = 63
-FORMATS = ("model", "text", "binary", "glove", "npy", "projector", "fasttext")
+FORMATS = ("model", "text", "binary", "glove", "npy", "projector", "fasttext", "model2vec")
 TOKENIZERS = ("whitespace", "words", "segment")
 SEARCHES = ("exact", "beam", "greedy")
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import w2v_hs
+from w2v_hs.matrices import unit
 
 WORDS = [f"w{n}" for n in range(3000)]
 
@@ -39,7 +40,7 @@ def test_the_command_writes_b_in_the_space_of_a(cli, pair):
     pair[0].save("a.w2v")
     pair[1].save("b.vec")
     result = cli("compare", "a.w2v", "b.vec", "-k2", "-o", "aligned.vec")
-    assert ({row[0] for row in result.rows}, "ranks 1-100" in result.err) == ({"w50", "w60"}, True)
+    assert ({row[0] for row in result.rows}, "differ overall by 0." in result.err) == ({"w50", "w60"}, True)
     aligned = w2v_hs.load("aligned.vec")
     assert pair[0].neighbours(aligned["w7"], 1)[0].word == "w7"
     assert aligned.similarity("own", "w1") == pytest.approx(pair[1].similarity("own", "w1"), abs=1e-5)
@@ -50,3 +51,13 @@ def test_the_command_writes_b_in_the_space_of_a(cli, pair):
 def test_zero_vectors_have_not_moved():
     model = w2v_hs.from_vectors(range(20), [*np.random.default_rng(0).normal(size=(19, 3)), [0, 0, 0]])
     assert max(row.shift for row in w2v_hs.compare(model, model)) < 0.01
+
+
+def test_shifts_and_the_difference_equal_those_of_whole_profiles():
+    a, b = np.random.default_rng(0).normal(size=(2, 150, 5))
+    b = np.hstack([7 * (a + b), b[:, :1]]) + 3  # another scale, centre and dimension
+    first, second = ((own - own.mean(axis=0)) @ unit(own - own.mean(axis=0)).T for own in (a, b))
+    rows = w2v_hs.compare(*(w2v_hs.from_vectors(WORDS[:150], own) for own in (a, b)), WORDS[:150])
+    moves = np.linalg.norm(first / np.linalg.norm(first) - second / np.linalg.norm(second), axis=1)
+    assert [row.shift for row in rows] == pytest.approx(moves / np.median(moves), rel=1e-4)
+    assert rows.difference == pytest.approx(1 - np.median(np.vecdot(unit(first), unit(second))), rel=1e-4)

@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 from helpers import LINES, quick, write
 
-from w2v_hs.vectors.embedding import _HALF_WEIGHT_FREQUENCY
-
 
 def reference(model, text):
     shares = dict(zip(model, model.counts / model.counts.sum(), strict=True))
     tokens = [token for token in model.tokenize(text) if token in model or model.settings.subwords]
-    weights = [1 / (1 + shares.get(token, 0) / _HALF_WEIGHT_FREQUENCY) for token in tokens]
+    weights = [1 / (1 + shares.get(token, 0) / 0.01) for token in tokens]
     return np.average(model[tokens], 0, weights) if tokens else np.zeros(model.dim)
 
 

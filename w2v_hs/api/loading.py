@@ -28,7 +28,7 @@ from w2v_hs.storage.exports import Outputs, parse_outputs
 from w2v_hs.storage.model_file import is_model_file, load_model
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.streams import paths_among
-from w2v_hs.vectors.comparison import Comparison, Shift, Stability
+from w2v_hs.vectors.comparison import Compared, Comparison, Shift, Stability
 from w2v_hs.words.model import WordModel
 lazy from w2v_hs.storage.vector_reader import read_vectors
 
@@ -85,11 +85,12 @@ def compare(
     summary: bool = False,
     output: Outputs = None,
     format: str | None = None,
-) -> list[Shift] | list[Stability]:
+) -> Compared[Shift] | Compared[Stability]:
     """The `k` words that moved most from `a` to `b`, or all if `k` is None, or else the `words` given.
 
     Each is (word, shift, overlap, neighbours_a, neighbours_b). With `summary`, the rows are instead
     (ranks, words, similarity, overlap) for each band of frequency. `output` gets `b` in `a`'s space.
+    The list's `difference` says how far the two differ overall, from 0 to about 1.
     """
     outputs, named = parse_outputs(output, format), list(words_of(words))
     if summary and named:
@@ -104,13 +105,15 @@ def compare(
     for target in outputs:
         target.write(Vectors(second.index, product(second.matrix, comparison.rotation)))
     if summary:
-        return list(comparison.by_band())
-    if named:
-        return list(comparison.shifts(comparison.index.require_all(named)))
-    if _log.isEnabledFor(logging.INFO):
-        bands = ", ".join(f"{band.overlap:.0%} at ranks {band.ranks}" for band in comparison.by_band())
-        _log.info(
-            f"The {len(comparison.index):,} shared words keep these shares of their neighbours: {bands}."
-        )
-    most = len(comparison.index) if k is None else check_number("k", k)
-    return list(comparison.shifts(comparison.most_moved(most)))
+        rows: Compared[Any] = Compared(comparison.by_band())
+    elif named:
+        rows = Compared(comparison.shifts(comparison.index.require_all(named)))
+    else:
+        most = len(comparison.index) if k is None else check_number("k", k)
+        rows = Compared(comparison.shifts(comparison.most_moved(most)))
+    rows.difference = comparison.difference
+    _log.info(
+        f"The models share {len(comparison.index):,} words, and differ overall by {rows.difference:.3f}. "
+        "To see what chance gives, compare models of two random halves of one corpus."
+    )
+    return rows

@@ -223,8 +223,8 @@ class WordVectors:
     ) -> None:
         """Write the model, or export its `top` most frequent vectors. Any old file is replaced atomically.
 
-        The suffix picks the format, unless `format` does: model, text, binary, glove, npy, projector or
-        fasttext. Most cannot hold a word with a space in it, unless `replace_spaces` writes an underscore.
+        The suffix picks the format, unless `format` does: model, text, binary, glove, npy, projector,
+        fasttext or model2vec. Most cannot hold a word with a space, unless `replace_spaces` writes _ for it.
         """
         output, content = Output.of(path, format), self._content
         output.check()

@@ -58,7 +58,8 @@ def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
 def compare(a: Path, b: Path, output: tuple[Path, ...], as_json: bool, **chosen: Any) -> None:
     """List the words that moved most between two models.
 
-    B is first rotated onto A. A word's shift is its move as a multiple of the usual one at its frequency.
+    A word's shift is its move as a multiple of the usual one at its frequency. A note gives the overall
+    difference.
     """
     options.refuse_inputs_as_outputs([*output], a, b)
     tables = [path for path in output if table_suffix(path)]

@@ -14,7 +14,7 @@ from w2v_hs.settings import Settings
 Phrase = tuple[str, ...]
 PHRASE_JOINER = "_"
 SPELLING_RULES = 2  # a model of format 1 has 1, and goes on reading text as it was trained to
-_JOINERS = "'’-‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
+JOINERS = "-'’‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
 _PARTING = re.compile(r"[\s␣␛\ufeff]")
 _INVISIBLES = "\u2060\u200e\u200f"  # the word joiner, and the marks of writing direction
 
@@ -71,7 +71,7 @@ class Spelling:
             if self.rules > 1:
                 text = text.replace("i\u0307", "i")  # Turkish İ, which Python gives a second dot
         if self.tokenizer != "whitespace":
-            for invisible in "\u00ad" + self._invisibles:
+            for invisible in self.invisibles:
                 text = text.replace(invisible, "")
             text = unicodedata.normalize("NFC", text.replace("’", "'"))
         return text
@@ -83,13 +83,14 @@ class Spelling:
             return CharacterKind.LETTER
         if category[0] == "M":
             return CharacterKind.MARK
-        if category != "Cn" and character in _JOINERS + self._invisibles:
+        if category != "Cn" and character in JOINERS + self.invisibles:
             return CharacterKind.JOINER
         return CharacterKind.DIGIT_JOINER if character in ".," else CharacterKind.SEPARATOR
 
     @property
-    def _invisibles(self) -> str:
-        return _INVISIBLES if self.rules > 1 else ""
+    def invisibles(self) -> str:
+        """The characters that are dropped from a word: the soft hyphen, and perhaps others."""
+        return "\u00ad" + _INVISIBLES * (self.rules > 1)
 
     def split(self, query: str) -> list[str]:
         """The words of a short text. Corpora go through the compiled scanner, which needs Numba."""

@@ -20,6 +20,7 @@ from w2v_hs.settings import MAX_TOKEN_BYTES
 
 _log = logging.getLogger(__name__)
 
+_HALF_WEIGHT_FREQUENCY = 0.01  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
 Word = str | int
 
 
@@ -170,9 +171,10 @@ class Vectors:
         return Vectors(index, np.concatenate([self.matrix, spelled[kept]]))
 
     @property
-    def frequencies(self) -> np.ndarray:
-        """The counts or, without any, those that Zipf's law gives to words in order of frequency."""
-        return 1 / np.arange(1, len(self.words) + 1) if self.counts is None else self.counts
+    def weights(self) -> np.ndarray:
+        """Each word's in a text. Without counts, the words are taken to follow Zipf's law in their order."""
+        counts = 1 / np.arange(1, len(self.words) + 1) if self.counts is None else self.counts
+        return (1 / (1 + counts / counts.sum() / _HALF_WEIGHT_FREQUENCY)).astype(np.float32)
 
     @property
     def likely_counts(self) -> np.ndarray:

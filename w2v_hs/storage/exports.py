@@ -12,6 +12,7 @@ import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.machine import map_ahead, thread_count
+from w2v_hs.model.spelling import Rules
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import pack
@@ -19,6 +20,7 @@ from w2v_hs.settings import FORMATS, StrPath, check_choice
 from w2v_hs.storage.archive import write_array
 from w2v_hs.storage.fasttext import write_fasttext
 from w2v_hs.storage.inputs import plain_name
+from w2v_hs.storage.model2vec import FILES, check_expressible, write_model2vec
 from w2v_hs.storage.model_file import Origin, save_model
 from w2v_hs.storage.outputs import ANYONE, check_writable, create
 from w2v_hs.storage.streams import is_stream, real_path
@@ -44,16 +46,18 @@ class Output(NamedTuple):
             advice = f"Use {', '.join(_SUFFIXES)}, or give --format."
             raise SettingsError(f"Cannot tell a format from the name {path}. {advice}")
         check_choice("format", format, FORMATS)
-        if format == "model" and plain != path:
+        if format in ("model", "model2vec") and plain != path:
             raise SettingsError(f"A model is read in parts, so it cannot be compressed. Use {plain}.")
-        if format in ("model", *_WORD_LISTS) and is_stream(path):
+        if format in ("model", "model2vec", *_WORD_LISTS) and is_stream(path):
             raise SettingsError(f"The {format} format needs a file. Give one with -o.")
         return cls(str(path), format)
 
     @property
     def files(self) -> list[Path]:
-        """The file, followed by its list of words if the format keeps them apart."""
+        """The file, followed by its list of words if the format keeps them apart. Or those of a folder."""
         path, suffix = Path(self.path), _WORD_LISTS.get(self.format)
+        if self.format == "model2vec":
+            return [path / name for name in FILES]
         return [path, plain_name(path).with_suffix(suffix)] if suffix else [path]
 
     @property
@@ -65,17 +69,26 @@ class Output(NamedTuple):
 
     def check(self, inputs: Iterable[Path] = (), origin: Origin | None = None) -> None:
         """Refuse now what `write` would refuse later, and an output that is one of the inputs."""
-        for file in self.files:
+        is_new_folder = self.format == "model2vec" and not Path(self.path).exists()
+        for file in [Path(self.path)] if is_new_folder else self.files:
             check_writable(file, inputs)
             if origin:
                 origin.check_unchanged(file)
+
+    def check_holds(self, words: list[str], rules: Rules, has_subwords: bool) -> None:
+        if self.format == "model2vec":
+            check_expressible(rules, has_subwords)
+        else:
+            _check_words(words, self.format)
 
     def write(self, content: Trained | Vectors, mode: int = ANYONE, origin: Origin | None = None) -> None:
         path = Path(self.path)
         if self.format == "model":
             return save_model(content, path, mode, origin)
         vectors = content.vectors if isinstance(content, Trained) else content
-        check_words(vectors.words, self.format)
+        self.check_holds(vectors.words, vectors.rules, vectors.subwords is not None)
+        if self.format == "model2vec":
+            return write_model2vec(vectors, path, mode)
         if self.format == "fasttext":
             return write_fasttext(vectors, path, mode)
         write_vectors(vectors.words, vectors.matrix, self, mode)
@@ -98,7 +111,7 @@ def is_named_as_vectors(path: Path) -> bool:
     return Path(name).suffix.lower() in {*_SUFFIXES, ".checkpoint"} - {".txt"}
 
 
-def check_words(words: list[str], format: str) -> None:
+def _check_words(words: list[str], format: str) -> None:
     """Refuse a word that would not read back from this format."""
     forbidden = {"model": "", "npy": "\r\n", "projector": "\t\r\n"}.get(format, " \t\r\n")
     everything = "".join(words)

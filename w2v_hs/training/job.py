@@ -18,7 +18,7 @@ from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.progress import Callback, ignore, unfailing
 from w2v_hs.settings import given_only
-from w2v_hs.storage.exports import Output, Outputs, check_words, parse_outputs
+from w2v_hs.storage.exports import Output, Outputs, parse_outputs
 from w2v_hs.storage.reader import Reading
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.counting import Census
@@ -163,7 +163,7 @@ class Job(ABC):
         order_digests = team.gather(corpus.order_digest)
         run = self.run = replace(self.run, counts_digest=corpus.counts_digest, order_digests=order_digests)
         for output in run.outputs:
-            check_words(model.index.words, output.format)
+            output.check_holds(model.index.words, model.rules, getattr(model.settings, "subwords", False))
         plan = self.plan(model, corpus, self._held_out and self.read_as(model, self._held_out))
         trainer = Trainer(start, run, team, self._checkpoints, self._progress)
         with self._checkpoints.stop.deferred() if run.outputs else nullcontext():

@@ -1,4 +1,8 @@
-"""What moved between two sets of vectors, once one is rotated onto the other."""
+"""What moved between two sets of vectors.
+
+A word's profile is its dot products with the commonest words. Profiles need no rotation to be compared, and a
+short vector, whose direction is mostly noise, has a faint one.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.matrices import product, top
+from w2v_hs.matrices import product, top, unit
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.vectors.neighbours import nearest
 
 _NEIGHBOURS = 10
 _FITTED_WORDS = 20_000  # the most frequent ones. Rarer vectors are mostly noise
+_LANDMARKS = 1000
 _LEAST_PEERS, _PEER_GROWTH = 100, 1.25
 _LEAST_DISTANCE = 0.01  # so that rounding errors between equal models are no shift
 _SAMPLED_WORDS = 200  # in each band
@@ -21,7 +26,7 @@ _SAMPLED_WORDS = 200  # in each band
 class Shift(NamedTuple):
     word: str
     shift: float
-    """The cosine distance between its two vectors, as a multiple of the median for words as frequent."""
+    """The distance between its two profiles, as a multiple of the median for words as frequent."""
     overlap: float
     """The share of its nearest neighbours that both models have."""
     neighbours_a: list[str]
@@ -32,9 +37,16 @@ class Stability(NamedTuple):
     ranks: str
     words: int
     similarity: float
-    """The median cosine between a word's two vectors."""
+    """The median cosine between a word's two vectors, once B is rotated onto A."""
     overlap: float
     """The mean over an even sample of the words."""
+
+
+class Compared[Row](list[Row]):
+    """The rows of a comparison."""
+
+    difference: float
+    """How far the models differ overall: the median cosine distance between a common word's profiles."""
 
 
 class Comparison:
@@ -53,14 +65,13 @@ class Comparison:
         self.index = WordIndex([a.words[row] for row in rows_a[order].tolist()], a.index.spelling)
         self._sides = Vectors(self.index, a.unit(rows_a[order])), Vectors(self.index, b.unit(rows_b[order]))
         ours, theirs = (side.matrix for side in self._sides)
-        left, _, right = np.linalg.svd(
-            product(theirs[:_FITTED_WORDS].T, ours[:_FITTED_WORDS]), full_matrices=False
-        )
+        crossed = product(theirs[:_FITTED_WORDS].T, ours[:_FITTED_WORDS])
+        left, _, right = np.linalg.svd(crossed, full_matrices=False)
         self.rotation = product(left, right)
         """What to multiply B's vectors by: the orthogonal Procrustes solution."""
-        self._distances = np.maximum(0, 1 - np.vecdot(ours, product(theirs, self.rotation)))
-        self._distances[~(ours.any(axis=1) | theirs.any(axis=1))] = 0  # two zero vectors are the same
-        self._shifts = self._distances / _usual(self._distances)
+        self._cosines = np.vecdot(ours, product(theirs, self.rotation)).clip(max=1)
+        moves, self.difference = _compare_profiles(a.matrix[rows_a[order]], b.matrix[rows_b[order]])
+        self._shifts = moves / _usual(moves)
 
     def most_moved(self, k: int) -> np.ndarray:
         return top(self._shifts, k)
@@ -71,9 +82,8 @@ class Comparison:
         found = (nearest(side, side.matrix[rows], _NEIGHBOURS, excluded=own) for side in self._sides)
         for row, *sides in zip(rows.tolist(), *found, strict=True):
             first, second = ([words[other] for other in near.tolist()] for near, _ in sides)
-            yield Shift(
-                words[row], float(self._shifts[row]), len({*first} & {*second}) / len(first), first, second
-            )
+            overlap = len({*first} & {*second}) / len(first)
+            yield Shift(words[row], float(self._shifts[row]), overlap, first, second)
 
     def by_band(self) -> Iterator[Stability]:
         size = len(self.index)
@@ -81,22 +91,30 @@ class Comparison:
             sample = np.unique(np.linspace(low, high - 1, _SAMPLED_WORDS).astype(int))
             overlap = float(np.mean([row.overlap for row in self.shifts(sample)]))
             yield Stability(
-                f"{low + 1}-{high}", high - low, 1 - float(np.median(self._distances[low:high])), overlap
+                f"{low + 1}-{high}", high - low, float(np.median(self._cosines[low:high])), overlap
             )
+
+
+def _compare_profiles(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each word's distance, where a common word's profile has length 1, and the overall difference."""
+    a, b = (side - side[:_LANDMARKS].mean(axis=0, dtype=float) for side in (a, b))
+
+    def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Of each word's two profiles, without making them."""
+        crossed = product(unit(first[:_LANDMARKS]).T, unit(second[:_LANDMARKS]))
+        return np.vecdot(product(first, crossed), second)
+
+    aa, bb, ab = dots(a, a) + 1e-30, dots(b, b) + 1e-30, dots(a, b)
+    usual_a, usual_b = aa[:_LANDMARKS].mean(), bb[:_LANDMARKS].mean()
+    squares = aa / usual_a + bb / usual_b - 2 * ab / np.sqrt(usual_a * usual_b)
+    return np.sqrt(squares.clip(0)), max(0, 1 - float(np.median((ab / np.sqrt(aa * bb))[:_LANDMARKS])))
 
 
 def _usual(distances: np.ndarray) -> np.ndarray:
     """For each place, the median of the distances around it."""
-    edges = [0]
-    while (edge := max(edges[-1] + _LEAST_PEERS, int(edges[-1] * _PEER_GROWTH))) + _LEAST_PEERS < len(
-        distances
-    ):
+    edges, size = [0], len(distances)
+    while (edge := max(edges[-1] + _LEAST_PEERS, int(edges[-1] * _PEER_GROWTH))) + _LEAST_PEERS < size:
         edges.append(edge)
-    middles, medians = zip(
-        *(
-            ((low + high) / 2, np.median(distances[low:high]))
-            for low, high in pairwise([*edges, len(distances)])
-        ),
-        strict=True,
-    )
-    return np.maximum(np.interp(np.arange(len(distances)), middles, medians), _LEAST_DISTANCE)
+    middles = [(low + high) / 2 for low, high in pairwise([*edges, size])]
+    medians = [np.median(peers) for peers in np.split(distances, edges[1:])]
+    return np.maximum(np.interp(np.arange(size), middles, medians), _LEAST_DISTANCE)

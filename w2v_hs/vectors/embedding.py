@@ -14,15 +14,17 @@ from w2v_hs.model.vocabulary import pack
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
 
-_HALF_WEIGHT_FREQUENCY = 0.01  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
 _BLOCK_NUMBERS = 1 << 22
 _AHEAD = 6
 
 
 class Embedder:
     def __init__(self, vectors: Vectors) -> None:
-        self._subwords, self._matrix, counts = vectors.subwords, frozen(vectors.matrix), vectors.frequencies
-        self._weights = (1 / (1 + counts / counts.sum() / _HALF_WEIGHT_FREQUENCY)).astype(np.float32)
+        self._subwords, self._matrix, self._weights = (
+            vectors.subwords,
+            frozen(vectors.matrix),
+            vectors.weights,
+        )
         self.encoder = Encoder(pack(vectors.words), vectors.rules)
 
     def __call__(self, source: Source, threads: int) -> Iterator[np.ndarray]:
