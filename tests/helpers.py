@@ -74,7 +74,7 @@ def interrupt_at(phase):
 
 def stop(job, *arguments, phase, **options):
     with (
-        mock.patch("w2v_hs.training.passes._POLL_SECONDS", 0.0005),
+        mock.patch("w2v_hs.training.trainer._POLL_SECONDS", 0.0005),
         pytest.raises(w2v_hs.Interrupted) as caught,
     ):
         job(*arguments, progress=interrupt_at(phase), **options)

@@ -11,10 +11,9 @@ from w2v_hs.errors import DataError, DivergedError, Error, Interrupted, Settings
 from w2v_hs.progress import Progress
 from w2v_hs.version import __version__ as __version__
 lazy from w2v_hs.api.classifier import Classifier
-lazy from w2v_hs.api.corpora import phrases, vocab
+lazy from w2v_hs.api.corpora import phrases, sessions, vocab, walks
 lazy from w2v_hs.api.loading import compare, from_vectors, load
 lazy from w2v_hs.api.model import Model
-lazy from w2v_hs.api.sequences import sessions, walks
 lazy from w2v_hs.api.training import resume, train, train_classifier, update
 
 __all__ = [

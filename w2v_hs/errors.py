@@ -1,5 +1,6 @@
-"""The exceptions that w2v-hs raises, and showing users' words safely in their messages."""
+"""What w2v-hs says: its exceptions, its log, and users' words shown safely in both."""
 
+import logging
 import os
 import re
 import shlex
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+log = logging.getLogger("w2v_hs")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 

@@ -79,8 +79,7 @@ class Recipe(NamedTuple):
     skips_levels: bool = False
     decay: tuple[float, float] = (0.0, 0.0)
     """The weight decay of an input for each use, and of a node for each prediction."""
-    full_inputs: float = math.inf
-    """A word with more examples than this in a pass is thinned as an input."""
+    full_inputs: float = math.inf  # a word with more examples than this in a pass is thinned as an input
     pace_powers: tuple[float, float] = (0.0, 0.0)
     """How the learning rate of an input, and of a node, follows its number of examples."""
     pace_factors: tuple[float, float] = (1.0, 1.0)
@@ -147,8 +146,7 @@ class Targets(Protocol):
 class Worker(ABC):
     """Owns the buffers of one thread, and its copies of the busiest rows."""
 
-    ticks_per_example = 1
-    """How far an example moves the clock by which those rows are merged."""
+    ticks_per_example = 1  # how far an example moves the clock by which those rows are merged
 
     def __init__(self, rows: Rows, hot: HotRows, input_rows: np.ndarray) -> None:
         self._rows, self._hot, self._input_rows = rows, hot, input_rows
@@ -171,8 +169,7 @@ class Examples(ABC):
 
     recipe: Recipe
     predictions_per_example: float
-    learnt: np.ndarray
-    """For each input, whether it has been in an example."""
+    learnt: np.ndarray  # for each input, whether it has been in an example
 
     @abstractmethod
     def uses(self) -> tuple[np.ndarray, np.ndarray]:

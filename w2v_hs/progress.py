@@ -10,15 +10,11 @@ class Progress:
     """The state of a phase: "reading", "pilot", "regrouping", "subwords", or "epoch 2/5" and the like."""
 
     phase: str
-    done: int
-    """Tokens so far in this phase, or words while regrouping or fitting subwords."""
-    total: int | None = None
-    """What `done` will reach, if known."""
+    done: int  # tokens so far in this phase, or words while regrouping or fitting subwords
+    total: int | None = None  # what `done` will reach, if known
     words_per_second: float | None = None
-    loss: float | None = None
-    """The mean so far in this phase, in nats per prediction."""
-    seconds_left: float | None = None
-    """Until the last epoch ends."""
+    loss: float | None = None  # the mean so far in this phase, in nats per prediction
+    seconds_left: float | None = None  # until the last epoch ends
     learning_rate: float | None = None
 
 

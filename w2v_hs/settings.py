@@ -1,6 +1,5 @@
 """Defaults, ranges and limits, and the settings that every kind of model has."""
 
-import logging
 import math
 import numbers
 import os
@@ -9,9 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from itertools import starmap
 from typing import Any, ClassVar, Self
 
-from w2v_hs.errors import SettingsError
-
-_log = logging.getLogger(__name__)
+from w2v_hs.errors import SettingsError, log
 
 MAX_TOKEN_BYTES = 1_000
 MAX_LABEL_BYTES = 480
@@ -90,7 +87,7 @@ class Settings:
     def fitted(self, chosen: dict[str, Any], given: Collection[str], reason: str) -> Self:
         """With the values that were `chosen` for the data, except where the user has `given` one."""
         if chosen := {name: value for name, value in chosen.items() if name not in given}:
-            _log.info("Chose %s for %s.", " ".join(starmap(_as_option, chosen.items())), reason)
+            log.info("Chose %s for %s.", " ".join(starmap(_as_option, chosen.items())), reason)
         return replace(self, **chosen)
 
     @property

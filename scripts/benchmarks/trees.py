@@ -4,6 +4,7 @@ import time
 from statistics import median
 
 from benchmarks.harness import in_child
+from w2v_hs.words.distribution import beam, best, best_first, greedy
 
 SIZES = 10_000, 100_000, 1_000_000
 
@@ -23,7 +24,6 @@ def _measure(n_words, corpus):
 
     import w2v_hs
     from w2v_hs.trees.building import huffman_tree
-    from w2v_hs.words import search
 
     rare = [[f"x{n}" for n in range(n_words)]]
     with corpus.open(encoding="utf-8") as file:
@@ -33,7 +33,7 @@ def _measure(n_words, corpus):
     seconds, held = model.summary.seconds, lines[:2000]
     contexts = model.words[100:5100:100]
     given = [model._predictor.given(model._context(word), raw=False) for word in contexts]
-    exact = [search.best(np.arange(n_words), one.every_word(), 10)[0] for one in given]
+    exact = [best(np.arange(n_words), one.every_word(), 10)[0] for one in given]
 
     def each(function):
         return 1e3 * _seconds(lambda: [function(one) for one in given]) / len(given)
@@ -49,10 +49,10 @@ def _measure(n_words, corpus):
         "Build the Huffman tree, ms": f"{1e3 * building:.1f}",
         "Regroup it, ms": f"{1e3 * seconds['regrouping']:.0f}",
         "Every leaf for one context, ms": f"{each(lambda one: one.every_word()):.2f}",
-        "Top 10 by pruned search, ms": f"{each(lambda one: search.best_first(one, 10)):.2f}",
-        "Top 10 by beam search, ms": f"{each(lambda one: search.beam(one, 10, 32)):.2f}",
-        "Recall of beam search, width 32": f"{recall(lambda one: search.beam(one, 10, 32), 10):.0%}",
-        "Recall of greedy search, top 1": f"{recall(search.greedy, 1):.0%}",
+        "Top 10 by pruned search, ms": f"{each(lambda one: best_first(one, 10)):.2f}",
+        "Top 10 by beam search, ms": f"{each(lambda one: beam(one, 10, 32)):.2f}",
+        "Recall of beam search, width 32": f"{recall(lambda one: beam(one, 10, 32), 10):.0%}",
+        "Recall of greedy search, top 1": f"{recall(greedy, 1):.0%}",
         "Train on one word, µs": f"{1e6 * seconds['epochs'] / 2 / model.summary.tokens:.2f}",
         "Score one word's window, µs": f"{1e6 * scoring:.2f}",
         "Draw one of 100,000 samples, µs": f"{10 * _seconds(lambda: model.sample(contexts[0], 100_000)):.2f}",

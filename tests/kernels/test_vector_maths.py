@@ -3,8 +3,7 @@
 import numba
 import numpy as np
 
-from w2v_hs.kernels.simd import LANES, emitted
-from w2v_hs.kernels.vector_maths import absolute, exp_of_minus, lane_sums, log1p
+from w2v_hs.kernels.simd import LANES, absolute, emitted, exp_of_minus, lane_sums, log1p
 
 
 def applied(function, values, vectors=1):

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import w2v_hs
 from w2v_hs.kernels.layouts import CORNER, LINE_END, RESERVED_IDS
-from w2v_hs.labels.examples import Documents
-from w2v_hs.labels.lines import Bagger
+from w2v_hs.labels.lines import Bagger, Documents
 from w2v_hs.labels.model import LabelModel, LabelTree
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.learning import Parameters, Recipe
@@ -91,7 +90,7 @@ def test_a_step_follows_the_gradient_found_by_finite_differences(shape, kind):
         np.int32([*(word + RESERVED_IDS for word in words), LINE_END])
     )
     bags = bags._replace(label_starts=np.array([0, len(labels)]), labels=np.int32(labels))
-    with mock.patch("w2v_hs.labels.examples._LEAST_ERROR", 0.0):
+    with mock.patch("w2v_hs.labels.lines._LEAST_ERROR", 0.0):
         totals = worker.learn(worker.prepare(bags), rate)
     assert totals.loss == pytest.approx(loss, rel=1e-4)
     np.testing.assert_allclose(parameters.vectors - rows, -rate * slopes, atol=2e-6)

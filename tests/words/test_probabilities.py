@@ -23,8 +23,7 @@ from hypothesis import strategies as st
 import w2v_hs
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.trees.tree import Tree
-from w2v_hs.words import search
-from w2v_hs.words.distribution import Distribution
+from w2v_hs.words.distribution import Distribution, best_first
 
 ARCHITECTURES = [{}, {"arch": "cbow"}, {"arch": "cbow", "context": "sum"}]
 MODELS = st.builds(
@@ -56,7 +55,7 @@ def test_distribution_is_normalised_and_right(model, context, raw):
 @given(MODELS, CONTEXTS, st.booleans(), st.integers(1, 12))
 def test_pruned_search_is_exact(model, context, raw, k):
     everything = model.predict(context, None, raw=raw)[:k]
-    words = search.best_first(model._predictor.given(model._context(context), raw), k)
+    words = best_first(model._predictor.given(model._context(context), raw), k)
     assert [model.words[word] for word in words[words >= 0]] == [found.word for found in everything]
     wide = model.predict(context, k, raw=raw, search="beam", width=400)
     assert [found.word for found in wide] == [found.word for found in everything]

@@ -1,6 +1,5 @@
 """Getting a model from a file or a matrix, and comparing two."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
@@ -10,20 +9,13 @@ from numpy.typing import ArrayLike
 
 from w2v_hs.api.classifier import Classifier
 from w2v_hs.api.model import Model
-from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.items.model import ItemModel
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.matrices import is_finite, product
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors, Word, WordIndex, words_of
-from w2v_hs.settings import (
-    ENCODING,
-    MAX_DIM,
-    MOVED_WORDS,
-    STRICT,
-    StrPath,
-    check_number,
-)
+from w2v_hs.settings import ENCODING, MAX_DIM, MOVED_WORDS, STRICT, StrPath, check_number
 from w2v_hs.storage.exports import Outputs, parse_outputs
 from w2v_hs.storage.model_file import is_model_file, load_model
 from w2v_hs.storage.reader import Reader
@@ -31,8 +23,6 @@ from w2v_hs.storage.streams import paths_among
 from w2v_hs.vectors.comparison import Compared, Comparison, Shift, Stability
 from w2v_hs.words.model import WordModel
 lazy from w2v_hs.storage.vector_reader import read_vectors
-
-_log = logging.getLogger(__name__)
 
 
 def load(
@@ -112,7 +102,7 @@ def compare(
         most = len(comparison.index) if k is None else check_number("k", k)
         rows = Compared(comparison.shifts(comparison.most_moved(most)))
     rows.difference = comparison.difference
-    _log.info(
+    log.info(
         f"The models share {len(comparison.index):,} words, and differ overall by {rows.difference:.3f}. "
         "To see what chance gives, compare models of two random halves of one corpus."
     )

@@ -1,6 +1,5 @@
 """The word or item model that users hold. Its methods check their arguments and pass the work on."""
 
-import logging
 from abc import ABC
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,7 +11,7 @@ import numpy as np
 lazy from matplotlib.figure import Figure
 
 from w2v_hs.api.vectors import WordVectors
-from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import as_word, words_of
 from w2v_hs.settings import (
@@ -31,17 +30,14 @@ from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names
 from w2v_hs.text.sources import Corpus, open_source
 from w2v_hs.vectors.evaluation import Evaluator, Result
-from w2v_hs.words.distribution import Predictor
+from w2v_hs.words.distribution import Decision, Prediction, Predictor, Recommendation, explain_word, likeliest
 from w2v_hs.words.model import WordModel
-from w2v_hs.words.search import Decision, Prediction, Recommendation, explain_word, likeliest
 lazy from w2v_hs.items.evaluation import evaluate_next_item
 lazy from w2v_hs.items.recommender import Recommender
 lazy from w2v_hs.plots.model import plot_tree
 lazy from w2v_hs.vectors.subwords import fit_subwords
 lazy from w2v_hs.words.scoring import Band, LineScore, Scorer
 lazy from w2v_hs.words.updating import corpus_drift
-
-_log = logging.getLogger(__name__)
 
 
 class Model(WordVectors, ABC):
@@ -134,7 +130,7 @@ class Model(WordVectors, ABC):
         named = list(words_of(exclude))
         excluded = [number for number in map(index.find, named) if number is not None]
         if named and not excluded:
-            _log.warning("Nothing is excluded: no item of that list, such as %r, is known.", named[0])
+            log.warning("Nothing is excluded: no item of that list, such as %r, is known.", named[0])
         if candidates is not None or excluded:
             allowed = np.full(len(index), candidates is None)
             allowed[[] if candidates is None else index.find_candidates(words_of(candidates))] = True

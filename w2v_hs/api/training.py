@@ -1,7 +1,6 @@
 """Training: a new model, an update of an old one, or the rest of an interrupted run."""
 
 import inspect
-import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import partial
@@ -12,7 +11,7 @@ from w2v_hs.api.classifier import Classifier
 from w2v_hs.api.corpora import Phrases, phrase_list
 from w2v_hs.api.loading import as_model, load, model_of
 from w2v_hs.api.model import Model
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.items.model import ItemModel, untrained
 from w2v_hs.items.training import ItemJob
 from w2v_hs.labels.model import LabelModel
@@ -32,12 +31,10 @@ from w2v_hs.training.job import Job, Running
 from w2v_hs.training.run import Run, from_json
 from w2v_hs.training.team import form_team
 from w2v_hs.training.trainer import Start
-from w2v_hs.words.borrowing import BORROWED_PACE
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.training import WordJob
-
-_log = logging.getLogger(__name__)
+from w2v_hs.words.updating import BORROWED_PACE
 
 _OURS_FOR_THEIRS = {
     "dim": ("vector_size", "size"),
@@ -157,7 +154,7 @@ def update(
     run = Run(usual.epochs if epochs is None else epochs, chosen.learning_rate, origin=origin, mode=mode)
     job = _job_for(old)(corpus, protected, running, run)
     if old is None and loaded._vectors.subwords:
-        _log.warning("The n-grams of %s are not kept. To fit new ones, use export --subwords.", loaded._name)
+        log.warning("The n-grams of %s are not kept. To fit new ones, use export --subwords.", loaded._name)
     trained = job.complete(
         lambda: job.updated(old, chosen.min_count, epochs) if old else job.adopted(loaded._vectors, chosen)
     )

@@ -9,22 +9,21 @@ from typing import Any, TextIO
 
 lazy from tqdm import tqdm
 
-from w2v_hs.errors import printable
+from w2v_hs.errors import log, printable
 from w2v_hs.progress import Callback, Progress, ignore
 
-_log = logging.getLogger("w2v_hs")
 _SILENT_SECONDS = 20
 _BAR_STYLE: Any = {"unit": "", "unit_scale": True, "leave": False, "miniters": 0, "dynamic_ncols": True}
 _bar: Any = None
 
 
 def say(message: str) -> None:
-    _log.error("%s", message)
+    log.error("%s", message)
 
 
 def note(message: str) -> None:
     """Like `say`, but --quiet silences it."""
-    _log.info("%s", message)
+    log.info("%s", message)
 
 
 class _Printer(logging.Handler):
@@ -42,20 +41,20 @@ class _Printer(logging.Handler):
 
 
 def show_notes() -> None:
-    _log.handlers, _log.propagate = [_Printer()], False
-    _log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_Printer()], False
+    log.setLevel(logging.INFO)
 
 
 def silence(everything: bool) -> None:
     """Hide notes and the bar, and perhaps warnings and errors too."""
-    _log.setLevel(logging.CRITICAL if everything else max(_log.level, logging.WARNING))
+    log.setLevel(logging.CRITICAL if everything else max(log.level, logging.WARNING))
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callback]:
     """A bar on a terminal, and otherwise nothing."""
     try:
-        yield _draw if sys.stderr.isatty() and _log.isEnabledFor(logging.INFO) else ignore
+        yield _draw if sys.stderr.isatty() and log.isEnabledFor(logging.INFO) else ignore
     finally:
         _close()
 

@@ -44,9 +44,7 @@ _running = options.several(options.threads, _checkpoint_every, _mpi, options.qui
 
 
 @command(
-    "w2v-hs train corpus.txt",
-    "w2v-hs train articles/ --dim 300 -o news.w2v -o news.vec",
-    cls=_RunCommand,
+    "w2v-hs train corpus.txt", "w2v-hs train articles/ --dim 300 -o news.w2v -o news.vec", cls=_RunCommand
 )
 @options.corpus
 @option("-o --output", "Repeatable.  [default: ./<corpus>.w2v]", PATH, multiple=True)
@@ -72,20 +70,9 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
     _summarise(model, "--vocab" if chosen["vocab"] else limit)
 
 
-class _ClassifierCommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)
-        except click.NoSuchOption as error:
-            if any(error.option_name in option.opts for option in train.params):
-                raise click.UsageError(f"{error.option_name} does not apply to a classifier.", ctx) from None
-            raise
-
-
 @command(
     "w2v-hs train-classifier train.txt -o tags.w2v",
     "w2v-hs train-classifier tickets.csv --column text --label-column team",
-    cls=_ClassifierCommand,
 )
 @options.files("data")
 @option("-o --output", "[default: ./<data>.w2v]", PATH)

@@ -1,6 +1,5 @@
 """Reading the edges of a graph from a table, in the forms that graph tools and collections write."""
 
-import logging
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -11,19 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.model.vocabulary import unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.inputs import Member, read_one
 from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables import open_table, table_format
 from w2v_hs.storage.tables.delimited import Delimited
 from w2v_hs.storage.tables.layout import BLANKS, Layout, are_numbers, filled, shape
-from w2v_hs.storage.tables.opening import open_table, table_format
 from w2v_hs.storage.tables.table import NUMBER, Batch, Frame, Table, is_list, parse_ahead, refuse_floats
 from w2v_hs.text.lexicon import Lexicon
 
-_log = logging.getLogger(__name__)
 _ID = r"([ _-]?node)?([ _-]?(id|name))?"
 _ROLES = (
     re.compile(rf"(?i)(source|src|from|start){_ID}"),
@@ -130,7 +128,7 @@ def _edges_of(table: Table, given: Sequence[str], weight: Sequence[str], biparti
     nodes = np.count_nonzero(np.bincount(np.append(edges.sources, edges.targets)))
     table.skipped += rows - len(edges.sources)
     found = f"{nodes:,} nodes and {len(edges.sources):,} {'weighted ' * (len(columns) > 2)}edges"
-    _log.info("Read %s%s: %s.", table.name, table.describe(columns), found)
+    log.info("Read %s%s: %s.", table.name, table.describe(columns), found)
     return edges
 
 

@@ -1,12 +1,11 @@
 """How often the last item of a held-out sequence is recommended after the rest, beside two baselines."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.items.recommender import Recommender
 from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS
 from w2v_hs.text.blocks import Source
@@ -16,7 +15,6 @@ from w2v_hs.text.phrases import PairCounts
 from w2v_hs.vectors.evaluation import Result
 from w2v_hs.words.distribution import Predictor
 
-_log = logging.getLogger(__name__)
 K = 10
 _COUNTED_WINDOW = 5
 
@@ -38,7 +36,7 @@ def evaluate_next_item(
         raise DataError(f"No line of {source.name} has two items: a query, and then the item that followed.")
     if repeats := sum(case[-1] in case[:-1] for case in cases):
         message = "%s line(s) end with an item that they already had. Those are misses for every method."
-        _log.info(message, f"{repeats:,}")
+        log.info(message, f"{repeats:,}")
     numbers = [NO_WORD] * RESERVED_IDS + [*range(encoder.n_words)] + [NO_WORD] * (encoder.size + len(others))
     queries = ([numbers[item] for item in case[:-1] if numbers[item] != NO_WORD] for case in cases)
     answers = Recommender(predictor, None, K, threads).answer_all(queries)

@@ -1,20 +1,18 @@
 """The likeliest next items after a sequence."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched, chain, islice, tee
 from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import log
 from w2v_hs.machine import map_ahead
 from w2v_hs.model.vectors import words_of
-from w2v_hs.words.distribution import Predictor
+from w2v_hs.words.distribution import Predictor, Recommendation
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.pruning import Queries
-from w2v_hs.words.search import Recommendation
 
-_log = logging.getLogger(__name__)
 _RECENCY = np.array([1.0, 0.3, 0.1])  # the weight of the last item, and of those before it
 _BATCH_RESULTS = 1 << 14
 _Sequences = Iterable[Iterable[str]] | None  # None means each item alone
@@ -99,5 +97,5 @@ def _known_items(model: WordModel, items: Sequence[str]) -> list[int]:
     if not any(model.learnt[number] for number in reversed(numbers)):
         why = "has ever had a context" if numbers else "is known"
         query = " ".join(items)[:80]
-        _log.warning("No item of %r %s, so its answers are the most popular items.", query, why)
+        log.warning("No item of %r %s, so its answers are the most popular items.", query, why)
     return numbers

@@ -3,20 +3,18 @@
 A biased step is drawn by rejection, so no table for each pair of edges is needed.
 """
 
-import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.items.edge_lists import Edges
 from w2v_hs.kernels.helpers import bit_field, random_bits
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.layouts import LINE_END
 from w2v_hs.machine import map_ahead
 
-_log = logging.getLogger(__name__)
 _STEPS_AT_ONCE = 1 << 17
 _TRIES = 8  # of a biased step by rejection, beyond one for each edge
 
@@ -41,7 +39,7 @@ def make_graph(edges: Edges, directed: bool) -> Graph:
         if not weights.any():
             raise DataError("Every edge has a weight of 0, so there is nowhere to walk.")
         if len(lost := np.setdiff1d([tails, heads], [tails[weights > 0], heads[weights > 0]])):
-            _log.warning("%s node(s) have only edges of weight 0, and are in no walk.", f"{len(lost):,}")
+            log.warning("%s node(s) have only edges of weight 0, and are in no walk.", f"{len(lost):,}")
         keys, same = np.unique(keys, return_inverse=True)
         sums = np.bincount(same, np.concatenate([weights, weights[back]]))
         keys, sums = keys[sums > 0], sums[sums > 0]
@@ -53,10 +51,8 @@ def make_graph(edges: Edges, directed: bool) -> Graph:
 class Walks(NamedTuple):
     per_node: int
     length: int
-    p: float
-    """A step back to the last node weighs 1 / p."""
-    q: float
-    """A step to a node that is no neighbour of the last one weighs 1 / q."""
+    p: float  # a step back to the last node weighs 1 / p
+    q: float  # a step to a node that is no neighbour of the last one weighs 1 / q
 
 
 def walk(graph: Graph, walks: Walks, seed: int, threads: int) -> Iterator[np.ndarray]:

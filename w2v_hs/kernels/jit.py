@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import Any
 from numba import config, njit
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
+
+from w2v_hs.errors import log
 
 CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -57,7 +58,7 @@ def _fingerprint() -> str:
 
 @cache
 def _announce(message: str) -> None:
-    logging.getLogger(__name__).info(message)
+    log.info(message)
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]

@@ -19,8 +19,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_hs.kernels.rows import BLOCK, for_blocks, locate, offset, start_loading
-from w2v_hs.kernels.simd import FLOAT, INT64, LANES, REGISTERS, Emitter, Pointer, Value, Variable, emitted
-from w2v_hs.kernels.vector_maths import absolute, exp_of_minus, lane_sums, log1p
+from w2v_hs.kernels.simd import (
+    FLOAT,
+    INT64,
+    LANES,
+    REGISTERS,
+    Emitter,
+    Pointer,
+    Value,
+    Variable,
+    absolute,
+    emitted,
+    exp_of_minus,
+    lane_sums,
+    log1p,
+)
 
 MAX_STEPS = 32  # a tile's branch bits fill one 32-bit lane
 STEP_PADDING = 8  # nodes are scored in groups, so this many steps past a path's end may be read

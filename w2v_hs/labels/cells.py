@@ -2,16 +2,14 @@
 
 import ast
 import json
-import logging
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.settings import MAX_LABEL_BYTES
 from w2v_hs.storage.tables.table import refuse_floats
 
-_log = logging.getLogger(__name__)
 MARK, WHOLE_CELLS = "__label__", "none"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"{_QUOTED}|[-\d.]+(?=\s+[-\d.\s]*$)|[^,\s][^,]*", re.DOTALL)
@@ -19,8 +17,7 @@ _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[-\d.]+)\)")
 _PRINTED_LIST = re.compile(r"""(?s)\[.*\]|\{.*\}|\(['"].*\)""")
 _SHARE = 0.2  # of the labels: so many must show a sign before it counts
 
-Cell = str | tuple[str, ...]
-"""Text that is yet to be read, or else labels."""
+Cell = str | tuple[str, ...]  # text that is yet to be read, or else labels
 
 
 def read_cells(
@@ -113,7 +110,7 @@ def _find_separator(name: str, cells: list[str], rows: int, is_marked: bool) -> 
         recombined = sum(map(alone.issuperset, combined))  # cells whose parts all stand alone too
         is_plain |= bool(moving) and 2 * recombined > max(len(combined), 4)
         if combined and is_plain and not (is_decimal or is_marked):
-            _log.info("Chose --label-separator %r, since cells hold several labels.", sign)
+            log.info("Chose --label-separator %r, since cells hold several labels.", sign)
             return sign
         if sign == " ":
             is_varied = moving and 2 * len(cells) > rows > 50

@@ -1,18 +1,17 @@
 """A classifier's scores on labelled lines, and how far their labels have drifted from its own."""
 
-import logging
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, UNKNOWN
 from w2v_hs.labels.search import Answers, Labeller
 from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.text.encoder import Encoded
 from w2v_hs.vectors.evaluation import Result, Score
 
-_log = logging.getLogger(__name__)
 _RANKS = 1, 3, 5
 _BINS = 10
 _LABEL = 0xFFFFFFFF  # of a pair, whose high half is its line
@@ -61,7 +60,7 @@ def _true_labels(source: Labelled, known: list[str]) -> Labels:
     source.report(source.n_lines, f"{np.count_nonzero(labels.mentions):,} labels")
     if new := labels.names[len(known) :]:
         message = "%s has %d label(s) that the classifier has never seen, such as %r."
-        _log.warning(message, source.name, len(new), new[0])
+        log.warning(message, source.name, len(new), new[0])
     return labels
 
 

@@ -90,8 +90,7 @@ class LabelModel(Trained):
     SETTINGS: ClassVar = LabelSettings
     settings: LabelSettings
     multi_label: bool = False
-    label_separator: str | None = None
-    """What parted the labels in a cell of its training data."""
+    label_separator: str | None = None  # what parted the labels in a cell of its training data
 
     packed_labels = word_list("labels", "labels")
     label_counts = Stored("<i8", "labels", check=are_counts)

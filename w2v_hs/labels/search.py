@@ -10,11 +10,9 @@ from w2v_hs.kernels.helpers import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.layouts import CORNER, Bags
 from w2v_hs.kernels.rows import Rows
-from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, part
-from w2v_hs.kernels.vector_maths import exp_of_minus
+from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, exp_of_minus, part
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
-from w2v_hs.labels.examples import LabelTargets
-from w2v_hs.labels.lines import Bagger
+from w2v_hs.labels.lines import Bagger, LabelTargets
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.labels.texts import Unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
@@ -45,12 +43,9 @@ class Answers(NamedTuple):
 
 class Choice(NamedTuple):
     level: int
-    labels: list[str]
-    """The most frequent ones under the child that is taken."""
-    probability: float
-    """Of that child, once its node is reached."""
-    log_probability: float
-    """The running sum."""
+    labels: list[str]  # the most frequent ones under the child that is taken
+    probability: float  # of that child, once its node is reached
+    log_probability: float  # the running sum
     words_for: list[str]
     words_against: list[str]
 

@@ -22,12 +22,9 @@ _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false
 
 
 class Labels(NamedTuple):
-    names: list[str]
-    """Any that were known beforehand, and then the others in sorted order."""
-    pairs: np.ndarray
-    """line << 32 | label, sorted, with lines counted from 0."""
-    mentions: np.ndarray
-    """How often each label was written."""
+    names: list[str]  # any that were known beforehand, and then the others in sorted order
+    pairs: np.ndarray  # line << 32 | label, sorted, with lines counted from 0
+    mentions: np.ndarray  # how often each label was written
     separator: str | None
 
 

@@ -1,6 +1,5 @@
 """Training a classifier: its weighted words, its tree of labels, its steps, and its calibration."""
 
-import logging
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -10,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.kernels.layouts import Bags
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.wide import Scratch, add_to_labels
-from w2v_hs.labels.examples import Documents
-from w2v_hs.labels.lines import Bagger, LabelledLines
+from w2v_hs.labels.lines import Bagger, Documents, LabelledLines
 from w2v_hs.labels.model import FLAT_LABELS, LabelModel, LabelTree, check_holds_classifier
 from w2v_hs.labels.search import probabilities
 from w2v_hs.labels.settings import LabelSettings
@@ -31,8 +29,6 @@ from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, s
 from w2v_hs.training.trainer import Start, Step, epoch_steps
 from w2v_hs.trees.regrouping import regroup
 from w2v_hs.trees.tree import Tree
-
-_log = logging.getLogger(__name__)
 
 _MANY_WORDS = 80_000  # past this, those that occur once would double the model, and add little
 _FEWEST_EPOCHS, _MOST_EPOCHS, _FEW_LINES = 3, 12, 8000
@@ -106,7 +102,7 @@ class LabelJob(Job):
         examples = Documents(model, corpus, 0 if blind_epochs else 1)
         validation = (Documents(model, held_out), held_out) if held_out else None
         if not blind_epochs:
-            _log.warning("One epoch is too few to calibrate the probabilities, so they are rough.")
+            log.warning("One epoch is too few to calibrate the probabilities, so they are rough.")
         for n in range(1, run.epochs + 1):
             plan += epoch_steps(run, n, seed, examples, validation, Settings.learning_rate)
             if n == blind_epochs:
@@ -171,7 +167,7 @@ def _calibrate(model: LabelModel, corpus: LabelledLines) -> None:
     scored = (_scored_nodes(model, bags, corpus.held_out(bags)) for bags in corpus.in_order())
     nodes = list(islice(chain.from_iterable(scored), _MOST_NODES))
     if len(nodes) < _FEWEST_NODES:
-        _log.warning("There are too few lines to calibrate the probabilities, so they are rough.")
+        log.warning("There are too few lines to calibrate the probabilities, so they are rough.")
         return
     scores, is_true = map(np.concatenate, zip(*nodes, strict=True))
     starts = np.cumsum([0, *(len(own) for own, _ in nodes)])

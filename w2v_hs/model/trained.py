@@ -79,10 +79,8 @@ class Trained:
     settings: Settings
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     history: list[Event] = field(default_factory=list)
-    run: dict[str, Any] | None = None
-    """In a checkpoint, where the run stopped."""
-    made_by: str = __version__
-    """The release that last trained it."""
+    run: dict[str, Any] | None = None  # in a checkpoint, where the run stopped
+    made_by: str = __version__  # the release that last trained it
     spelling_rules: int = SPELLING_RULES
 
     packed_words = word_list("words", "words")
@@ -91,8 +89,7 @@ class Trained:
     learnt = Stored("|b1", "words")
     """Whether each word has been in an example. The others' vectors are still random."""
     word_vectors = Stored("<f4", "words", "dim")
-    node_vectors = Stored("<f4", "nodes", "dim")
-    """The rows that the word vectors are trained against."""
+    node_vectors = Stored("<f4", "nodes", "dim")  # the rows that the word vectors are trained against
 
     @classmethod
     def declared(cls) -> dict[str, Array]:

@@ -1,6 +1,5 @@
 """Words and their vectors: all that similarity queries and exports need."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,13 +11,11 @@ from typing import cast
 
 import numpy as np
 
-from w2v_hs.errors import DataError, UnknownWordError
+from w2v_hs.errors import DataError, UnknownWordError, log
 from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.spelling import Rules, Spelling, as_written
 from w2v_hs.model.subwords import Subwords
 from w2v_hs.settings import MAX_TOKEN_BYTES
-
-_log = logging.getLogger(__name__)
 
 _HALF_WEIGHT_FREQUENCY = 0.01  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
 Word = str | int
@@ -97,7 +94,7 @@ class WordIndex:
         if len(unknown) == len(found):
             raise DataError("None of the candidates is in the vocabulary. Give one word a line.")
         if unknown:
-            _log.warning(
+            log.warning(
                 f"Ignored {len(unknown)} candidate(s) outside the vocabulary, such as {unknown[0]!r}."
             )
         return np.unique([number for number in found.values() if number is not None])
@@ -136,8 +133,7 @@ class Vectors:
     index: WordIndex
     matrix: np.ndarray
     subwords: Subwords | None = None
-    counts: np.ndarray | None = None
-    """Another tool's vectors have none."""
+    counts: np.ndarray | None = None  # another tool's vectors have none
     rules: Rules = field(default_factory=Rules)
 
     @property

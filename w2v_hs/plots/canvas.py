@@ -1,6 +1,5 @@
 """What the pictures share: their look, safe text, and saving."""
 
-import logging
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,11 +11,9 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from w2v_hs.errors import SettingsError
+from w2v_hs.errors import SettingsError, log
 from w2v_hs.settings import StrPath
 from w2v_hs.storage.outputs import check_writable, create
-
-_log = logging.getLogger(__name__)
 
 File = StrPath | None  # where to save something, if anywhere
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#5b4b9a", "#3a9bbf", "#444444"
@@ -78,5 +75,5 @@ def _fonts_for(characters: set[str]) -> list[str]:
                 missing -= covered
     if missing:
         message = "No installed font has %r, so some labels show boxes. Install one, such as Noto Sans."
-        _log.warning(message, "".join(map(chr, sorted(missing)[:8])))
+        log.warning(message, "".join(map(chr, sorted(missing)[:8])))
     return fonts

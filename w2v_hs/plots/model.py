@@ -10,8 +10,7 @@ from w2v_hs.errors import DataError
 from w2v_hs.model.trained import Event
 from w2v_hs.plots.canvas import COLOURS, GREY, File, drawing, label
 from w2v_hs.trees.tree import Tree
-from w2v_hs.words.distribution import Predictor
-from w2v_hs.words.search import Decision
+from w2v_hs.words.distribution import Decision, Predictor
 
 _EXAMPLES = 6
 _MARK = COLOURS[1]

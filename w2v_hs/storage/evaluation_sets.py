@@ -43,8 +43,7 @@ class EvaluationSet(NamedTuple):
 
 class _Layout(NamedTuple):
     words: list[int]
-    ratings: Sequence[int] = ()
-    """The columns whose mean is the rating. An analogy has none."""
+    ratings: Sequence[int] = ()  # the columns whose mean is the rating. An analogy has none
     section: int | None = None
 
 

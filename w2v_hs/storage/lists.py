@@ -1,6 +1,5 @@
 """Small text files that people edit: vocabularies, phrases and lists of words."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.model.spelling import Phrase, Spelling
 from w2v_hs.model.vocabulary import Vocabulary
 from w2v_hs.settings import MAX_TOKEN_BYTES, MAX_TOTAL_COUNT
@@ -18,11 +17,9 @@ from w2v_hs.storage.inputs import line_batches, open_members
 from w2v_hs.storage.outputs import create
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.table_writer import check_table_name, from_csv_cell, table_suffix, write_table
+from w2v_hs.storage.tables import open_table, table_format
 from w2v_hs.storage.tables.delimited import Delimited
-from w2v_hs.storage.tables.opening import open_table, table_format
 from w2v_hs.storage.tables.table import Table
-
-_log = logging.getLogger(__name__)
 
 Row = tuple[int, list[str]]  # a line number and the line's fields
 _LINE_END_WORD = "</s>"
@@ -144,7 +141,7 @@ def read_phrases(path: Path, spelling: Spelling) -> list[Phrase]:
         _check_length(text, where)
         phrases[phrase] = None
     if not phrases:
-        _log.warning("%s holds no phrases.", path)
+        log.warning("%s holds no phrases.", path)
     return list(phrases)
 
 

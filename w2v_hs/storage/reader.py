@@ -37,12 +37,10 @@ class Reader:
     separator: str | None = None
     encoding: str = ENCODING
     encoding_errors: str = STRICT
-    aside: Sequence[str] = ()
-    """Further columns that are carried beside the text, such as its labels."""
+    aside: Sequence[str] = ()  # further columns that are carried beside the text, such as its labels
     by_row: bool = False
     """True if each row gets an answer, so that a header must never be taken for a row or the reverse."""
-    is_fixed: bool = False
-    """True for a file that is always UTF-8, whatever the options say."""
+    is_fixed: bool = False  # True for a file that is always UTF-8, whatever the options say
 
     def __post_init__(self) -> None:
         check_choice("encoding_errors", self.encoding_errors, ENCODING_ERRORS)

@@ -1,7 +1,6 @@
 """Reading any tool's word2vec text, word2vec binary, GloVe and fastText files."""
 
 import codecs
-import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.matrices import is_finite
 from w2v_hs.model.vectors import Vectors, WordIndex
@@ -20,7 +19,6 @@ from w2v_hs.storage.inputs import Member, is_compressed, read_one
 from w2v_hs.storage.reader import Reader, utf8_pieces
 lazy from w2v_hs.storage.decimals import parse_rows
 
-_log = logging.getLogger(__name__)
 _HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t]*(\r\n|\r|\n|$)")
 _CUT_WORD_BYTES = 40  # the C tool and its forks cut no shorter word
 _BLOCK_BYTES = 1 << 21  # far more than the longest row within the limits
@@ -128,7 +126,7 @@ def _decode_words(name: str, raw_words: list[bytes], reader: Reader) -> list[str
     if broken:
         advice = f"If the file is not {ENCODING}, convert it with: w2v-hs export --encoding NAME"
         message = "%s: %d word(s) were cut within a character, which is now U+FFFD. %s"
-        _log.warning(message, name, len(broken), advice)
+        log.warning(message, name, len(broken), advice)
     return words
 
 
@@ -136,7 +134,7 @@ def _vectors(name: str, raw_words: list[bytes], matrix: np.ndarray, reader: Read
     words = _decode_words(name, raw_words, reader)
     index = WordIndex(words)
     if repeats := len(words) - len(index.numbers):
-        _log.warning("%s: %d row(s) repeat an earlier word. The first of each is kept.", name, repeats)
+        log.warning("%s: %d row(s) repeat an earlier word. The first of each is kept.", name, repeats)
         first_rows = sorted({word: row for row, word in reversed(list(enumerate(words)))}.values())
         return Vectors(WordIndex([words[row] for row in first_rows]), matrix[first_rows])
     return Vectors(index, matrix)

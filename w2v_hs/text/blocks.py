@@ -1,6 +1,5 @@
 """A corpus as blocks of UTF-8 that can be scanned independently."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -10,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import CharacterKind
 from w2v_hs.model.spelling import Spelling
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.reader import count_lines
-
-_log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 1 << 19
 _PREVIEW_BYTES = 1 << 18
@@ -26,14 +24,11 @@ class Block(NamedTuple):
     """Text that ends between tokens, unless a token is far too long to keep."""
 
     text: bytes
-    continued: int = 0
-    """How many overlong tokens in it began, and were counted, in an earlier block."""
-    presplit: bool = False
-    """Whether its tokens are already parted, by NULs, and so may hold spaces."""
+    continued: int = 0  # how many overlong tokens in it began, and were counted, in an earlier block
+    presplit: bool = False  # whether its tokens are already parted, by NULs, and so may hold spaces
     steps: np.ndarray | None = None
     """How many lines of its file each row lies after the one before, if not always one."""
-    aside: Sequence[list[Any]] = ()
-    """The cells of a table's further columns."""
+    aside: Sequence[list[Any]] = ()  # the cells of a table's further columns
 
 
 class Share(NamedTuple):
@@ -50,12 +45,10 @@ class Source(ABC):
     """Where a corpus comes from. It is read once."""
 
     name = "the corpus"
-    files: Sequence[Path] = ()
-    """The files that it reads, which no output may replace."""
+    files: Sequence[Path] = ()  # the files that it reads, which no output may replace
     location: list[str] | None = None
     """The paths by which another process, or a resumed run, can read it too. None if there are none."""
-    columns = ""
-    """Once a table has been read, what was taken from it, in words."""
+    columns = ""  # once a table has been read, what was taken from it, in words
     _begun: Iterator[Block] | None = None
 
     @abstractmethod
@@ -75,7 +68,7 @@ class Source(ABC):
         return first
 
     def report(self, lines: int, found: str) -> None:
-        _log.info("Read %s: %s.", self.describe(lines), found)
+        log.info("Read %s: %s.", self.describe(lines), found)
 
     def describe(self, lines: int) -> str:
         noun = "row" if self.columns else "line"

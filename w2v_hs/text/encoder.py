@@ -4,12 +4,12 @@ Unlike the reading of a corpus, it remembers no token. So any thread may encode 
 memory does not grow with the text.
 """
 
-import logging
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import LINE_END
 from w2v_hs.machine import map_ahead
 from w2v_hs.model.spelling import Rules, Spelling
@@ -19,7 +19,6 @@ from w2v_hs.text.lexicon import Lexicon, Ragged
 from w2v_hs.text.scan import MISSING
 from w2v_hs.text.tokens import Joiner, report_overlong, scan, without_repeats
 
-_log = logging.getLogger(__name__)
 _LOWER_CASE, _PROSE = Spelling("whitespace", lowercase=True), Spelling("words", lowercase=True)
 _BREAKS = "", "'"  # prepared text often has didn ' t
 _MOST_LINES = 1 << 16
@@ -29,8 +28,7 @@ class Encoded(NamedTuple):
     """A word's id is its row plus RESERVED_IDS. The ids from `Encoder.size` on count through `unknown`."""
 
     ids: np.ndarray
-    unknown: np.ndarray
-    """The tokens that the model lacks, packed. One that occurs again may stand here again."""
+    unknown: np.ndarray  # the tokens that the model lacks, packed. One that occurs again may stand here again
     overlong: int = 0
     overlong_bytes: int = 0
 
@@ -133,6 +131,6 @@ class Encoder:
 def report_reading(source: Source, lines: int, wordless: int, outcome: str) -> None:
     """Say what a job that answers each line has read. A lone text in memory needs no report."""
     if wordless and (source.files or lines > 1):
-        _log.warning(f"Read {source.describe(lines)}. {wordless:,} had no known word, and {outcome}.")
+        log.warning(f"Read {source.describe(lines)}. {wordless:,} had no known word, and {outcome}.")
     elif source.files:
-        _log.info("Read %s.", source.describe(lines))
+        log.info("Read %s.", source.describe(lines))

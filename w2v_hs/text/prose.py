@@ -1,6 +1,5 @@
 """Telling raw prose from prepared text, and choosing how to read it."""
 
-import logging
 import re
 import unicodedata
 from collections import Counter
@@ -8,12 +7,11 @@ from collections.abc import Collection
 
 import numpy as np
 
+from w2v_hs.errors import log
 from w2v_hs.model.spelling import UNSPACED
 from w2v_hs.settings import Settings
 from w2v_hs.text.blocks import Block
 from w2v_hs.text.counting import Census
-
-_log = logging.getLogger(__name__)
 
 _SAMPLE_BYTES = 1 << 17
 
@@ -59,7 +57,7 @@ def warn_of_clauses(census: Census) -> None:
     pieces = np.array_split(packed, 1 + len(packed) // 1000)
     sample = b"".join(piece.tobytes() for piece in pieces[:: 1 + len(pieces) // 100])
     if tokenizer_for([Block(sample.replace(b"\0", b"\n"))]) == "segment":
-        _log.warning("Part of %s has no spaces between its words. Give --tokenizer segment.", census.name)
+        log.warning("Part of %s has no spaces between its words. Give --tokenizer segment.", census.name)
 
 
 def _unspaced_letters(outline: str) -> int:
@@ -90,7 +88,7 @@ def fit_spelling[Own: Settings](settings: Own, tokenizer: str, given: Collection
     if tokenizer == "whitespace" or "tokenizer" in given:
         return settings
     if lists:
-        _log.warning(
+        log.warning(
             f"This is raw prose, but with {lists} it is read as it stands, punctuation and all. "
             f"If that is not meant, add: --tokenizer {tokenizer} --lowercase"
         )

@@ -1,7 +1,6 @@
 """Opening whatever corpus a caller has given, and which part of its files each process reads."""
 
 import io
-import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.settings import ENCODING, StrPath
 from w2v_hs.storage.exports import is_named_as_vectors
 from w2v_hs.storage.inputs import (
@@ -24,11 +23,10 @@ from w2v_hs.storage.inputs import (
 )
 from w2v_hs.storage.reader import Reader, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
-from w2v_hs.storage.tables.opening import open_table, table_format
+from w2v_hs.storage.tables import open_table, table_format
 from w2v_hs.text.blocks import BLOCK_BYTES, WHOLE, Block, Share, Source, cut
 from w2v_hs.text.rows import FrameRows, Sentences, Texts, table_blocks
 
-_log = logging.getLogger(__name__)
 Corpus = StrPath | Iterable[StrPath] | Iterable[Sequence[str]]
 _VECTORS = re.compile(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}")
 _MARKUP = {
@@ -115,7 +113,7 @@ class Files(Source):
         if _VECTORS.match(member.start):
             raise DataError(f"{member.name} holds word vectors, not text. Move it out of the corpus.")
         for kind in [kind for kind, pattern in self._markup.items() if pattern.match(member.start)]:
-            _log.warning(f"{member.name} has markup, which will be learnt as words: {kind}. Strip it first.")
+            log.warning(f"{member.name} has markup, which will be learnt as words: {kind}. Strip it first.")
             del self._markup[kind]
 
 
@@ -128,7 +126,7 @@ def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
         found = list(_walk(path, skipped | {real_path(path)}))
     files = [file for file in found if not is_named_as_vectors(file)]
     if vectors := sorted(set(found) - set(files)):
-        _log.info("Left out %d file(s) named as models or vectors, such as %s.", len(vectors), vectors[0])
+        log.info("Left out %d file(s) named as models or vectors, such as %s.", len(vectors), vectors[0])
     if not files:
         raise DataError(f"The folder {path} has no files to read.")
     return files

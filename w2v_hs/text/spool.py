@@ -93,13 +93,10 @@ class EncodedCorpus:
     """Under MPI, only `spool` and `word_numbers` are this rank's own. The rest describe the whole corpus."""
 
     spool: Spool
-    word_numbers: np.ndarray
-    """For each token id, its word or NO_WORD."""
-    counts: np.ndarray
-    """How often each word occurs in this corpus."""
+    word_numbers: np.ndarray  # for each token id, its word or NO_WORD
+    counts: np.ndarray  # how often each word occurs in this corpus
     tokens: int
-    lengths: list[int]
-    """The length of each rank's spool."""
+    lengths: list[int]  # the length of each rank's spool
 
     @property
     def size(self) -> int:

@@ -1,6 +1,5 @@
 """The one way from a corpus to token ids: scan, fold spellings, join phrases, collapse repeats."""
 
-import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, repeat
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.machine import ThreadPool
@@ -18,7 +17,6 @@ from w2v_hs.text.blocks import WHOLE, Block, Share, Source, character_kinds, gat
 from w2v_hs.text.lexicon import PADDING, Lexicon, Lookup, grown
 from w2v_hs.text.scan import split_text
 
-_log = logging.getLogger(__name__)
 _MAX_SCANNERS = 8  # more only wait for the one thread that reads and counts
 _SPARE_BLOCKS = 6  # in a batch, so that scanners seldom wait for its end
 _UNSPACED_LEADS = b"\xe0\xe1\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef\xf0"  # the first bytes of those scripts' letters
@@ -94,7 +92,7 @@ def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) ->
             "for Chinese, Japanese or Thai, give --tokenizer segment."
         )
     if tokens:
-        _log.warning("Skipped %s token(s) %s.", f"{tokens:,}", limit)
+        log.warning("Skipped %s token(s) %s.", f"{tokens:,}", limit)
 
 
 def without_repeats(stream: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

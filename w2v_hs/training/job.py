@@ -1,6 +1,5 @@
 """One process's part in a run: check the paths, read, train and write."""
 
-import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.learning import Parameters
 from w2v_hs.model.spelling import Rules
 from w2v_hs.model.trained import Trained
@@ -29,8 +28,6 @@ from w2v_hs.training.merging import count_workers
 from w2v_hs.training.run import Checkpoints, Position, Run, reserved_outputs, write_outputs
 from w2v_hs.training.team import Team, form_team
 from w2v_hs.training.trainer import Start, Step, Trainer
-
-_log = logging.getLogger(__name__)
 
 _BLOCK_NUMBERS = 1 << 16
 
@@ -59,12 +56,10 @@ class Summary:
     """Facts about the run that made a model. Unlike its history, they are not saved."""
 
     tokens: int = 0
-    dropped_tokens: int = 0
-    """The tokens of words outside the vocabulary."""
+    dropped_tokens: int = 0  # the tokens of words outside the vocabulary
     words_without_context: int = 0
     workers: int = 1
-    bytes_sent: int = 0
-    """What all the MPI ranks sent while merging."""
+    bytes_sent: int = 0  # what all the MPI ranks sent while merging
     seconds: dict[str, float] = field(default_factory=dict)
     """The time taken by "reading", "pilot", "regrouping", "epochs", "blending" and "total"."""
     outputs: list[Output] = field(default_factory=list)
@@ -229,7 +224,7 @@ def shared_rows(vectors: Vectors, model: Trained) -> np.ndarray:
     """For each of the model's words, its row among the vectors, or -1. An exact spelling wins."""
     folded = {model.spelling.fold(word): row for row, word in reversed(list(enumerate(vectors.words)))}
     rows = np.array([vectors.index.numbers.get(word, folded.get(word, -1)) for word in model.index.words])
-    _log.info(f"The starting vectors cover {np.count_nonzero(rows >= 0):,} of the {len(rows):,} words.")
+    log.info(f"The starting vectors cover {np.count_nonzero(rows >= 0):,} of the {len(rows):,} words.")
     return rows
 
 

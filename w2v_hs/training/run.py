@@ -1,7 +1,6 @@
 """What a run is to do and how far it has come, and saving that so that no signal or full disk loses it."""
 
 import contextlib
-import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from w2v_hs.errors import DataError, Interrupted, command_line
+from w2v_hs.errors import DataError, Interrupted, command_line, log
 from w2v_hs.learning import Totals
 from w2v_hs.model.trained import Trained
 from w2v_hs.settings import CHECKPOINT_SECONDS, check_number
@@ -29,8 +28,6 @@ from w2v_hs.storage.outputs import (
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.streams import real_path, writing
 
-_log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Run:
@@ -41,24 +38,17 @@ class Run:
     outputs: Sequence[Output] = ()
     checkpoint_every: float = CHECKPOINT_SECONDS
     reader: Reader = field(default_factory=Reader)
-    threads: int | None = None
-    """None unless the user chose a number."""
-    origin: Origin | None = None
-    """The file of the model that is being updated."""
-    mode: int = ANYONE
-    """The widest permissions for a new output."""
+    threads: int | None = None  # None unless the user chose a number
+    origin: Origin | None = None  # the file of the model that is being updated
+    mode: int = ANYONE  # the widest permissions for a new output
     salt: int = 0
     """Above 0 in an update. It is mixed into the seed, so that no random choices repeat the first run's."""
-    fits_nodes: bool = False
-    """True if the run began with word vectors but no nodes to go with them."""
-    corpus: list[str] | None = None
-    """None if it cannot be read again by name."""
+    fits_nodes: bool = False  # True if the run began with word vectors but no nodes to go with them
+    corpus: list[str] | None = None  # None if it cannot be read again by name
     validation: list[str] | None = None
-    left_out: Sequence[str] = ()
-    """Files that are no part of the corpus, even if they are in its folder."""
+    left_out: Sequence[str] = ()  # files that are no part of the corpus, even if they are in its folder
     counts_digest: str = ""
-    order_digests: Sequence[int] = ()
-    """One for each rank's share."""
+    order_digests: Sequence[int] = ()  # one for each rank's share
     resumed_from: Path | None = None
 
     @property
@@ -70,12 +60,9 @@ class Run:
 
 @dataclass(frozen=True)
 class Position:
-    step: int = 0
-    """How many steps of the plan are done."""
-    chunk: int = 0
-    """How many chunks of the next step are done."""
-    chunks: int = 1
-    """How many chunks the corpus is cut into."""
+    step: int = 0  # how many steps of the plan are done
+    chunk: int = 0  # how many chunks of the next step are done
+    chunks: int = 1  # how many chunks the corpus is cut into
     totals: Totals = Totals()  # noqa: RUF009 (a tuple)
     """The loss on the chunks that are done."""
 
@@ -120,7 +107,7 @@ class Checkpoints:
             if model is not None and self.path is not None:
                 save_model(model, self.path, self._mode)
         except DataError as error:
-            _log.warning("%s Training goes on without this checkpoint.", error)
+            log.warning("%s Training goes on without this checkpoint.", error)
         self._last = time.monotonic()
 
     def interrupt(self, model: Trained) -> Interrupted:

@@ -16,8 +16,7 @@ from w2v_hs.text.blocks import WHOLE
 class Replica:
     """A process's copy of all the rows. A lone process has nobody to merge its copy with."""
 
-    round_length: int | None = None
-    """How many chunks to train between merges, if there are any merges."""
+    round_length: int | None = None  # how many chunks to train between merges, if there are any merges
 
     def merge(self, everything: bool) -> None:
         """Call this after each round. Unless told to merge `everything`, rare rows wait for a later one."""

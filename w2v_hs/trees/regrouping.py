@@ -15,8 +15,7 @@ import numpy as np
 
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.rows import aligned_zeros
-from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, part, prefetch
-from w2v_hs.kernels.vector_maths import lane_sums
+from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, lane_sums, part, prefetch
 from w2v_hs.machine import ThreadPool
 from w2v_hs.matrices import inverse_norms
 from w2v_hs.trees.tree import Tree

@@ -25,10 +25,8 @@ _SAMPLED_WORDS = 200  # in each band
 
 class Shift(NamedTuple):
     word: str
-    shift: float
-    """The distance between its two profiles, as a multiple of the median for words as frequent."""
-    overlap: float
-    """The share of its nearest neighbours that both models have."""
+    shift: float  # the distance between its two profiles, as a multiple of the median for words as frequent
+    overlap: float  # the share of its nearest neighbours that both models have
     neighbours_a: list[str]
     neighbours_b: list[str]
 
@@ -36,10 +34,8 @@ class Shift(NamedTuple):
 class Stability(NamedTuple):
     ranks: str
     words: int
-    similarity: float
-    """The median cosine between a word's two vectors, once B is rotated onto A."""
-    overlap: float
-    """The mean over an even sample of the words."""
+    similarity: float  # the median cosine between a word's two vectors, once B is rotated onto A
+    overlap: float  # the mean over an even sample of the words
 
 
 class Compared[Row](list[Row]):

@@ -20,8 +20,7 @@ class Result(NamedTuple):
     section: str
     metric: str
     """accuracy, spearman, pearson, or from_spelling: the share of the answers that used a spelled vector."""
-    value: float | None
-    """None if too few items could be answered."""
+    value: float | None  # None if too few items could be answered
     answered: int
     total: int
 

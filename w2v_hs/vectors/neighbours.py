@@ -1,6 +1,5 @@
 """Exact nearest neighbours by cosine, of words and of expressions such as "king - man + woman"."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import log
 from w2v_hs.matrices import product, top, unit
 from w2v_hs.model.vectors import Vectors
 
-_log = logging.getLogger(__name__)
 Among = np.ndarray | int | None  # sorted rows, or a number of leading rows
 Terms = list[tuple[int, int | np.ndarray]]  # 1 or -1, and a row or a vector
 QUERY_BATCH = 4096
@@ -24,8 +23,7 @@ _GROUP = 32
 
 class Neighbour(NamedTuple):
     word: str
-    similarity: float
-    """The cosine."""
+    similarity: float  # the cosine
 
 
 def parse_query(vectors: Vectors, query: str, quiet: bool = False) -> Terms:
@@ -40,7 +38,7 @@ def parse_query(vectors: Vectors, query: str, quiet: bool = False) -> Terms:
 def resolve_word(vectors: Vectors, word: str, quiet: bool = False) -> int | np.ndarray:
     found = vectors.resolve(word)
     if not quiet and isinstance(found, np.ndarray):
-        _log.info("%r is not in the vocabulary, so its vector comes from its spelling alone.", word)
+        log.info("%r is not in the vocabulary, so its vector comes from its spelling alone.", word)
     return found
 
 

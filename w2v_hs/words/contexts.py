@@ -29,12 +29,9 @@ _PLACING_REACH = 6
 
 
 class Blend(NamedTuple):
-    reach: float
-    """The mean distance of a context word."""
-    weight: float
-    """Of the contexts, where a rare word's own direction has 1."""
-    rare_count: float = math.inf
-    """The weight falls with the square root of counts above this."""
+    reach: float  # the mean distance of a context word
+    weight: float  # of the contexts, where a rare word's own direction has 1
+    rare_count: float = math.inf  # the weight falls with the square root of counts above this
     is_mapped: bool = False
     """True to use what the contexts predict, by one regression (Khodak et al. 2018), and not their sum."""
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from w2v_hs.kernels.helpers import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Variable, emitted, prefetch
-from w2v_hs.kernels.vector_maths import absolute, exp_of_minus
+from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Variable, absolute, emitted, exp_of_minus, prefetch
 from w2v_hs.matrices import frozen
 from w2v_hs.trees.tree import Tree
 

@@ -22,10 +22,8 @@ _CONTEXTS_PER_STRETCH = 4096  # hidden vectors from which the probability of eac
 
 
 class LineScore(NamedTuple):
-    line: int
-    """From 1, counting on through all the files."""
-    log_probability: float | None
-    """The sum over the line's predictions, or None if it has none."""
+    line: int  # from 1, counting on through all the files
+    log_probability: float | None  # the sum over the line's predictions, or None if it has none
     predictions: int
     unknown: int
 
@@ -37,10 +35,8 @@ class Band(NamedTuple):
     predictions: int
     loss: float | None
     perplexity: float | None
-    observed: float | None
-    """The share of predictions whose word is in the band."""
-    predicted: float | None
-    """The probability that the model gives the band, estimated by sampling."""
+    observed: float | None  # the share of predictions whose word is in the band
+    predicted: float | None  # the probability that the model gives the band, estimated by sampling
     unknown: int | None = None
 
 
@@ -53,12 +49,9 @@ class Scored(NamedTuple):
     words: np.ndarray
     log_probability: np.ndarray
     predictions: np.ndarray
-    unknown: np.ndarray
-    """The unknown tokens just before."""
-    contexts: np.ndarray
-    """The hidden vectors of some predictions, drawn at random."""
-    lines: Sequence[int] = ()
-    """The numbers of the lines that end in it."""
+    unknown: np.ndarray  # the unknown tokens just before
+    contexts: np.ndarray  # the hidden vectors of some predictions, drawn at random
+    lines: Sequence[int] = ()  # the numbers of the lines that end in it
 
 
 class Scorer:

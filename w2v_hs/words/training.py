@@ -1,6 +1,5 @@
 """Training a word model: its start, its recipe and its steps. docs/performance.md gives the evidence."""
 
-import logging
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
 from w2v_hs.learning import Recipe
 from w2v_hs.model.spelling import Phrase
 from w2v_hs.model.vectors import Vectors, WordIndex
@@ -17,19 +16,15 @@ from w2v_hs.text.blocks import Source
 from w2v_hs.text.prose import fit_spelling, tokenizer_for, warn_of_clauses
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
-from w2v_hs.training.passes import Schedule
-from w2v_hs.training.trainer import FINAL_RATE, Start, Step, Trainer, announce, epoch_steps
+from w2v_hs.training.trainer import FINAL_RATE, Schedule, Start, Step, Trainer, announce, epoch_steps
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.trees.regrouping import regroup
 from w2v_hs.trees.tree import Tree
-from w2v_hs.words.borrowing import BORROWED_PACE, covers, hold_near, spelling_of
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
-from w2v_hs.words.updating import grown_start, settle
+from w2v_hs.words.updating import BORROWED_PACE, covers, grown_start, hold_near, settle, spelling_of
 from w2v_hs.words.windows import Windows
-
-_log = logging.getLogger(__name__)
 
 _RECIPES = {
     "skipgram": Recipe(skips_levels=True, decay=(0.0, 0.025), full_inputs=1000, pace_powers=(-0.3, -0.25)),
@@ -76,7 +71,7 @@ class WordJob(Job):
             earlier_counts = vectors.likely_counts[rows] * (rows >= 0)
             chosen["epochs"] = self.epochs(settings, corpus.counts + earlier_counts)
             chosen["learning_rate"] = BORROWED_PACE * settings.learning_rate
-            _log.info("Only the words of this corpus are kept. To keep every starting word, use update.")
+            log.info("Only the words of this corpus are kept. To keep every starting word, use update.")
         settings = model.settings = settings.fitted(chosen, given, f"{tokens:,} tokens")
         self.run = replace(self.run, epochs=settings.epochs, learning_rate=settings.learning_rate)
         if settings.objective == "hs":
@@ -139,7 +134,7 @@ class WordJob(Job):
     def epochs(self, settings: WordSettings, counts: np.ndarray) -> int:
         """A quarter of the text gets nearly three times the epochs, up to where more would overfit."""
         if counts.sum() < _FEW_TOKENS:
-            _log.info("This text is too small for good vectors, which take a million tokens or more.")
+            log.info("This text is too small for good vectors, which take a million tokens or more.")
         fewest = _FEWEST_EPOCHS[settings.arch] if settings.has_pilot else _FEWEST_WITHOUT_PILOT
         return int(np.clip(fewest * (_AMPLE_TOKENS / counts.sum()) ** 0.75, fewest, _MOST_EPOCHS))
 

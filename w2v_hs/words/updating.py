@@ -1,34 +1,40 @@
-"""The model that an update begins with: the old one, with new words and a memory of its vectors."""
+"""Starting from an earlier model or from another tool's vectors, and staying near them."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, log
+from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.matrices import unit
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
 from w2v_hs.progress import ignore
-from w2v_hs.text.blocks import Source
+from w2v_hs.text.blocks import Block, Source
 from w2v_hs.text.counting import Census
+from w2v_hs.text.prose import tokenizer_for
+from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.training.job import CountedCorpus, Job
+from w2v_hs.training.team import Team
 from w2v_hs.training.trainer import Start, Trainer
 from w2v_hs.trees.building import graft, huffman_tree
+from w2v_hs.trees.regrouping import regroup
 from w2v_hs.trees.tree import Tree
 from w2v_hs.vectors.neighbours import nearest
 from w2v_hs.words.contexts import place_new_words
 from w2v_hs.words.model import WordModel
 
-_log = logging.getLogger(__name__)
 _ADVISE_AT_DRIFT = 0.10
 _CANDIDATES = 16
 _MAX_COMPARISONS = 2e9  # past this, new words are compared with an even sample of the old
 _BLEND_POWER = 0.7  # below 1, because training starts from the old vector and so keeps some of it anyway
 _NEW_WORD_BLEND = 0.5  # unlike an item's, its place by its contexts is as good as a little training
 _LEAST_BLEND = 0.1  # so that an old model still follows change
+_OWN_LENGTH = 3.0  # of the vectors that the recipe is tuned for
+BORROWED_PACE = 0.5  # of the usual learning rate
+_LEAST_COVERED = 0.25
 
 
 def grown_start(job: Job, old: WordModel, counted: CountedCorpus, added: list[str]) -> Start:
@@ -106,7 +112,7 @@ def _drift(tree: Tree, counts: np.ndarray, advise: bool) -> float:
     """By what fraction the mean path is longer than in a fresh Huffman code."""
     drift = tree.mean_length(counts) / huffman_tree(counts).mean_length(counts) - 1
     if advise and drift > _ADVISE_AT_DRIFT:
-        _log.warning("Paths are %.0f%% longer than in a fresh tree. Consider training afresh.", 100 * drift)
+        log.warning("Paths are %.0f%% longer than in a fresh tree. Consider training afresh.", 100 * drift)
     return drift
 
 
@@ -123,3 +129,48 @@ def corpus_drift(model: WordModel, source: Source, threads: int) -> dict[str, An
         facts["mean_path_length"] = model.tree.mean_length(counts)
         facts["fresh_path_length"] = huffman_tree(present).mean_length(present)
     return facts
+
+
+def spelling_of(vectors: Vectors, tokenizer: str) -> dict[str, Any]:
+    """How to read text for which this tokenizer is best, so that its words match those of the vectors."""
+    words = [word for word in vectors.words[:50_000] if word.isalpha()]
+    lower, cased = sum(map(str.islower, words)), sum(word != word.lower() for word in words)
+    has_punctuation = tokenizer_for([Block(" ".join(vectors.words[:20_000]).encode())]) == "words"
+    return {"tokenizer": "whitespace" if has_punctuation else tokenizer, "lowercase": 100 * cased < lower}
+
+
+def covers(rows: np.ndarray, corpus: EncodedCorpus) -> bool:
+    """Whether the words with a row make up enough of the corpus to place the others by."""
+    return bool(corpus.counts[rows >= 0].sum() > _LEAST_COVERED * corpus.counts.sum())
+
+
+def hold_near(start: Start, earlier_counts: np.ndarray, team: Team) -> None:
+    """Prepare to train a model as if it were an update of the vectors that have been copied into it.
+
+    `earlier_counts` say how much text lay behind each.
+    """
+    model, _, corpus, _ = start
+    shared = model.word_vectors[model.learnt & (corpus.counts > 0)]
+    model.history[0]["scale"] = float(np.median(np.linalg.norm(shared, axis=1))) / _OWN_LENGTH or 1.0
+    place_new_words(model, np.flatnonzero(~model.learnt), corpus, team)
+    if model.settings.has_pilot:
+        model.set_tree(team.from_leader(_tree_for(model, corpus, team.threads)))
+    anchor(start, corpus.counts + earlier_counts, old_nodes=0)
+
+
+def _tree_for(model: WordModel, corpus: EncodedCorpus, threads: int) -> Tree:
+    """The corpus's words are grouped by their vectors. All the others hang under one leaf, ungrouped."""
+    counts, is_used = subsampled(model.counts, model.settings.sample), corpus.counts > 0
+    used, unused = np.flatnonzero(is_used), np.flatnonzero(~is_used)
+    leaves, weights = np.append(used, unused[:1]), np.append(counts[used], counts[unused].sum())
+    vectors, weights = model.word_vectors[leaves], weights[: len(leaves)]
+    tree = regroup(
+        huffman_tree(weights), vectors, weights, aligned_zeros(*vectors.shape), threads, lambda _: False
+    )
+    assert tree is not None
+    children = tree.renumbered(leaves).children
+    if len(unused) < 2:
+        return Tree(children)
+    rest = huffman_tree(counts[unused]).renumbered(unused).children
+    children[children == ~unused[0]] = len(children)
+    return Tree(np.concatenate([children, np.where(rest < 0, rest, rest + len(children))]))

@@ -67,8 +67,7 @@ class Dialect(NamedTuple):
 
 class Layout(NamedTuple):
     dialect: Dialect
-    rows: list[Record]
-    """The first ones that are not empty, from below any comments."""
+    rows: list[Record]  # the first ones that are not empty, from below any comments
     width: int
 
     @classmethod

@@ -20,8 +20,7 @@ from w2v_hs.machine import map_ahead, thread_count
 
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # the default one keeps what it has freed
 
-Column = Any
-"""A pyarrow array, or a list of Python values."""
+Column = Any  # a pyarrow array, or a list of Python values
 _ROWS_AT_ONCE, _MAX_PARSERS = 1 << 13, 4
 _MISSING = "None", "nan", "<NA>", "NaT"
 NO_VALUE = ["NA", "N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N"]
@@ -33,8 +32,7 @@ class Batch(NamedTuple):
     """The chosen columns of some rows."""
 
     columns: list[Column]
-    where: Callable[[int], str]
-    """The file and line of a row of this batch, for an error message."""
+    where: Callable[[int], str]  # the file and line of a row of this batch, for an error message
     lines: np.ndarray | None = None
     """Each row's line in its file, for a format in which users know a row by its line."""
 
@@ -80,19 +78,15 @@ class Batch(NamedTuple):
         return np.frombuffer(text, np.uint8)
 
 
-Part = Callable[[], Batch]
-"""Some rows that are yet to be parsed. Any thread may call it."""
+Part = Callable[[], Batch]  # some rows that are yet to be parsed. Any thread may call it
 
 
 class Table(ABC):
     name: str
     header: list[str]
-    skipped = 0
-    """How many lines of titles and comments lie above the header."""
-    repeats: Collection[int] = ()
-    """The lines that repeat the header, as in files that were joined."""
-    advice = ""
-    """What else to try if a column is not found."""
+    skipped = 0  # how many lines of titles and comments lie above the header
+    repeats: Collection[int] = ()  # the lines that repeat the header, as in files that were joined
+    advice = ""  # what else to try if a column is not found
 
     @abstractmethod
     def parts(self, chosen: Sequence[str]) -> Iterator[Part]:
