@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import threading
+from compression import zstd
 from functools import partial
 from pathlib import Path
 
@@ -103,7 +104,9 @@ def test_training_page(files):
 def test_vectors_page(files, model):
     write("questions-words.txt", QUESTIONS.read_bytes())
     write("reviews.csv", "id,text\n1,the king\n2,\n")
-    assert "woman\t1\tqueen" in run_page("docs/vectors.md")
+    model.save("news.w2v")
+    write("news.csv", "url,text\n/a,king queen\n/b,paris\n/c,king\n")
+    assert missing(["woman\t1\tqueen", "/c\t1\t/a"], run_page("docs/vectors.md")) == []
     assert np.array_equal(np.load("reviews.npy"), model.embed(["the king", ""]))
     assert all(Path(name).exists() for name in ("words.png", "glove.bin", "projector.metadata.tsv"))
 
@@ -123,7 +126,12 @@ def test_probabilities_page(files):
 def test_classifiers_page():
     for name in "train.txt", "test.txt", "new.txt":
         write(name, "__label__baking bread is flat\n__label__eggs boil them\n" * 20)
+    w2v_hs.train_classifier(["the bread", "das brot"] * 20, ["en", "de"] * 20).save(
+        "lid.176.ftz", format="model"
+    )
+    write("crawl.jsonl.zst", zstd.compress(b'{"text": "das brot"}\n{"text": "the bread"}\n'))
     assert run_page("docs/classifiers.md").splitlines()[-1].startswith("1\tbaking")
+    assert zstd.decompress(Path("english.jsonl.zst").read_bytes()) == b'{"text": "the bread"}\n'
 
 
 @needs_bash
@@ -139,6 +147,7 @@ def test_recommendations_page():
     output = run_page("docs/recommendations.md")
     assert missing(["SKU-7\t1\tSKU-17", "node-1\t1\t", "co-occurrence"], output) == []
     assert len(Path("next.csv").read_text(encoding="utf-8").splitlines()) == 1 + 20 * 100
+    assert len(Path("picks.csv").read_text(encoding="utf-8").splitlines()) == 1 + 10 * 1000
     assert "SKU-119" in w2v_hs.load("shop.w2v")
 
 

@@ -69,7 +69,7 @@ def test_the_command(cli, shop):
     piped = cli("recommend", "a.w2v", "-k1", "--exclude", write("sold", "i22\r\n"), input="i20 i21\n\nnope\n")
     assert [(row[0], row[2] != "i22") for row in piped.rows] == [("i20 i21", True), ("nope", True)]
     assert "most popular" in piped.err
-    assert len(cli("recommend", "a.w2v", "--all", "-k3").rows) == 3 * 60
+    assert len(cli("recommend", "a.w2v", "--all", "-k3").rows) == 3 * 61
 
 
 def test_next_item_scores(cli, shop):

@@ -3,24 +3,28 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple, Unpack, overload
 
 import numpy as np
 
 from w2v_hs.api.model import Model
 from w2v_hs.api.vectors import WordVectors
-from w2v_hs.errors import SettingsError
+from w2v_hs.errors import SettingsError, log
 from w2v_hs.labels.cells import MARK
 from w2v_hs.labels.model import LabelModel, check_holds_classifier
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Word, WordIndex, as_word, words_of
-from w2v_hs.settings import StrPath, check_number
+from w2v_hs.settings import Columns, StrPath, check_number
 from w2v_hs.storage.exports import Output
-from w2v_hs.storage.reader import Reader, Reading, column_names
-from w2v_hs.text.sources import Corpus, open_texts
+from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
+from w2v_hs.storage.streams import paths_among
+from w2v_hs.text.keeping import write_kept
+from w2v_hs.text.rows import carried_ids
+from w2v_hs.text.sources import Corpus, Files, open_texts
 from w2v_hs.vectors.evaluation import Result
 lazy from w2v_hs.labels.evaluation import evaluate_labels, label_drift
-lazy from w2v_hs.labels.search import Answers, Choice, Labeller
+lazy from w2v_hs.labels.search import Choice, Labeller, Wanted
 lazy from w2v_hs.labels.texts import Labelled
 
 
@@ -54,8 +58,13 @@ class Classifier(WordVectors):
         its own labels. With neither limit, `k` is 1. A text with no known word gets none.
         The other keywords are those of `classify_rows`.
         """
-        names, found = self._content.labels, list[list[Label]]()
-        for _, answers in self._answers(texts, k, **options):
+        wanted = self._wanted(k, options.pop("threshold", None), options.pop("label", ()))
+        threads, names, found = (
+            thread_count(options.pop("threads", None)),
+            self._content.labels,
+            list[list[Label]](),
+        )
+        for _, answers in self._labeller.answer(open_texts(texts, Reader(**options)), wanted, threads):
             own = map(names.__getitem__, answers.labels.tolist())
             labels = map(Label, own, answers.probabilities.tolist())
             found += [list(islice(labels, size)) for size in answers.sizes.tolist()]
@@ -67,17 +76,48 @@ class Classifier(WordVectors):
         k: int | None = None,
         *,
         threshold: float | None = None,
+        label: Word | Iterable[Word] = (),
+        id_column: Columns = None,
         threads: int | None = None,
         **reading: Unpack[Reading],
-    ) -> Iterator[tuple[int, int | None, str | None, float | None]]:
-        """`classify` as a stream of (line, rank, label, probability), with Nones where there is no label."""
-        for lines, answers in self._answers(texts, k, threshold, threads, **reading):
+    ) -> Iterator[tuple[Any, ...]]:
+        """`classify` as a stream of (line, rank, label, probability), with Nones where there is no label.
+
+        `label` names those to give, whatever their rank. With an `id_column`, each row ends with its id.
+        """
+        source = open_texts(texts, reader := reader_with_ids(id_column, **reading))
+        ids, wanted = carried_ids(source, reader), self._wanted(k, threshold, label)
+        for lines, answers in self._labeller.answer(source, wanted, thread_count(threads)):
             labels = map(self._content.labels.__getitem__, answers.labels.tolist())
             numbers, ranks = lines[answers.lines].tolist(), (answers.ranks + 1).tolist()
             rows: Iterable[Any] = zip(numbers, ranks, labels, answers.probabilities.tolist(), strict=True)
             if empty := lines[answers.sizes == 0].tolist():
                 rows = sorted([*rows, *((number, None, None, None) for number in empty)])
-            yield from rows
+            named = dict(zip(lines.tolist(), ids(len(lines)), strict=True)) if ids and len(lines) else {}
+            yield from ((*row, named[row[0]]) for row in rows) if ids else rows
+
+    def filter(
+        self,
+        files: Any,
+        keep: Word | Iterable[Word],
+        output: StrPath,
+        *,
+        threshold: float | None = None,
+        **options: Any,
+    ) -> int:
+        """Write the files' own lines or rows in which a label to `keep` is first, or reaches the `threshold`.
+
+        Returns how many. The other keywords are `threads` and those of reading.
+        """
+        threads = thread_count(options.pop("threads", None))
+        source = Files(
+            paths_among(files) or list(map(Path, files)), Reader(**options, keeps_rows=True, by_row=True)
+        )
+        wanted = self._wanted(1 if threshold is None else None, threshold, keep)
+        answers = self._labeller.answer(source, wanted, threads)
+        kept = write_kept(Path(output), source, (found.sizes > 0 for _, found in answers))
+        log.info(f"Kept {kept:,} of them.")
+        return kept
 
     def explain(self, target: str, given: Iterable[str]) -> list[Choice]:
         """The choices on the path to the label `target`, and the words of the text `given` behind each."""
@@ -111,17 +151,17 @@ class Classifier(WordVectors):
 
     def _label_number(self, label: Word) -> int:
         name, index = as_word(label), WordIndex(self._content.labels)
-        return index.require(name if name in index.numbers else name.removeprefix(MARK))
+        if (number := index.numbers.get(name, index.numbers.get(name.removeprefix(MARK)))) is None:
+            raise index.unknown(name, f"The commonest labels are {', '.join(self.labels[:10])}.")
+        return number
 
     def _labelled(self, data: Corpus, labels: Any, **reading: Any) -> Labelled:
         separator = reading.pop("label_separator", None) or self._content.label_separator
         aside = column_names(reading.pop("label_column", None))
         return Labelled(data, Reader(**reading, aside=aside), separator, labels)
 
-    def _answers(
-        self, texts: Any, k: int | None, threshold: Any = None, threads: Any = None, **reading: Any
-    ) -> Iterator[tuple[np.ndarray, Answers]]:
-        if k is None:
-            k = 1 if threshold is None else len(self._content.labels)
-        most, least = check_number("k", k), check_number("threshold", threshold or 0, 0, 1, float)
-        return self._labeller.answer(open_texts(texts, Reader(**reading)), most, least, thread_count(threads))
+    def _wanted(self, k: int | None, threshold: float | None, labels: Word | Iterable[Word]) -> Wanted:
+        numbers, n_labels = list(map(self._label_number, words_of(labels))), len(self._content.labels)
+        most = check_number("k", k) if k is not None else n_labels if numbers or threshold is not None else 1
+        shown = np.isin(np.arange(n_labels if numbers else 0), numbers)
+        return Wanted(most, check_number("threshold", threshold or 0, 0, 1, float), shown)

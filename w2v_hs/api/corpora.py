@@ -38,7 +38,7 @@ from w2v_hs.storage.lists import read_phrases, write_phrases, write_vocabulary
 from w2v_hs.storage.outputs import check_writable
 from w2v_hs.storage.reader import Decoding, Reader, Reading, column_names
 from w2v_hs.storage.streams import is_stream, paths_among, real_path
-from w2v_hs.storage.table_writer import check_name, check_table_name
+from w2v_hs.storage.table_writer import check_name, check_table_name, table_suffix, write_table
 from w2v_hs.storage.tables import open_table
 from w2v_hs.storage.tables.table import Frame
 from w2v_hs.text.blocks import Source
@@ -51,6 +51,7 @@ from w2v_hs.text.tokens import TokenStream
 from w2v_hs.trees.building import huffman_tree
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
+_SESSION_TABLES = ".jsonl", ".parquet"
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -164,6 +165,7 @@ def sessions(
     `user`, `item` and `time` are columns of the table files, or of a data frame. `gap` is seconds, a
     duration such as "30m", which is the default, or "none". `hold_out` is the latest part, as a duration or
     a share such as "10%". It is left out of the result and written to `held_out_output`.
+    An output named .jsonl or .parquet has each session's user, start and items.
     """
     if time is None and (gap is not None or hold_out is not None or time_format is not None):
         raise SettingsError("--gap, --hold-out and --time-format need --time.")
@@ -179,7 +181,7 @@ def sessions(
     if len(paths_among(*paths)) < len(paths):
         raise TypeError("sessions() takes the paths of table files, or a data frame.")
     files = Files(paths_among(*paths), reader).files
-    _check_outputs(paths_among(output, held_out_output), files)
+    _check_outputs(paths_among(output, held_out_output), files, _SESSION_TABLES)
     tables = (open_table(member, reader) for file in files for member in open_members(file))
     given = tables if paths else [Frame.of(events)]
     read = EventLog(given, reader.columns, time_format, {*words_of(missing)})
@@ -188,9 +190,11 @@ def sessions(
         split_time = start_of_hold_out(read.times, latest, float(share[1]) / 100 if share else 0)
     earlier, later = cut_sessions(read, seconds, split_time)
     for part, target in (later, held_out_output), (earlier, output):
-        if target is not None:
-            part.save(target)
-    return earlier
+        if target is not None and table_suffix(Path(target)) in _SESSION_TABLES:
+            write_table(Path(target), ("user", "start", "items"), part.rows())
+        elif target is not None:
+            Sequences(read.item_names, part.lines).save(target)
+    return Sequences(read.item_names, earlier.lines)
 
 
 def walks(
@@ -230,11 +234,11 @@ def walks(
     return made
 
 
-def _check_outputs(outputs: list[Path], inputs: Sequence[Path]) -> None:
+def _check_outputs(outputs: list[Path], inputs: Sequence[Path], tables: Sequence[str] = ()) -> None:
     if len(set(map(real_path, outputs))) < len(outputs):
         raise SettingsError("Two of the outputs are the same file.")
     for path in outputs:
-        check_name(path, "Sequences are lines of text, so use .txt.")
+        check_name(path, f"For sequences, use {' or '.join(['.txt', *tables])}.", tables)
         check_writable(path, inputs)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 lazy from matplotlib.figure import Figure
@@ -27,7 +27,8 @@ from w2v_hs.settings import (
 )
 from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
-from w2v_hs.storage.reader import Reader, Reading, column_names
+from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
+from w2v_hs.text.rows import carried_ids
 from w2v_hs.text.sources import Corpus, open_source
 from w2v_hs.vectors.evaluation import Evaluator, Result
 from w2v_hs.words.distribution import Decision, Prediction, Predictor, Recommendation, explain_word, likeliest
@@ -111,7 +112,8 @@ class Model(WordVectors, ABC):
 
         Unknown items are skipped. If none is known, the answers are the most popular items.
         """
-        return next(self.recommender(k, candidates=candidates, exclude=exclude)([items]))[1]
+        [(_, found)] = self.recommender(k, candidates=candidates, exclude=exclude)([items])
+        return found
 
     def recommender(
         self,
@@ -124,7 +126,7 @@ class Model(WordVectors, ABC):
         """`recommend` for many queries, with the filters prepared once.
 
         Call the result with any iterable of sequences, or with nothing for every item. It yields each
-        sequence with its recommendations.
+        sequence with its recommendations. Its `rows` method answers each line or row of a file.
         """
         index, allowed = self._predictor.model.index, None
         named = list(words_of(exclude))
@@ -152,11 +154,24 @@ class Model(WordVectors, ABC):
         return [words[word] for word in distribution.sample(check_number("n", n, 0, 10**9), generator)]
 
     def score(
-        self, corpus: Corpus, *, raw: bool = False, threads: int | None = None, **reading: Unpack[Reading]
+        self,
+        corpus: Corpus,
+        *,
+        raw: bool = False,
+        threads: int | None = None,
+        id_column: Columns = None,
+        **reading: Unpack[Reading],
     ) -> Iterator[LineScore]:
-        """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence."""
-        source = open_source(corpus, Reader(**reading, by_row=True))
-        return Scorer(self._predictor, raw, thread_count(threads)).by_line(source)
+        """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence.
+
+        With an `id_column`, each row ends with its id.
+        """
+        source = open_source(corpus, reader := reader_with_ids(id_column, **reading))
+        ids, rows = (
+            carried_ids(source, reader),
+            Scorer(self._predictor, raw, thread_count(threads)).by_line(source),
+        )
+        return (cast(LineScore, (*row, *ids(1))) for row in rows) if ids else rows
 
     def score_summary(
         self, corpus: Corpus, *, raw: bool = False, threads: int | None = None, **reading: Unpack[Reading]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from matplotlib.figure import Figure
 
+import w2v_hs
 from w2v_hs.errors import SettingsError
 from w2v_hs.kernels.layouts import RESERVED_IDS
 from w2v_hs.machine import thread_count
@@ -22,8 +23,10 @@ from w2v_hs.settings import TOP_K, Settings, StrPath, check_number
 from w2v_hs.storage.exports import Output, without_spaces, write_rows
 from w2v_hs.storage.model_file import Origin
 from w2v_hs.storage.outputs import check_writable
-from w2v_hs.storage.reader import Reader, Reading
-from w2v_hs.text.rows import Texts
+from w2v_hs.storage.reader import Reading, reader_with_ids
+from w2v_hs.storage.streams import is_stream
+from w2v_hs.storage.table_writer import table_suffix
+from w2v_hs.text.rows import Texts, carried_ids
 from w2v_hs.text.sources import open_texts
 from w2v_hs.vectors.clusters import cluster
 from w2v_hs.vectors.neighbours import (
@@ -182,21 +185,42 @@ class WordVectors:
     def embed(self, texts: Any, *, threads: int | None = None, **reading: Unpack[Reading]) -> np.ndarray: ...
     @overload
     def embed(self, texts: Any, *, output: StrPath, **options: Any) -> None: ...
+    @overload
+    def embed(self, texts: Any, *, id_column: str | int, **options: Any) -> w2v_hs.Model: ...
     def embed(
-        self, texts: Any, *, output: StrPath | None = None, threads: int | None = None, **reading: Any
+        self,
+        texts: Any,
+        *,
+        output: Any = None,
+        format: Any = None,
+        threads: Any = None,
+        id_column: Any = None,
+        **reading: Any,
     ) -> Any:
         """A float32 row for each text: the mean of its words' vectors, in which frequent words count less.
 
         `texts` is a list of strings or of token lists, a pandas column, or a `Path`, whose lines or rows are
         the texts. A lone string gets one vector. With an `output`, the rows are written there, not returned.
+        With an `id_column` they are a `Model` whose words are the ids, which any vector `format` can hold.
         """
-        source = open_texts(texts, Reader(**reading))
-        blocks = self._embedder(source, thread_count(threads))
+        source = open_texts(texts, reader := reader_with_ids(id_column, **reading))
+        ids, blocks = carried_ids(source, reader), self._embedder(source, thread_count(threads))
+        if format and not ids:
+            raise SettingsError("--format needs --id-column, whose ids are the words.")
         if output is not None:
-            check_writable(Path(output), source.files)
-            return write_rows(Path(output), blocks, self.dim)
-        rows = np.concatenate([np.empty((0, self.dim), np.float32), *blocks])
-        return rows[0] if isinstance(texts, str) and not source.files else rows
+            is_table = not format and (table_suffix(Path(output)) or is_stream(Path(output)))
+            if is_table or not ids:
+                check_writable(Path(output), source.files)
+                return write_rows(Path(output), blocks, self.dim, ids)
+            Output.of(output, format).check(source.files)
+        parts = [(block, ids(len(block)) if ids else []) for block in blocks if len(block)]
+        rows = np.concatenate([np.empty((0, self.dim), np.float32), *(block for block, _ in parts)])
+        if not ids:
+            return rows[0] if isinstance(texts, str) and not source.files else rows
+        documents = w2v_hs.from_vectors(
+            ["" if name is None else name for _, own in parts for name in own], rows
+        )
+        return documents if output is None else documents.save(output, format=format)
 
     def clusters(self, k: int, *, seed: int = Settings.seed) -> dict[str, int]:
         """Each word's class, from 0 to k - 1, by spherical k-means."""

@@ -42,6 +42,10 @@ def command(*examples: str, make: Any = click.command, **details: Any) -> Decora
     return lambda function: make(help=f"{inspect.getdoc(function)}{shown}", **details)(function)
 
 
+def with_id(fields: Sequence[str], chosen: dict[str, Any]) -> list[str]:
+    return [*fields, "id"] if chosen.get("id_column") else [*fields]
+
+
 def several(*decorators: Decorator) -> Decorator:
     return lambda function: reduce(lambda done, decorator: decorator(done), reversed(decorators), function)
 
@@ -145,6 +149,7 @@ labelling = several(
     option("--label-column NAME", "The column of labels. Repeat it for columns of 0 and 1.", multiple=True),
     option("--label-separator TEXT", "What parts the labels in a cell, or none.  [default: as they show]"),
 )
+id_column = option("--id-column NAME", "Copy this column into each answer, as its last field.")
 threads = option("--threads", "[default: all available]", int)
 top_k = option("-k", "How many answers.", COUNT, default=TOP_K)
 candidates = option("--candidates", "Answer only with these words, one a line.", PATH)
@@ -171,11 +176,12 @@ class Table(NamedTuple):
 def table(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add -o and --json, which reach the command as one `Table`. The output may not be an input."""
 
-    @option("-o --output", "A .csv, .tsv or .jsonl file.  [default: standard output]", PATH, default="-")
+    @option("-o --output", "A .csv, .tsv, .jsonl or .parquet file.", PATH, default="-")
     @option("--json as_json", "Print JSON Lines.", bool)
     @wraps(function)
     def run(output: Path, as_json: bool, **chosen: Any) -> Any:
-        check_table_name(output, as_json)
+        if not chosen.get("keep"):  # the kept rows have the format of the input
+            check_table_name(output, as_json)
         values = [*(own if isinstance(own, tuple) else [own]) for own in chosen.values()]
         refuse_inputs_as_outputs([output], *(value for value in values if isinstance(value, Path)))
         return function(table=Table(output, as_json or ".jsonl" in output.suffixes[-2:]), **chosen)

@@ -12,6 +12,7 @@ from w2v_hs.cli import options
 from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.errors import DataError
 from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings, given_only
+lazy from w2v_hs.storage.reader import Reading
 lazy from w2v_hs.words.scoring import Band, LineScore
 
 _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
@@ -24,6 +25,13 @@ _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
 @options.files("files", "FILE")
 @option("-k", "How many labels.  [default: 1, or all with --threshold]", COUNT)
 @option("--threshold P", "Only labels with at least this probability.", float)
+@option("--label NAME", "Give this label's probability, whatever its rank. Repeatable.", multiple=True)
+@option(
+    "--keep NAME",
+    "Write the rows where this label is first, or reaches --threshold. Repeatable.",
+    multiple=True,
+)
+@options.id_column
 @options.reading
 @options.threads
 @options.quiet
@@ -35,8 +43,14 @@ def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
     """
     if not isinstance(classifier := w2v_hs.load(model), w2v_hs.Classifier):
         raise DataError(f"{model} holds word vectors, not a classifier. Make one with train-classifier.")
+    if keep := chosen.pop("keep"):
+        options.refuse(
+            chosen, ("k", "label", "id_column"), "does not go with --keep, which writes rows whole"
+        )
+        classifier.filter(files, keep, table.path, **given_only(**chosen))
+        return
     rows = classifier.classify_rows(files, **given_only(**chosen))
-    table.write(("line", "rank", "label", "probability"), rows)
+    table.write(options.with_id(("line", "rank", "label", "probability"), chosen), rows)
 
 
 @command("w2v-hs recommend shop.w2v SKU-7 SKU-12", "w2v-hs recommend shop.w2v --all -k 20 -o next.csv")
@@ -44,25 +58,41 @@ def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
 @click.argument("items", metavar="[ITEM]...", nargs=-1)
 @options.top_k
 @option("--all every_item", "Answer for every item.", bool)
+@option("--from FILE file", "Answer each line of this file, or each row's --column.", PATH)
+@options.id_column
 @options.candidates
 @option("--exclude", "Never answer with these words, one a line.", PATH)
-@options.decoding
+@options.reading
 @options.threads
 @table
-def recommend(model: Path, items: tuple[str, ...], every_item: bool, table: Table, **chosen: Any) -> None:
+def recommend(model: Path, items: tuple[str, ...], file: Path | None, table: Table, **chosen: Any) -> None:
     """Rank the items likeliest to follow a sequence.
 
     The ITEMs are one sequence, oldest first. With none, each line of a pipe is a sequence.
     """
-    if (every_item and items) or not (every_item or items or not sys.stdin.isatty()):
-        raise click.UsageError("Give either items, --all, or sequences through a pipe.")
-    reader = options.take_reader(chosen)
-    chosen |= {name: options.read_words(chosen[name], reader) for name in ("candidates", "exclude")}
-    recommender = options.open_word_model(model).recommender(**given_only(**chosen))
-    batches: Iterable[Any] = [None] if every_item else [[items]]
-    if not (every_item or items):
-        batches = (map(str.split, lines) for lines in options.piped_lines(reader))
-    with table.open(("query", "rank", "word", "probability")) as write:
+    every_item, fields = (
+        chosen.pop("every_item"),
+        options.with_id(("query", "rank", "word", "probability"), chosen),
+    )
+    if bool(items) + every_item + bool(file) > 1 or not (
+        items or every_item or file or not sys.stdin.isatty()
+    ):
+        raise click.UsageError("Give either items, --all, --from, or sequences through a pipe.")
+    if not file:
+        options.refuse(chosen, ("column", "id_column"), "needs --from")
+    reading = given_only(**{name: chosen.get(name) for name in (*Reading.__annotations__, "id_column")})
+    reader = options.take_reader(
+        chosen | {"column": None, "separator": None if file else chosen["separator"]}
+    )
+    lists = {name: options.read_words(chosen[name], reader) for name in ("candidates", "exclude")}
+    recommender = options.open_word_model(model).recommender(
+        chosen["k"], threads=chosen["threads"], **given_only(**lists)
+    )
+    if file:
+        return table.write(fields, recommender.rows(file, **reading))
+    piped = (map(str.split, lines) for lines in options.piped_lines(reader))
+    batches: Iterable[Any] = [None] if every_item else [[items]] if items else piped
+    with table.open(fields) as write:
         for sequences in batches:
             write(recommender.table(sequences))
 
@@ -119,6 +149,7 @@ def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -
 @options.model
 @options.corpus
 @option("--summary", "Perplexity and calibration by frequency band, not each line.", bool)
+@options.id_column
 @options.raw
 @options.reading
 @options.threads
@@ -131,6 +162,7 @@ def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **
     """
     loaded = options.open_word_model(model)
     if summary:
+        options.refuse(chosen, ["id_column"], "does not go with --summary")
         table.write(Band._fields, loaded.score_summary(corpus, **given_only(**chosen)))
     else:
-        table.write(LineScore._fields, loaded.score(corpus, **given_only(**chosen)))
+        table.write(options.with_id(LineScore._fields, chosen), loaded.score(corpus, **given_only(**chosen)))

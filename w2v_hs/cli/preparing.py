@@ -76,7 +76,8 @@ def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
 def sessions(events: tuple[Path, ...], **chosen: Any) -> None:
     """Turn an event log into a session on each line.
 
-    EVENTS is CSV, TSV, JSON Lines or Parquet, with its rows in any order.
+    EVENTS is CSV, TSV, JSON Lines or Parquet, with its rows in any order. An output named .jsonl or .parquet
+    has the fields user, start and items.
     """
     w2v_hs.sessions(events, **given_only(**chosen))
 

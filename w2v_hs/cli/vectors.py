@@ -121,7 +121,13 @@ def clusters(model: Path, k: int, seed: int, table: Table) -> None:
 @command("w2v-hs embed corpus.w2v reviews.csv --column text -o reviews.npy")
 @options.model
 @options.corpus
-@option("-o --output", "A .npy, .txt, .tsv, .csv or .jsonl file.", PATH, default="-")
+@option("-o --output", "A .npy or .txt file, or a table.", PATH, default="-")
+@options.id_column
+@option(
+    "--format",
+    "With --id-column, a format of vectors whose words are the ids.  [default: by suffix]",
+    FORMATS,
+)
 @options.reading
 @options.threads
 @options.quiet

@@ -1,16 +1,20 @@
 """The likeliest next items after a sequence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import batched, chain, islice, tee
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.machine import map_ahead
 from w2v_hs.model.vectors import words_of
+from w2v_hs.settings import Columns
+from w2v_hs.storage.reader import reader_with_ids
+from w2v_hs.text.rows import carried_ids, token_lists
+from w2v_hs.text.sources import Corpus, open_source
 from w2v_hs.words.distribution import Predictor, Recommendation
-from w2v_hs.words.model import WordModel
 from w2v_hs.words.pruning import Queries
 
 _RECENCY = np.array([1.0, 0.3, 0.1])  # the weight of the last item, and of those before it
@@ -33,6 +37,11 @@ class Recommender:
         self._search, self._k = predictor.pruned_search(False, allowed), min(k, predictor.tree.n_words)
         self._allowed = allowed
 
+    @cached_property
+    def _names(self) -> np.ndarray:
+        """The last is for -1."""
+        return np.array([*self._model.index.names, None], object)
+
     def __call__(self, sequences: _Sequences = None) -> Iterator[tuple[list[str], list[Recommendation]]]:
         words = self._model.index.names
         for queries, (items, probabilities) in self.batches(sequences):
@@ -41,20 +50,43 @@ class Recommender:
                 yield query, [Recommendation(words[item], chance) for item, chance in picks if item >= 0]
 
     def batches(self, sequences: _Sequences) -> Iterator[tuple[list[list[str]], Picks]]:
-        if sequences is None:
-            sequences = zip(self._model.plain_vectors.index.names)
-        named, numbered = tee(list(words_of(items)) for items in sequences)
-        for answers in self.answer_all(_known_items(self._model, items) for items in numbered):
-            yield list(islice(named, len(answers.items))), answers
+        index, clueless, example = self._model.index, 0, ""
 
-    def table(self, sequences: _Sequences) -> Iterator[tuple[str, int, str, float]]:
-        """The query, the rank, the item and its probability, far faster than from `Recommendation`s."""
+        def known(items: list[str]) -> list[int]:
+            nonlocal clueless, example
+            numbers = [number for number in map(index.find, items) if number is not None]
+            if not any(self._model.learnt[number] for number in reversed(numbers)):
+                clueless, example = clueless + 1, example or " ".join(items)[:80]
+            return numbers
+
+        named, again = tee(
+            list(words_of(items)) for items in (zip(index.names) if sequences is None else sequences)
+        )
+        for answers in self.answer_all(map(known, again)):
+            yield list(islice(named, len(answers.items))), answers
+        if clueless:
+            outcome = "had no item with a vector, and got the most popular items"
+            log.warning(f"{clueless:,} sequence(s), such as {example!r}, {outcome}.")
+
+    def rows(self, corpus: Corpus, id_column: Columns = None, **reading: Any) -> Iterator[tuple[Any, ...]]:
+        """`table` for each line or row of a corpus. With an `id_column`, each answer ends with its id."""
+        source = open_source(corpus, reader := reader_with_ids(id_column, **reading))
+        return self.table(token_lists(source), carried_ids(source, reader))
+
+    def table(
+        self, sequences: _Sequences, ids: Callable[[int], Any] | None = None
+    ) -> Iterator[tuple[Any, ...]]:
+        """The query, the rank, the item and its probability. A query that nothing is left for gets Nones."""
         for queries, (items, probabilities) in self.batches(sequences):
-            rows, ranks = np.nonzero(items >= 0)
-            names = map([*map(" ".join, queries)].__getitem__, rows.tolist())
-            words = map(self._model.index.names.__getitem__, items[rows, ranks].tolist())
-            chances = probabilities[rows, ranks].tolist()
-            yield from zip(names, (ranks + 1).tolist(), words, chances, strict=True)
+            rows, ranks = np.nonzero((items >= 0) | (np.arange(self._k) == 0))
+            picked, nothing = items[rows, ranks], np.array(None)
+            columns = [
+                np.array([*map(" ".join, queries)], object)[rows],
+                np.where(picked < 0, nothing, ranks + 1),
+            ]
+            columns += [self._names[picked], np.where(picked < 0, nothing, probabilities[rows, ranks])]
+            columns += [np.array([*ids(1) for _ in queries], object)[rows]] if ids else []
+            yield from zip(*(column.tolist() for column in columns), strict=True)
 
     def answer_all(self, queries: Iterable[Sequence[int]]) -> Iterator[Picks]:
         """Queries are the numbers of known items, oldest first. Picks come a batch at a time."""
@@ -89,13 +121,3 @@ class Recommender:
             popular = first[~np.isin(first, queries[row])][: self._k]
             answers.items[row, : len(popular)] = popular
             answers.probabilities[row, : len(popular)] = counts[popular] / total
-
-
-def _known_items(model: WordModel, items: Sequence[str]) -> list[int]:
-    """The numbers of the items that the model knows. If none of them has a vector, a note says so."""
-    numbers = [number for number in map(model.index.find, items) if number is not None]
-    if not any(model.learnt[number] for number in reversed(numbers)):
-        why = "has ever had a context" if numbers else "is known"
-        query = " ".join(items)[:80]
-        log.warning("No item of %r %s, so its answers are the most popular items.", query, why)
-    return numbers

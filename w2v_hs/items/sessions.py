@@ -11,9 +11,9 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from w2v_hs.errors import DataError, command_line, log
-from w2v_hs.items.sequences import Sequences
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
+from w2v_hs.model.vocabulary import unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.tables.table import NO_VALUE, Batch, Part, Table, parse_ahead, refuse_floats
 from w2v_hs.text.lexicon import Lexicon
@@ -135,7 +135,7 @@ class EventLog:
     def __init__(self, tables: Iterable[Table], chosen: Sequence[str], format: str | None, missing: set[str]):
         self.item_names, self.user_names = Lexicon(), Lexicon()
         self._format, self._missing, self._rows = format, missing, 0
-        self._kind: str | None = None
+        self.kind: str | None = None
         parts, names, columns = list[Any](), list[str](), ""
         for table in tables:
             parts += self._read(table.parts(chosen))
@@ -146,8 +146,9 @@ class EventLog:
             raise DataError(f"Found no event with a user, an item and any time asked for in {name}.")
         self.users, self.items, self.times = map(np.concatenate, zip(*parts, strict=True))
         del parts
-        if self._kind == NUMBER:
+        if self.kind == NUMBER:
             self.times /= units_in_a_second(name, self.times, format)
+        self.are_dates = self.kind not in (None, DURATION) and format not in UNITS
         self._report(f"{name}{columns}")
 
     def _parse(self, batch: Batch) -> tuple[Batch, np.ndarray, np.ndarray, Times]:
@@ -158,14 +159,14 @@ class EventLog:
 
     def _read(self, parts: Iterable[Part]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         for batch, users, items, (times, kind) in parse_ahead(parts, self._parse):
-            if kind and self._kind not in (None, kind):
+            if kind and self.kind not in (None, kind):
                 raise DataError(f"{batch.where(0)}: this is {kind}, unlike those before it.")
             users = self.user_names.add(self.user_names.find_packed(users))
             items = self.item_names.add(self.item_names.find_packed(items, MAX_TOKEN_BYTES))
             whole = ~np.isnan(times)
             for ids, names in (users, self.user_names), (items, self.item_names):
                 whole &= (ids >= RESERVED_IDS) & ~np.isin(ids, names.ids([*self._missing]))
-            self._kind, self._rows = kind or self._kind, self._rows + len(whole)
+            self.kind, self._rows = kind or self.kind, self._rows + len(whole)
             yield users[whole], items[whole], times[whole]
 
     def _report(self, name: str) -> None:
@@ -179,9 +180,8 @@ class EventLog:
                     log.warning(f"{count:,} row(s) have the {what} {sign}. If that means none, add {advice}")
             if b".0\0" in names.packed().tobytes():
                 refuse_floats(name, what, names.words(counts > 0))
-        if self._kind:
-            are_dates = self._kind != DURATION and self._format not in UNITS
-            found.append(describe_span(self.times.min(), self.times.max(), are_dates))
+        if self.kind:
+            found.append(describe_span(self.times.min(), self.times.max(), self.are_dates))
         log.info("Read %s rows of %s: %s.", f"{self._rows:,}", name, ", ".join(found))
         if skipped := self._rows - len(self.users):
             log.warning("Skipped %s row(s) with an empty cell or an overlong id.", f"{skipped:,}")
@@ -190,9 +190,11 @@ class EventLog:
 class Sessions(NamedTuple):
     """Session n is items[begins[n]:ends[n]]. They are in order of their first event's time."""
 
+    events: EventLog
     items: np.ndarray
     begins: np.ndarray
     ends: np.ndarray
+    firsts: np.ndarray  # the number in the log of each one's first event
 
     def lines(self) -> Iterator[np.ndarray]:
         for first in range(0, len(self.begins), _SESSIONS_AT_ONCE):
@@ -203,8 +205,24 @@ class Sessions(NamedTuple):
             ids[stops - 1] = LINE_END
             yield ids
 
+    def rows(self) -> Iterator[tuple[str, Any, list[str]]]:
+        """Each one's user, start and items."""
+        events, starts = self.events, self.events.times[self.firsts]
+        users, names = (
+            np.array(unpack(own.packed()), object) for own in (events.user_names, events.item_names)
+        )
+        if events.are_dates:
+            unit: Any = "us" if (starts % 1).any() else "s"
+            times = (starts * 1e6).round().astype("datetime64[us]")
+            starts = np.datetime_as_string(times, unit, "naive" if events.kind == LOCAL else "UTC")
+        items = (
+            names[self.items[begin:end]].tolist() for begin, end in zip(self.begins, self.ends, strict=True)
+        )
+        shown = starts.tolist() if events.kind else [None] * len(starts)
+        return zip(users[events.users[self.firsts]], shown, items, strict=True)
 
-def cut_sessions(events: EventLog, gap: float, split_time: float) -> tuple[Sequences, Sequences]:
+
+def cut_sessions(events: EventLog, gap: float, split_time: float) -> list[Sessions]:
     """The sessions before `split_time` and those from then on. Events at one time keep the log's order."""
     by_time, order = np.argsort(events.times, kind="stable"), np.empty(len(events.times), np.int64)
     counts = np.bincount(events.users, minlength=len(events.user_names))
@@ -212,15 +230,13 @@ def cut_sessions(events: EventLog, gap: float, split_time: float) -> tuple[Seque
     _group(by_time, events.users, user_starts.copy(), order)
     del by_time
     items, times = events.items[order], events.times[order]
-    del order
     is_first = np.concatenate([[True], np.diff(times) > gap])
     is_first[1:] |= np.diff(times >= split_time)
     is_first[user_starts[counts > 0]] = True
     begins = np.flatnonzero(is_first)
     ends, in_order = np.append(begins[1:], len(items)), np.argsort(times[begins], kind="stable")
     parts = np.split(in_order, [np.count_nonzero(times[begins] < split_time)])
-    earlier, later = (Sessions(items, begins[part], ends[part]) for part in parts)
-    return Sequences(events.item_names, earlier.lines), Sequences(events.item_names, later.lines)
+    return [Sessions(events, items, begins[part], ends[part], order[begins[part]]) for part in parts]
 
 
 @kernel

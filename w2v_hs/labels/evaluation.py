@@ -7,7 +7,7 @@ import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, UNKNOWN
-from w2v_hs.labels.search import Answers, Labeller
+from w2v_hs.labels.search import Answers, Labeller, Wanted
 from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.text.encoder import Encoded
 from w2v_hs.vectors.evaluation import Result, Score
@@ -23,7 +23,7 @@ def evaluate_labels(labeller: Labeller, source: Labelled, threads: int) -> list[
 
     def answer(encoded: Encoded) -> tuple[Answers, Answers]:
         bags, most = labeller.bags(encoded.ids), 1 if not model.multi_label else len(model.labels)
-        return labeller.search(bags, max(_RANKS)), labeller.search(bags, most, 0.5)
+        return labeller.search(bags, Wanted(max(_RANKS))), labeller.search(bags, Wanted(most, 0.5))
 
     answers = [own for _, own in labeller.encoder.answer(source, answer, threads)]
     true = _true_labels(source, model.labels).pairs

@@ -30,15 +30,19 @@ class Answers(NamedTuple):
     sizes: np.ndarray  # int64
     labels: np.ndarray  # int32
     probabilities: np.ndarray  # float64
+    ranks: np.ndarray  # int32, from 0
 
     @property
     def lines(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    @property
-    def ranks(self) -> np.ndarray:
-        """From 0."""
-        return np.arange(len(self.labels)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+
+class Wanted(NamedTuple):
+    """The `k` likeliest labels that reach the `threshold`, less any that are not `shown`."""
+
+    k: int
+    threshold: float = 0.0
+    shown: np.ndarray = np.empty(0, bool)  # a mask, or empty for all
 
 
 class Choice(NamedTuple):
@@ -78,14 +82,12 @@ class Labeller:
         self.encoder = Encoder(model.packed_words, model.rules, lenient=True)
         self.bags = Bagger(model.word_weights)
 
-    def answer(
-        self, source: Source, k: int, threshold: float, threads: int
-    ) -> Iterator[tuple[np.ndarray, Answers]]:
+    def answer(self, source: Source, wanted: Wanted, threads: int) -> Iterator[tuple[np.ndarray, Answers]]:
         """The numbers of some lines at a time, and their answers."""
 
         def label(encoded: Encoded) -> tuple[Answers, int]:
             bags = self.bags(encoded.ids)
-            return self.search(bags, k, threshold), np.count_nonzero(np.diff(bags.starts) == 0)
+            return self.search(bags, wanted), np.count_nonzero(np.diff(bags.starts) == 0)
 
         lines = wordless = 0
         for numbers, (answers, empty) in self.encoder.answer(Unmarked(source), label, threads):
@@ -118,35 +120,42 @@ class Labeller:
             choices.append(Choice(level, names, float(np.exp(log_probability)), total, *words))
         return choices
 
-    def search(self, bags: Bags, k: int, threshold: float = 0.0) -> Answers:
-        """Up to `k` labels for each line, with at least this probability. A line with no word gets none."""
-        k, tree, n_lines = min(k, len(self.model.labels)), self.model.tree, len(bags.starts) - 1
+    def search(self, bags: Bags, wanted: Wanted) -> Answers:
+        """A line with no word gets no label."""
+        k, tree, n_lines = min(wanted.k, len(self.model.labels)), self.model.tree, len(bags.starts) - 1
         scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
         search = _Search(*self._fixed, scratch, Heap.of_size(len(tree.starts)), Heap.of_size(k + 1))
-        sizes = np.zeros(n_lines, np.int64)
-        labels, probabilities, done = [np.empty(0, np.int32)], [np.empty(0)], 0
-        while done < n_lines:
+        sizes, parts, done = np.zeros(n_lines, np.int64), list[list[np.ndarray]](), 0
+        while done < n_lines or not parts:
             room = min(_RESULTS_AT_ONCE, n_lines * k) + k
-            found = Answers(sizes, np.empty(room, np.int32), np.empty(room))
-            done, count = _search(search, bags, threshold, done, found)
-            labels.append(found.labels[:count])
-            probabilities.append(found.probabilities[:count])
-        return Answers(sizes, np.concatenate(labels), np.concatenate(probabilities))
+            found = Answers(sizes, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
+            done, count = _search(search, bags, wanted, done, found)
+            parts.append([column[:count] for column in found[1:]])
+        return Answers(sizes, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 @kernel
-def _search(search: _Search, bags: Bags, threshold: float, line: int, found: Answers) -> tuple[int, int]:
+def _search(search: _Search, bags: Bags, wanted: Wanted, line: int, found: Answers) -> tuple[int, int]:
     """Answer from this line on, until `found` is full. Returns the next line and the number of answers."""
     best, count = search.best, 0
     while line < len(found.sizes) and count + len(best.entries) <= len(found.labels):
         size = 0
         if bags.starts[line] < bags.starts[line + 1]:
             pool_line(search.rows, bags, line, search.scratch)
-            size = found.sizes[line] = _find_best(search, threshold)
-        line, count = line + 1, count + size
-        for at in range(count - 1, count - 1 - size, -1):
-            found.labels[at], found.probabilities[at] = best.entries[0], -best.bounds[0]
+            size = _find_best(search, wanted.threshold)
+        for label in part(best.entries, 0, size):
+            found.sizes[line] += not len(wanted.shown) or wanted.shown[label]
+        at = count = count + found.sizes[line]
+        while size:  # from the worst
+            if not len(wanted.shown) or wanted.shown[best.entries[0]]:
+                at -= 1
+                found.labels[at], found.probabilities[at], found.ranks[at] = (
+                    best.entries[0],
+                    -best.bounds[0],
+                    size - 1,
+                )
             size = pop(best, size)
+        line += 1
     return line, count
 
 

@@ -1,12 +1,11 @@
 """Writing models and vectors in the format that a user asked for, or that a file's name says."""
 
 import glob
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from w2v_hs.storage.model2vec import FILES, check_expressible, write_model2vec
 from w2v_hs.storage.model_file import Origin, save_model
 from w2v_hs.storage.outputs import ANYONE, check_writable, create
 from w2v_hs.storage.streams import is_stream, real_path
+from w2v_hs.storage.table_writer import table_suffix, table_writer
 lazy from w2v_hs.storage.decimals import NUMBER_BYTES, format_rows
 
 Outputs = StrPath | Iterable[StrPath] | None
@@ -172,22 +172,34 @@ def text_blocks(words: list[str], matrix: np.ndarray, separator: str) -> Iterato
     return map_ahead(format_block, range(0, len(matrix), rows), thread_count())
 
 
-def write_rows(path: Path, blocks: Iterable[np.ndarray], dim: int) -> None:
-    """The name picks the format. A pipe gets numbers with spaces between them, as from fastText."""
-    suffix = ".txt" if is_stream(path) else plain_name(path).suffix.lower()
+def write_rows(path: Path, blocks: Iterable[np.ndarray], dim: int, ids: Callable[[int], Any] | None) -> None:
+    """The name picks the format. A pipe gets numbers with spaces between them, as from fastText.
+
+    `ids` gives those of the next so many rows.
+    """
+    suffix = ".txt" if is_stream(path) else table_suffix(path) or plain_name(path).suffix.lower()
+    numbered = [f"d{n + 1}" for n in range(dim)]
     if suffix == ".npy" and plain_name(path) == path:
         return _write_npy(path, blocks, dim)
-    if suffix not in (*_SEPARATORS, ".jsonl"):
-        advice = "Use .npy, .txt, .tsv, .csv or .jsonl."
-        raise SettingsError(f"Cannot tell a format from the name {path}. {advice}")
-    with create(path) as file:
-        if suffix == ".csv":
-            file.write(f"{','.join(f'd{n + 1}' for n in range(dim))}\n".encode())
-        for block in blocks:
-            if suffix == ".jsonl":
-                file.write("".join(f"{json.dumps({'vector': row})}\n" for row in block.tolist()).encode())
-            else:
+    if suffix in _SEPARATORS and not ids:
+        with create(path) as file:
+            file.write(f"{','.join(numbered)}\n".encode() * (suffix == ".csv"))
+            for block in blocks:
                 file.writelines(text_blocks([], block, _SEPARATORS[suffix]))
+                file.flush()
+        return
+    if suffix not in (*_SEPARATORS, ".jsonl", ".parquet"):
+        raise SettingsError(f"Cannot tell a format from the name {path}. Use .npy, .txt or that of a table.")
+    with table_writer(
+        path, [*(numbered if suffix in _SEPARATORS else ["vector"]), *["id"] * bool(ids)]
+    ) as write:
+        for block in filter(len, blocks):
+            columns = (
+                block.T.tolist()
+                if suffix in _SEPARATORS
+                else [block.tolist() if suffix == ".jsonl" else block]
+            )
+            write(zip(*columns, *([ids(len(block))] if ids else []), strict=True))
 
 
 def _write_npy(path: Path, blocks: Iterable[np.ndarray], dim: int) -> None:

@@ -1,6 +1,7 @@
 """Opening what users give us: files, archives and pipes."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -9,6 +10,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,7 +18,7 @@ from typing import IO, Any, NamedTuple
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
-from w2v_hs.storage.reader import Reader, count_lines, utf8_pieces
+from w2v_hs.storage.reader import Reader, count_lines, plain_text, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM
 
 _UNPACK = "Unpack it first"
@@ -26,7 +28,7 @@ _FOREIGN = {
     rb"\xfd7zXZ\x00": f"holds xz data, not text. {_UNPACK}, or give it a name that ends in .xz",
     rb"(?s)PK.{28}(\[Content_T|_rels/|xl/|docProps/|mimetype)": "is an office document. Save it as CSV",
     rb"PK\x03\x04": f"holds zip data, not text. {_UNPACK}, or give it a name that ends in .zip",
-    rb"\x28\xb5\x2f\xfd": f"holds zst data, not text. {_UNPACK}",
+    rb"\x28\xb5\x2f\xfd": f"holds zst data, not text. {_UNPACK}, or give it a name that ends in .zst",
     rb"7z\xbc\xaf\x27\x1c": f"is a 7z archive. {_UNPACK}",
     rb"Rar!\x1a\x07": f"is a RAR archive. {_UNPACK}",
     rb"(?s).{257}ustar(  )?\x00": f"is a tar archive. {_UNPACK}",
@@ -39,12 +41,19 @@ _FOREIGN = {
 _HIDDEN = re.compile(
     r"(?s)\..*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS|_(common_)?metadata|_(committed|started)_.*"
 )
-_READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+_DAMAGE = EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, NotImplementedError
 COMPRESSORS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     # Digits barely compress, so higher levels of gzip take 8 times as long to save a tenth.
     ".gz": lambda file: gzip.GzipFile("", "wb", 1, file, mtime=0),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": partial(zstd.ZstdFile, mode="wb"),
+}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    ".bz2": bz2.BZ2Decompressor,
+    ".xz": lzma.LZMADecompressor,
+    # Large dumps are made with zstd --long=31.
+    ".zst": partial(zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}),
 }
 _PIECE_BYTES = 1 << 18
 
@@ -89,7 +98,7 @@ def reading(name: object) -> Iterator[None]:
     """Turn a failure to read into an error that names the file."""
     try:
         yield
-    except _READ_ERRORS as error:
+    except (OSError, *_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DataError(f"Cannot read {name}: {reason}.") from error
 
@@ -160,6 +169,16 @@ def whole_lines(name: str, pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int
         yield b"".join([*unfinished, b"\n"]), line
 
 
+def stretches_of(member: Member, reader: Reader) -> Iterator[tuple[bytes, int, list[bytes]]]:
+    """Whole lines, with the number of the first and, if the reader keeps rows, each as it was written."""
+    pieces = utf8_pieces(member.name, member.pieces(), reader, as_written=reader.keeps_rows)
+    for text, line in whole_lines(member.name, pieces):
+        if reader.keeps_rows:
+            yield plain_text(text), line, text.removeprefix(codecs.BOM_UTF8 * (line == 1)).splitlines(True)
+        else:
+            yield text, line, []
+
+
 def line_batches(member: Member, reader: Reader) -> Iterator[list[str]]:
     """The lines that are not blank, as soon as they arrive, so that a program can wait for their answers."""
     for text, _ in whole_lines(member.name, utf8_pieces(member.name, member.pieces(prompt=True), reader)):
@@ -174,8 +193,7 @@ def _decompressed(file: io.BufferedReader, suffix: str) -> Any:
         raise EOFError("it is empty")
     if suffix == ".gz":
         return gzip.open(file)
-    start_stream = bz2.BZ2Decompressor if suffix == ".bz2" else lzma.LZMADecompressor
-    return io.BufferedReader(Pieces(_every_stream(file, start_stream)))
+    return io.BufferedReader(Pieces(_every_stream(file, _DECOMPRESSORS[suffix])))
 
 
 def _every_stream(file: IO[bytes], start_stream: Callable[[], Any]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Reader:
     encoding: str = ENCODING
     encoding_errors: str = STRICT
     aside: Sequence[str] = ()  # further columns that are carried beside the text, such as its labels
+    keeps_rows: bool = False  # True if the rows are carried whole, to be written out again
     by_row: bool = False
     """True if each row gets an answer, so that a header must never be taken for a row or the reverse."""
     is_fixed: bool = False  # True for a file that is always UTF-8, whatever the options say
@@ -58,19 +59,28 @@ class Reader:
         return column_names(self.column)
 
 
+def reader_with_ids(id_column: Columns, **reading: Any) -> Reader:
+    """For a job that answers each row, and perhaps copies an id into the answer."""
+    if id_column is not None and reading.get("column") is None:
+        raise SettingsError("--id-column needs --column, which names the text.")
+    return Reader(**reading, aside=column_names(id_column), by_row=True)
+
+
 def column_names(given: Columns) -> tuple[str, ...]:
     """Positions become their digits."""
     names = () if given is None else (given,) if isinstance(given, str | int) else given
     return tuple(map(str, names))
 
 
-def utf8_pieces(name: str, pieces: Iterable[bytes], reader: Reader) -> Iterator[bytes]:
-    """The pieces as valid UTF-8 in whole characters, with plain newlines and no byte order marks."""
+def utf8_pieces(
+    name: str, pieces: Iterable[bytes], reader: Reader, as_written: bool = False
+) -> Iterator[bytes]:
+    """The pieces as valid UTF-8 in whole characters and, unless `as_written`, as `plain_text`."""
     line, column, after_return = 1, 0, False
     for text, characters in _transcoded(name, pieces, reader):
-        if after_return or b"\r" in text:
+        if not as_written:
             text = text.removeprefix(b"\n" * after_return)
-            text, after_return = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), text.endswith(b"\r")
+            text, after_return = plain_text(text), text.endswith(b"\r")
         good = text.partition(b"\0")[0]
         line += count_lines(good)
         if (start := good.rfind(b"\n") + 1) or len(good) < len(text):
@@ -79,8 +89,13 @@ def utf8_pieces(name: str, pieces: Iterable[bytes], reader: Reader) -> Iterator[
         if len(good) < len(text):
             fault = _explain(text.startswith(_BAD_BYTES.encode(errors="surrogatepass"), len(good)), reader)
             raise DataError(f"{name}, line {line:,}, column {column + 1:,}: {fault}")
-        # Files that were joined have a mark in the middle.
-        yield text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text
+        yield text
+
+
+def plain_text(text: bytes) -> bytes:
+    """With plain newlines and no byte order marks, which files that were joined have in the middle too."""
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    return text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text
 
 
 def count_lines(text: bytes) -> int:

@@ -1,31 +1,30 @@
-"""Writing rows: aligned on a terminal, tab-separated in a pipe, or as a CSV, TSV or JSON Lines file."""
+"""Writing rows: aligned on a terminal, tab-separated in a pipe, or as a file of the format that it names."""
 
 import json
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from w2v_hs.errors import SettingsError, printable
-from w2v_hs.storage.inputs import plain_name
+from w2v_hs.errors import SettingsError, check_extra, printable
+from w2v_hs.storage.inputs import is_compressed, plain_name
 from w2v_hs.storage.outputs import create
+lazy from w2v_hs.storage.tables.parquet import ParquetRows
 
 _Row = Sequence[Any]
 
 _BATCH_ROWS = 2000
 _EXACT = "{:.9g}"  # nine digits hold any float32
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*[-=+@\t\r]")  # a number is none
-_OTHER_FORMATS = (
-    ".json .ndjson .parquet .xlsx .xls .ods .feather .arrow .npy .pkl .html .xml .db .sqlite .zst"
-)
+_TABLES = {".csv": ".csv", ".tsv": ".tsv", ".jsonl": ".jsonl", ".ndjson": ".jsonl", ".parquet": ".parquet"}
+_OTHER_FORMATS = ".json .ndjson .parquet .xlsx .xls .ods .feather .arrow .npy .pkl .html .xml .db .sqlite"
 
 
 def table_suffix(path: Path) -> str | None:
-    suffix = plain_name(path).suffix.lower()
-    return {".csv": ".csv", ".tsv": ".tsv", ".jsonl": ".jsonl", ".ndjson": ".jsonl"}.get(suffix)
+    return _TABLES.get(plain_name(path).suffix.lower())
 
 
 def check_name(path: Path, advice: str, allowed: Collection[str | None] = ()) -> None:
@@ -36,9 +35,13 @@ def check_name(path: Path, advice: str, allowed: Collection[str | None] = ()) ->
 
 
 def check_table_name(path: Path, as_json: bool = False) -> None:
-    if as_json and table_suffix(path) in (".csv", ".tsv"):
+    if as_json and table_suffix(path) not in (None, ".jsonl"):
         raise SettingsError(f"--json contradicts the name {path}. Use a name that ends in .jsonl.")
-    check_name(path, "Use .csv, .tsv or .jsonl.", [".csv", ".jsonl", ".ndjson", ".json" * as_json])
+    check_name(path, "Use .csv, .tsv, .jsonl or .parquet.", [*_TABLES, ".json" * as_json])
+    if table_suffix(path) == ".parquet":
+        check_extra("tables", "pyarrow", "Writing Parquet")
+        if is_compressed(path):
+            raise SettingsError(f"Parquet is compressed already. Use {plain_name(path)}.")
 
 
 @contextmanager
@@ -53,6 +56,10 @@ def table_writer(
     dialect = suffix or (".tsv" if quoting else None)
     check_table_name(path, as_json)
     with create(path) as file:
+        if suffix == ".parquet":
+            with closing(ParquetRows(file, fields)) as table:
+                yield table.write
+            return
         if suffix == ".csv":  # without the byte order mark, Excel would garble every letter beyond ASCII
             file.write(f"\ufeff{','.join(fields)}\n".encode())
         encode = json.JSONEncoder(ensure_ascii=file.isatty()).encode

@@ -1,7 +1,8 @@
 """A corpus as blocks of UTF-8 that can be scanned independently."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, groupby
 from pathlib import Path
@@ -28,7 +29,7 @@ class Block(NamedTuple):
     presplit: bool = False  # whether its tokens are already parted, by NULs, and so may hold spaces
     steps: np.ndarray | None = None
     """How many lines of its file each row lies after the one before, if not always one."""
-    aside: Sequence[list[Any]] = ()  # the cells of a table's further columns
+    aside: Sequence[Any] = ()  # the cells of a table's further columns, and then any whole rows
 
 
 class Share(NamedTuple):
@@ -49,6 +50,7 @@ class Source(ABC):
     location: list[str] | None = None
     """The paths by which another process, or a resumed run, can read it too. None if there are none."""
     columns = ""  # once a table has been read, what was taken from it, in words
+    heads: Sequence[tuple[str, Any]] = ()  # the distinct `Table.head` of the files so far
     _begun: Iterator[Block] | None = None
 
     @abstractmethod
@@ -66,6 +68,28 @@ class Source(ABC):
             size += len(block.text)
         self._begun = chain(first, blocks)
         return first
+
+    def carry(self) -> Callable[[int], Any]:
+        """A function that gives the ids or the whole rows of the next so many lines, within one block."""
+        waiting, taken = deque[Any](), 0
+
+        def note(block: Block) -> Block:
+            waiting.extend(rows for rows in block.aside[-1:] if len(rows))
+            return block
+
+        def take(n_lines: int) -> Any:
+            nonlocal taken
+            if taken == len(waiting[0]):
+                taken = 0
+                waiting.popleft()
+            taken += n_lines
+            return waiting[0][taken - n_lines : taken]
+
+        self._begun = map(note, self.blocks())
+        return take
+
+    def note_head(self, head: tuple[str, Any]) -> None:
+        self.heads = self.heads if head in self.heads else [*self.heads, head]
 
     def report(self, lines: int, found: str) -> None:
         log.info("Read %s: %s.", self.describe(lines), found)
@@ -140,5 +164,5 @@ def in_parts(block: Block, most_lines: int) -> Iterator[Block]:
     starts = np.append(0, np.flatnonzero(np.frombuffer(block.text, np.uint8)[:-1] == ord("\n")) + 1)
     for first in range(0, len(starts), most_lines):
         rows, (start, stop) = slice(first, first + most_lines), [*starts[first::most_lines][:2], None][:2]
-        steps, aside = None if block.steps is None else block.steps[rows], [own[rows] for own in block.aside]
-        yield Block(block.text[start:stop], block.continued * (first == 0), block.presplit, steps, aside)
+        steps = None if block.steps is None else block.steps[rows]
+        yield Block(block.text[start:stop], block.continued * (first == 0), block.presplit, steps)

@@ -1,6 +1,6 @@
 """The rows of a table, or of a Python program's lists, as the lines of a corpus."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from numbers import Integral
@@ -68,16 +68,19 @@ def table_blocks(source: Source, table: Table, reader: Reader, share: Share) -> 
     chosen, last = (*reader.columns, *reader.aside), 0
     parts = islice(table.parts(chosen), share.number, None, share.of)
     for block in parse_ahead(parts, partial(_as_block, n_aside=len(reader.aside))):
+        source.note_head(table.head)
         if (lines := block.steps) is not None and len(lines):
             block, last = block._replace(steps=np.diff(lines, prepend=last)), lines[-1]
         yield block
+    source.note_head(table.head)
     source.columns = table.describe(chosen) if table.header else source.columns
 
 
 def _as_block(batch: Batch, n_aside: int = 0) -> Block:
     """The last columns are kept aside, and the others are joined as the text."""
     n_texts = len(batch.columns) - n_aside
-    block = partial(Block, steps=batch.lines, aside=[batch.values(n_texts + n) for n in range(n_aside)])
+    aside = [batch.values(n_texts + n) for n in range(n_aside)] + [batch.whole] * (batch.whole is not None)
+    block = partial(Block, steps=batch.lines, aside=aside)
     if joined := batch.joined(range(n_texts), " ", trim=False):
         text, ends = joined
         for line_break in b"\n", b"\r":
@@ -125,3 +128,24 @@ def _encoded(lines: list[str]) -> bytes:
         return "\n".join([*lines, ""]).encode()
     except UnicodeEncodeError as error:
         raise DataError(f"A token is not valid Unicode: {error.reason}.") from None
+
+
+def carried_ids(source: Source, reader: Reader) -> Callable[[int], list[Any]] | None:
+    """`Source.carry`, if there is an id column. An id that is no integer becomes text, lest it be respelt."""
+
+    def take(n_lines: int) -> list[Any]:
+        try:
+            return [cell if type(cell) in (str, int) else cell_text(cell) or None for cell in cells(n_lines)]
+        except TypeError as error:
+            raise DataError(f"An id of {source.name} cannot be read: {error}.") from None
+
+    cells = source.carry()
+    return take if reader.aside else None
+
+
+def token_lists(source: Source) -> Iterator[list[str]]:
+    """The tokens of each line, as they are written."""
+    rest = ""
+    for block in source.blocks():
+        *lines, rest = (rest + block.text.decode()).split("\n")
+        yield from ([*filter(None, line.split("\0" if block.presplit else None))] for line in lines)

@@ -20,6 +20,7 @@ from w2v_hs.storage.inputs import (
     is_hidden,
     open_members,
     reading,
+    stretches_of,
 )
 from w2v_hs.storage.reader import Reader, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
@@ -96,6 +97,11 @@ class Files(Source):
                 own = share if size > large else WHOLE
                 if table_format(member, self._reader):
                     yield from table_blocks(self, open_table(member, self._reader), self._reader, own)
+                elif self._reader.keeps_rows:
+                    self.note_head(Table.head)
+                    yield from (
+                        Block(text, aside=[rows]) for text, _, rows in stretches_of(member, self._reader)
+                    )
                 else:
                     self._check_content(member)
                     yield from self._text_blocks(member, own, None if is_compressed(path) else size)

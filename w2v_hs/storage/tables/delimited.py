@@ -1,5 +1,6 @@
 """CSV and its relatives, whose fields are parted by commas, tabs, blanks or any other sign."""
 
+import codecs
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -50,6 +51,10 @@ class Delimited(Table):
             self._start, separator = self._start[declared.end() - 1 :], separator or declared[1].decode()
         sample = self._start[: self._start.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None]
         self.name, self._by_row, self._has_spanning_cells = member.name, reader.by_row, False
+        self._keeps_rows, self._mark = (
+            reader.keeps_rows,
+            codecs.BOM_UTF8 * member.start.startswith(codecs.BOM_UTF8),
+        )
         self._wanted = [*reader.columns, *reader.aside]
         # Blanks are no sign of a table where one column of text is wanted.
         blanks = prepare is not bytes or fits is not None or len(self._wanted) > 1
@@ -88,6 +93,8 @@ class Delimited(Table):
                 "If it is a header, give it as --column. If not, give --column 1."
             )
         self.skipped = sum(map(bool, self._start.split(b"\n", top - 1)[:-1]))
+        names = b"".join(self._start.splitlines(True)[top - 1 : above]) if self._keeps_rows else b""
+        self.head = ".tsv" if self._dialect.separator == "\t" else ".csv", self._mark + names
         for stretch in self._stretches(above):
             yield partial(self._batch, stretch, places)
 
@@ -184,12 +191,13 @@ class Delimited(Table):
         def where(row: int) -> str:
             return f"{self.name}, line {next(islice(self._rows(stretch), row, None)).line:,}"
 
+        batch = partial(Batch, where=where, whole=self._whole(stretch) if self._keeps_rows else None)
         has_runs = stretch.dialect.separator == BLANKS and b"  " in stretch.text
         is_plain = stretch.regular and not has_runs and max(places) < self._width <= len(self.header)
         is_large = len(stretch.text) > _SMALL_BYTES
         if is_plain and is_large and self._names_line not in stretch.text and has_pyarrow():
             with suppress(ValueError):  # pyarrow refuses a row that leaves out its last, empty cells
-                return Batch(self._with_pyarrow(stretch, places), where)
+                return batch(self._with_pyarrow(stretch, places))
         width, rows = len(self.header), [row.fields for row in self._rows(stretch)]
         for row, fields in enumerate(rows if set(map(len, rows)) != {width} else ()):
             if len(filled(fields)) > width:
@@ -198,7 +206,12 @@ class Delimited(Table):
                     advice = "The header is one name short. If R wrote it, save it with row.names=FALSE."
                 raise DataError(f"{where(row)}: {len(fields)} fields, in a table of {width}. {advice}")
             fields += [""] * (width - len(fields))
-        return Batch([[fields[place] for fields in rows] for place in places], where)
+        return batch([[fields[place] for fields in rows] for place in places])
+
+    def _whole(self, stretch: _Stretch) -> list[bytes]:
+        sign, first = stretch.dialect.separator.encode(), stretch.line
+        lines = stretch.text.replace(stretch.dialect.delimiter.encode(), sign).splitlines(True)
+        return [b"".join(lines[row.line - first : row.last_line + 1 - first]) for row in self._rows(stretch)]
 
     def _rows(self, stretch: _Stretch) -> Iterator[Record]:
         """In a table of one column, a blank line is a row with an empty cell."""

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any
 
@@ -13,9 +13,9 @@ lazy import pyarrow as pa
 lazy from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from w2v_hs.errors import DataError
-from w2v_hs.storage.inputs import Member, whole_lines
-from w2v_hs.storage.reader import Reader, utf8_pieces
-from w2v_hs.storage.tables.table import Batch, Column, Part, Table, has_pyarrow
+from w2v_hs.storage.inputs import Member, stretches_of
+from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.tables.table import Batch, Column, Part, Table, flattened, has_pyarrow
 
 _SAMPLE_ROWS = 100
 _SMALL_BYTES = 1 << 16  # parsed sooner than pyarrow is imported
@@ -26,13 +26,14 @@ _DECODER = json.JSONDecoder(
 
 
 class JsonLines(Table):
-    """Its header is the fields of its first rows."""
+    """Its header is the fields of its first rows, with a name such as metadata.topic for a nested one."""
+
+    head = ".jsonl", b""
 
     def __init__(self, member: Member, reader: Reader) -> None:
         self.name, self._errors = member.name, reader.encoding_errors
-        lines = whole_lines(member.name, utf8_pieces(member.name, member.pieces(), reader))
-        self._stretches = (stretch for stretch in lines if not stretch[0].isspace())
-        self._start = next(self._stretches, (b"", 1))
+        self._stretches = (stretch for stretch in stretches_of(member, reader) if not stretch[0].isspace())
+        self._start = next(self._stretches, (b"", 1, []))
         self._take_sample(_SAMPLE_ROWS)
 
     def parts(self, chosen: Sequence[str]) -> Iterator[Part]:
@@ -41,12 +42,13 @@ class JsonLines(Table):
         if not self._sample:
             return
         names = [self.header[place] for place in self.places(chosen)]
-        for text, line in chain([self._start], self._stretches):
-            yield partial(self._batch, text, line, names)
+        for stretch in chain([self._start], self._stretches):
+            yield partial(self._batch, *stretch, names)
 
     def _take_sample(self, rows: int | None) -> None:
-        self._sample = [record for _, record in islice(self._records(*self._start), rows)]
-        self.header = list(dict.fromkeys(chain.from_iterable(self._sample)))
+        self._sample = [record for _, record in islice(self._records(*self._start[:2]), rows)]
+        self._paths = {".".join(path): path for record in self._sample for path in _paths(record)}
+        self.header = list(self._paths)
 
     def _records(self, text: bytes, first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in enumerate(io.BytesIO(text), first_line):
@@ -60,7 +62,7 @@ class JsonLines(Table):
                 advice = " Turn one JSON array into lines with: jq -c '.[]'" * line.lstrip().startswith(b"[")
                 raise DataError(f"{self.name}, line {number:,}: expected one whole JSON object.{advice}")
 
-    def _batch(self, text: bytes, line: int, names: list[str]) -> Batch:
+    def _batch(self, text: bytes, line: int, written: list[bytes], names: list[str]) -> Batch:
         columns = None
         if len(text) > _SMALL_BYTES and has_pyarrow():
             codes = np.frombuffer(text, np.uint8)
@@ -72,8 +74,10 @@ class JsonLines(Table):
         if columns is None or len(columns[0]) != len(lines):
             records = dict(self._records(text, line))
             lines = np.array(list(records), int)
-            columns = [[self._checked(own.get(name), n) for n, own in records.items()] for name in names]
-        return Batch(columns, lambda row: f"{self.name}, line {lines[row]:,}", lines)
+            paths = map(self._paths.__getitem__, names)
+            columns = [[self._checked(_at(own, path), n) for n, own in records.items()] for path in paths]
+        whole = [written[n] for n in (lines - line).tolist()] if written else None
+        return Batch(columns, lambda row: f"{self.name}, line {lines[row]:,}", lines, whole)
 
     def _checked(self, cell: Any, line: int) -> Any:
         if isinstance(cell, list):
@@ -91,9 +95,26 @@ class JsonLines(Table):
                 return pa.list_(kind(value))
             return pa.int64() if type(value) is int else pa.string()
 
-        schema = pa.schema({name: kind([record.get(name) for record in self._sample]) for name in names})
+        def schema_of(path: tuple[str, ...]) -> pa.Schema:
+            own = kind([_at(record, path) for record in self._sample])
+            return pa.schema(reduce(lambda inner, key: pa.struct({key: inner}), reversed(path), own))
+
+        schema = pa.unify_schemas(
+            [schema_of(self._paths[name]) for name in names], promote_options="permissive"
+        )
         reading = ReadOptions(use_threads=False, block_size=len(text) + 1)
         parsing = ParseOptions(schema, unexpected_field_behavior="ignore")
-        table = read_json(pa.py_buffer(text), reading, parsing)
+        table = flattened(read_json(pa.py_buffer(text), reading, parsing))
         table.validate(full=True)
         return [table[name].combine_chunks() for name in names]
+
+
+def _paths(record: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    for key, value in record.items():
+        yield from ((key, *path) for path in _paths(value)) if isinstance(value, dict) else [(key,)]
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -36,6 +36,8 @@ class Batch(NamedTuple):
     lines: np.ndarray | None = None
     """Each row's line in its file, for a format in which users know a row by its line."""
 
+    whole: Any = None  # if the reader keeps rows: each row's bytes, or a pyarrow table
+
     @classmethod
     def numbered(cls, columns: list[Column], name: str, first: int) -> Batch:
         """Rows that have no lines, and are known by their numbers."""
@@ -84,6 +86,7 @@ Part = Callable[[], Batch]  # some rows that are yet to be parsed. Any thread ma
 class Table(ABC):
     name: str
     header: list[str]
+    head: tuple[str, Any] = "", b""  # the suffix of a file of its rows, and that file's header or schema
     skipped = 0  # how many lines of titles and comments lie above the header
     repeats: Collection[int] = ()  # the lines that repeat the header, as in files that were joined
     advice = ""  # what else to try if a column is not found
@@ -147,6 +150,13 @@ class Frame(Table):
         for first in range(0, len(columns[0]), _ROWS_AT_ONCE):
             rows = [column[first : first + _ROWS_AT_ONCE] for column in columns]
             yield partial(Batch.numbered, rows, self.name, first)
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """With a column such as metadata.topic for each nested field."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
 
 
 def is_list(cell: Any) -> bool:
