@@ -11,6 +11,7 @@ lazy from pyarrow.parquet import ParquetWriter
 from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.storage.outputs import check_writable, create
 from w2v_hs.storage.table_writer import check_name
+from w2v_hs.storage.tables.table import Table
 from w2v_hs.text.blocks import Source
 
 

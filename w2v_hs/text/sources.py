@@ -25,6 +25,7 @@ from w2v_hs.storage.inputs import (
 from w2v_hs.storage.reader import Reader, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
 from w2v_hs.storage.tables import open_table, table_format
+from w2v_hs.storage.tables.table import Table
 from w2v_hs.text.blocks import BLOCK_BYTES, WHOLE, Block, Share, Source, cut
 from w2v_hs.text.rows import FrameRows, Sentences, Texts, table_blocks
 
