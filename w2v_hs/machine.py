@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -83,16 +82,10 @@ class ThreadPool(ThreadPoolExecutor):
 def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """The results in order. Unlike `Executor.map`, it reads only a few items ahead of its caller."""
+    """The results in order. It reads only a few items ahead of its caller."""
     remaining = iter(items)
     if len(first := list(islice(remaining, 2))) < 2:  # starting a thread takes longer than a small job
         yield from map(function, first)
         return
     with ThreadPool(threads) as pool:
-        started: deque[Future[Result]] = deque()
-        for item in chain(first, remaining):
-            started.append(pool.submit(function, item))
-            if len(started) > 2 * threads:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
+        yield from pool.map(function, chain(first, remaining), buffersize=2 * threads)
