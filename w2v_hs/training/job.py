@@ -24,12 +24,12 @@ from w2v_hs.text.counting import Census
 from w2v_hs.text.sources import open_source
 from w2v_hs.text.spool import EncodedCorpus, Spool
 from w2v_hs.text.tokens import TokenStream, report_overlong
-from w2v_hs.training.merging import count_workers
-from w2v_hs.training.run import Checkpoints, Position, Run, reserved_outputs, write_outputs
+from w2v_hs.training.run import Checkpoints, Position, Run, reserve_outputs
 from w2v_hs.training.team import Team, form_team
 from w2v_hs.training.trainer import Start, Step, Trainer
 
 _BLOCK_NUMBERS = 1 << 16
+_TOKENS_PER_WORKER = 50_000  # a worker that saw fewer would not be worth merging
 
 
 class Running(Reading, total=False):
@@ -126,7 +126,7 @@ class Job(ABC):
 
     def allocate(self, model: Trained, corpus: EncodedCorpus, n_nodes: int) -> Start:
         """Give the model vectors of zeros."""
-        workers = count_workers(self.team.threads, corpus.size)
+        workers = max(1, min(self.team.threads, corpus.size // _TOKENS_PER_WORKER))
         n_words, dim = len(model.counts), model.settings.dim
         parameters = Parameters(n_words, n_nodes, dim, workers, self.hot_rows(n_nodes))
         model.word_vectors, model.node_vectors = parameters.word_vectors, parameters.node_vectors
@@ -151,7 +151,7 @@ class Job(ABC):
         self._checkpoints = Checkpoints(self.run, self.team.share.of > 1)
         if self.team.is_leader:
             inputs = [*self.source.files, *held_out_files, *self._others]
-            self._cleanup.enter_context(reserved_outputs(run, inputs))
+            reserve_outputs(run, inputs, self._cleanup)
 
     def _train(self, start: Start) -> Trained:
         (model, parameters, corpus, _), team, summary = start, self.team, self.summary
@@ -167,7 +167,7 @@ class Job(ABC):
             if not model.learnt.any():
                 raise DataError("Subsampling left no word with a context. Use --sample 0, or more text.")
             if team.is_leader and run.outputs:
-                write_outputs(model, run, self._checkpoints, trainer.checkpoint)
+                self._checkpoints.finish(model, trainer.checkpoint)
             # This also keeps the other ranks from dying of a signal while the leader writes.
             summary.workers = sum(team.gather(parameters.n_workers))
         summary.tokens, summary.dropped_tokens = corpus.tokens, corpus.tokens - int(corpus.counts.sum())
@@ -208,9 +208,8 @@ class CountedCorpus:
 
 
 def fill_at_random(matrix: np.ndarray, generator: np.random.Generator) -> None:
-    rows = max(1, _BLOCK_NUMBERS // matrix.shape[1])
-    for start in range(0, len(matrix), rows):
-        matrix[start : start + rows] = random_start(generator, matrix[start : start + rows].shape)
+    for block in np.array_split(matrix, 1 + matrix.size // _BLOCK_NUMBERS):
+        block[:] = random_start(generator, block.shape)
 
 
 def random_start(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

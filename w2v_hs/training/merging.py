@@ -12,16 +12,10 @@ from w2v_hs.learning import NO_COPIES, MergePlan
 _UNMERGED_UPDATES = 512  # of one row, summed over the threads
 _UNMERGED_EXAMPLES = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
-_TOKENS_PER_WORKER = 50_000
 _UNMERGED_RANK_UPDATES = 2048  # of one row, summed over the ranks
 _UNMERGED_CHUNKS = 32  # likewise: two ranks can afford longer rounds than many
 _CHUNKS_PER_THREAD = 8  # in a round, so that threads seldom wait for each other
 _CURVATURE = 0.01  # of a row's loss, per prediction; fitted to where merging stays stable
-
-
-def count_workers(threads: int, tokens: int) -> int:
-    """A small corpus gets fewer: each would see too little of it to be worth merging."""
-    return max(1, min(threads, tokens // _TOKENS_PER_WORKER))
 
 
 def plan_for_threads(traffic: np.ndarray, n_hot: int, workers: int, steps: np.ndarray) -> MergePlan:

@@ -3,6 +3,7 @@
 Each row has an owner. After a round, a rank sends its changes to their owners, who merge them by the
 rule that threads use, and then send the result to everyone. All ranks end with the same bits.
 Changes travel as records: a float32 row, followed by one int32 that says which row it belongs to.
+Rows are sent without their padding, which depends on each rank's CPU.
 """
 
 import traceback
@@ -17,10 +18,10 @@ from mpi4py.util import pkl5
 from w2v_hs.errors import Error
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.rows import merge_row
-from w2v_hs.learning import MergePlan, Parameters
+from w2v_hs.learning import Parameters
 from w2v_hs.text.blocks import Share
 from w2v_hs.training.merging import plan_for_ranks, round_length
-from w2v_hs.training.team import Replica, Team
+from w2v_hs.training.team import Team
 
 _MESSAGE_FLOATS = 1 << 19
 
@@ -65,13 +66,35 @@ class MpiTeam(Team):
             traceback.print_exc()
             self._world.Abort(1)
 
-    def replica(self, parameters: Parameters, traffic: np.ndarray, chunks: int, steps: np.ndarray) -> Replica:
-        length = round_length(self.share.of, max(self.gather(parameters.n_workers)))
-        plan = plan_for_ranks(traffic, self.share.of, chunks / length, steps)
-        plan = self.from_leader(plan)  # lest CPUs round it differently
-        return _Replica(self, parameters.vectors, plan, length)
+    def replicate(self, parameters: Parameters, traffic: np.ndarray, chunks: int, steps: np.ndarray) -> None:
+        self.round_length = round_length(self.share.of, max(self.gather(parameters.n_workers)))
+        plan = plan_for_ranks(traffic, self.share.of, chunks / self.round_length, steps)
+        self._plan = self.from_leader(plan)  # lest CPUs round it differently
+        self._rows, self._round = parameters.vectors, 0
+        self._agreed = np.empty_like(self._rows)  # this frees any earlier copy before the next is filled
+        self._agreed[:] = self._rows
 
-    def all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
+    def merge(self, everything: bool) -> None:
+        self._round += 1
+        longest = self._plan.periods[-1] if everything else self._round & -self._round
+        due = np.searchsorted(self._plan.periods, longest, side="right")
+        size = max(self.share.of, _MESSAGE_FLOATS // self._rows.shape[1])
+        for start in range(0, due, size):
+            part = slice(start, min(due, start + size))
+            self._exchange(self._plan.rows[part], self._plan.saturation[part])
+
+    def _exchange(self, rows: np.ndarray, saturation: np.ndarray) -> None:
+        me, n_ranks = self.share
+        owned = [rows[owner::n_ranks].copy() for owner in range(n_ranks)]
+        records = np.empty((len(rows), self._rows.shape[1] + 1), np.float32)
+        counts = list[int]()
+        for part in owned:
+            counts.append(_collect_changes(self._rows, self._agreed, part, records[sum(counts) :]))
+        merged = _merged(self._all_to_all(records, counts), saturation[me::n_ranks])
+        for part, changes in zip(owned, self._all_gather(merged), strict=True):
+            _apply_changes(self._rows, self._agreed, part[_places(changes)], changes)
+
+    def _all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
         """Send counts[r] records to each rank r, and return those sent here, in order of rank."""
         arriving = np.array(self.gather(counts))[:, self.share.number]
         received = np.empty((arriving.sum(), records.shape[1]), np.float32)
@@ -80,44 +103,12 @@ class MpiTeam(Team):
         self.bytes_sent += 4 * width * (sum(counts) - counts[self.share.number])
         return received
 
-    def all_gather(self, records: np.ndarray) -> list[np.ndarray]:
+    def _all_gather(self, records: np.ndarray) -> list[np.ndarray]:
         counts = np.array(self.gather(len(records)))
         received = np.empty((counts.sum(), records.shape[1]), np.float32)
         self._world.Allgatherv(records, [received, counts * records.shape[1]])
         self.bytes_sent += records.nbytes * (self.share.of - 1)
         return np.split(received, np.cumsum(counts)[:-1])
-
-
-class _Replica(Replica):
-    """This rank's rows, and their values when the ranks last agreed.
-
-    Rows are sent without their padding, which depends on each rank's CPU.
-    """
-
-    def __init__(self, team: MpiTeam, rows: np.ndarray, plan: MergePlan, round_length: int) -> None:
-        self._team, self._rows, self._plan, self.round_length = team, rows, plan, round_length
-        self._agreed = rows.copy()
-        self._round = 0
-
-    def merge(self, everything: bool) -> None:
-        self._round += 1
-        longest = self._plan.periods[-1] if everything else self._round & -self._round
-        due = np.searchsorted(self._plan.periods, longest, side="right")
-        size = max(self._team.share.of, _MESSAGE_FLOATS // self._rows.shape[1])
-        for start in range(0, due, size):
-            part = slice(start, min(due, start + size))
-            self._exchange(self._plan.rows[part], self._plan.saturation[part])
-
-    def _exchange(self, rows: np.ndarray, saturation: np.ndarray) -> None:
-        me, n_ranks = self._team.share
-        owned = [rows[owner::n_ranks].copy() for owner in range(n_ranks)]
-        records = np.empty((len(rows), self._rows.shape[1] + 1), np.float32)
-        counts = list[int]()
-        for part in owned:
-            counts.append(_collect_changes(self._rows, self._agreed, part, records[sum(counts) :]))
-        merged = _merged(self._team.all_to_all(records, counts), saturation[me::n_ranks])
-        for part, changes in zip(owned, self._team.all_gather(merged), strict=True):
-            _apply_changes(self._rows, self._agreed, part[_places(changes)], changes)
 
 
 def _merged(records: np.ndarray, saturation: np.ndarray) -> np.ndarray:

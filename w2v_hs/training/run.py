@@ -1,13 +1,12 @@
 """What a run is to do and how far it has come, and saving that so that no signal or full disk loses it."""
 
-import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from w2v_hs.errors import DataError, Interrupted, command_line, log
 from w2v_hs.learning import Totals
@@ -58,23 +57,21 @@ class Run:
         return self.resumed_from or next(beside, None)
 
 
-@dataclass(frozen=True)
-class Position:
+class Position(NamedTuple):
     step: int = 0  # how many steps of the plan are done
     chunk: int = 0  # how many chunks of the next step are done
     chunks: int = 1  # how many chunks the corpus is cut into
-    totals: Totals = Totals()  # noqa: RUF009 (a tuple)
-    """The loss on the chunks that are done."""
+    totals: Totals = Totals()  # the loss on the chunks that are done
 
 
 def to_json(run: Run, position: Position) -> dict[str, Any]:
     outputs = [output.absolute() for output in run.outputs]
-    return asdict(replace(run, outputs=outputs, resumed_from=None)) | asdict(position)
+    return asdict(replace(run, outputs=outputs, resumed_from=None)) | position._asdict()
 
 
 def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
     try:
-        position = Position(**{own.name: stored[own.name] for own in fields(Position)})
+        position = Position(*(stored[name] for name in Position._fields))
         given = {own.name: stored[own.name] for own in fields(Run) if own.name in stored}
         given["outputs"] = [Output(*output) for output in stored["outputs"]]
         given["reader"] = Reader(**stored["reader"])
@@ -82,7 +79,7 @@ def from_json(stored: dict[str, Any], checkpoint: Path) -> tuple[Run, Position]:
         run = replace(Run(**given), resumed_from=checkpoint)
         check_number("step", position.step, 0, 2 * run.epochs + 6)
         check_number("chunk", position.chunk, 0, position.chunks)
-        return run, replace(position, totals=Totals(*position.totals))
+        return run, position._replace(totals=Totals(*position.totals))
     except (KeyError, TypeError, ValueError) as error:
         raise DataError(f"{checkpoint} is damaged: it does not say where its run stopped.") from error
 
@@ -91,7 +88,7 @@ class Checkpoints:
     """With no path, a run is saved only to rescue it."""
 
     def __init__(self, run: Run, mpi: bool) -> None:
-        self.path, self._needs_corpus, self._mpi = run.checkpoint, run.corpus is None, mpi
+        self.path, self._run, self._mpi = run.checkpoint, run, mpi
         self._every = check_number("checkpoint_every", run.checkpoint_every, 0, kind=float)
         self._mode = run.mode & shared_mode(Path(own.path) for own in run.outputs if not own.is_stream)
         self.stop = StopRequest()
@@ -112,7 +109,7 @@ class Checkpoints:
 
     def interrupt(self, model: Trained) -> Interrupted:
         """Save the run, and return the exception that says how to finish it."""
-        return Interrupted(self.rescue(model), self._needs_corpus, self._mpi)
+        return Interrupted(self.rescue(model), self._run.corpus is None, self._mpi)
 
     def salvage(self, model: Trained) -> str:
         """Save a run that has failed, and return a sentence on what became of it."""
@@ -138,9 +135,25 @@ class Checkpoints:
         left = f"The last checkpoint is still in {self.path}." if kept else "The run is lost."
         raise DataError(f"{errors[0]} No other folder would take it. {left}")
 
-    def remove(self) -> None:
+    def finish(self, model: Trained, checkpoint: Callable[[], Trained]) -> None:
+        """Try every output, files first. If one stays unwritten, the run is kept as a checkpoint."""
+        errors = []
+        try:
+            with self.stop.at_once():
+                for output in sorted(self._run.outputs, key=lambda output: output.is_stream):
+                    try:
+                        with suppress(BrokenPipeError):  # the reader has all that it wants
+                            output.write(model, self._run.mode, self._run.origin)
+                    except DataError as error:
+                        errors.append(str(error))
+                    except Exception as error:
+                        errors.append(f"{output.path}: {error!r}")
+        except KeyboardInterrupt:
+            raise self.interrupt(checkpoint()) from None
+        if errors:
+            raise DataError("\n".join([*errors, self.salvage(checkpoint())]))
         if self.path is not None:
-            with contextlib.suppress(OSError, DataError):
+            with suppress(OSError, DataError):
                 self.path.unlink(missing_ok=True)
                 remove_partial_file(self.path)
 
@@ -149,53 +162,29 @@ class Checkpoints:
             yield self.path
         name = f"{self.path.stem[:50] if self.path else 'model'}.{time.time_ns():x}.checkpoint"
         for folder in Path.cwd, Path.home, tempfile.gettempdir:
-            with contextlib.suppress(OSError, RuntimeError):
+            with suppress(OSError, RuntimeError):
                 yield Path(folder(), name)
 
 
-@contextmanager
-def reserved_outputs(run: Run, inputs: list[Path]) -> Iterator[None]:
+def reserve_outputs(run: Run, inputs: list[Path], locks: ExitStack) -> None:
     """Check the outputs, and keep other runs from them. Those would overwrite our checkpoint and result."""
-    with ExitStack() as locks:
-        for output in run.outputs:
-            output.check(inputs, run.origin)
-            if not output.is_stream:
-                lock = hidden_beside(real_path(Path(output.path)), "lock")
-                with writing(output.path):
-                    held = claim(lock)
-                if held is None:
-                    raise DataError(
-                        f"Another run is writing {output.path}. Wait for it, or choose another output. "
-                        "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
-                    )
-                locks.callback(release, held, lock)
-        if not run.resumed_from and (path := run.checkpoint):
-            check_writable(path)
-            if path.exists():
-                command = command_line("w2v-hs", "resume", path)
+    for output in run.outputs:
+        output.check(inputs, run.origin)
+        if not output.is_stream:
+            lock = hidden_beside(real_path(Path(output.path)), "lock")
+            with writing(output.path):
+                held = claim(lock)
+            if held is None:
                 raise DataError(
-                    f"{path} holds an unfinished run. Finish it with: {command}\n"
-                    "To start afresh, delete it or choose another output."
+                    f"Another run is writing {output.path}. Wait for it, or choose another output. "
+                    "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
                 )
-        yield
-
-
-def write_outputs(
-    model: Trained, run: Run, checkpoints: Checkpoints, checkpoint: Callable[[], Trained]
-) -> None:
-    """Try every output, files first. If one stays unwritten, the run is kept as a checkpoint."""
-    errors = []
-    try:
-        with checkpoints.stop.at_once():
-            for output in sorted(run.outputs, key=lambda output: output.is_stream):
-                try:
-                    output.write(model, run.mode, run.origin)
-                except BrokenPipeError:  # the reader has all that it wants
-                    pass
-                except Exception as error:
-                    errors.append(str(error) if isinstance(error, DataError) else f"{output.path}: {error!r}")
-    except KeyboardInterrupt:
-        raise checkpoints.interrupt(checkpoint()) from None
-    if errors:
-        raise DataError("\n".join([*errors, checkpoints.salvage(checkpoint())]))
-    checkpoints.remove()
+            locks.callback(release, held, lock)
+    if not run.resumed_from and (path := run.checkpoint):
+        check_writable(path)
+        if path.exists():
+            command = command_line("w2v-hs", "resume", path)
+            raise DataError(
+                f"{path} holds an unfinished run. Finish it with: {command}\n"
+                "To start afresh, delete it or choose another output."
+            )

@@ -13,20 +13,12 @@ from w2v_hs.machine import ThreadPool, ranks_launched, thread_count
 from w2v_hs.text.blocks import WHOLE
 
 
-class Replica:
-    """A process's copy of all the rows. A lone process has nobody to merge its copy with."""
-
-    round_length: int | None = None  # how many chunks to train between merges, if there are any merges
-
-    def merge(self, everything: bool) -> None:
-        """Call this after each round. Unless told to merge `everything`, rare rows wait for a later one."""
-
-
 class Team:
     """All the processes of a team call each method, in the same order."""
 
     share = WHOLE
     bytes_sent = 0
+    round_length: int | None = None  # how many chunks to train between merges, if there are any merges
     ticks_per_turn = sys.maxsize
     """How many windows, or their worth in lines, a worker learns before its loop yields."""
 
@@ -67,9 +59,14 @@ class Team:
         """The first process's value, however large."""
         return next(self.each(value))
 
-    def replica(self, parameters: Parameters, traffic: np.ndarray, chunks: int, steps: np.ndarray) -> Replica:
-        """`traffic` is each row's updates, of size `steps`, by this process in a pass of so many `chunks`."""
-        return Replica()
+    def replicate(self, parameters: Parameters, traffic: np.ndarray, chunks: int, steps: np.ndarray) -> None:
+        """Plan how the processes are to merge their copies of all the rows. A lone one has nothing to do.
+
+        `traffic` is each row's updates, of size `steps`, by this process in a pass of so many `chunks`.
+        """
+
+    def merge(self, everything: bool) -> None:
+        """Call this after each round. Unless told to merge `everything`, rare rows wait for a later one."""
 
     @contextmanager
     def together(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from w2v_hs.settings import Settings
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.merging import plan_for_threads
 from w2v_hs.training.run import Checkpoints, Position, Run, to_json
-from w2v_hs.training.team import Replica, Team
+from w2v_hs.training.team import Team
 from w2v_hs.version import __version__
 
 _CHUNK_TOKENS = 1 << 16
@@ -62,12 +62,6 @@ class Pass:
         self._lock = threading.Lock()
         self._end = 0
 
-    @classmethod
-    def measuring(cls, corpus: EncodedCorpus, examples: Examples, settings: Settings) -> Self:
-        """A whole pass that changes no vector, and draws the same examples every time."""
-        start = Position(chunks=count_chunks(settings, max(corpus.lengths)))
-        return cls(corpus, examples.margin(), settings, Schedule(settings.seed), start)
-
     def __len__(self) -> int:
         return len(self._bounds)
 
@@ -90,7 +84,11 @@ class Pass:
             slope = (schedule.rate(taken.stop / len(self)) - rate) / max(1, len(chosen))
             for start in range(0, len(chosen), turn_size):
                 turn = chosen[start : start + turn_size]
-                self._add(worker.learn(turn, rate, slope))
+                totals = worker.learn(turn, rate, slope)
+                with self._lock:
+                    self.totals = Totals.sum([self.totals, totals])
+                if schedule.first_rate > 0:
+                    check_loss(totals, _BLOW_UP)
                 yield
         worker.merge()
 
@@ -113,12 +111,6 @@ class Pass:
             count = min(left, self._most_at_once, left // (4 * n_workers) + 1)
             self.taken += count
             return range(self.taken - count, self.taken)
-
-    def _add(self, totals: Totals) -> None:
-        with self._lock:
-            self.totals = Totals.sum([self.totals, totals])
-        if self.schedule.first_rate > 0:
-            check_loss(totals, _BLOW_UP)
 
 
 def count_chunks(settings: Settings, tokens: int) -> int:
@@ -170,8 +162,8 @@ class Trainer:
         self._run, self._checkpoints = run, checkpoints
         # A checkpoint's chunks differ from these only if it had another number of ranks.
         chunks = count_chunks(self.settings, max(self.corpus.lengths))
-        self._position = replace(position, chunk=position.chunk * chunks // position.chunks, chunks=chunks)
-        self._prepared: tuple[Examples, list[Worker], Replica] | None = None
+        self._position = position._replace(chunk=position.chunk * chunks // position.chunks, chunks=chunks)
+        self._prepared: tuple[Examples, list[Worker]] | None = None
         self._passes_left = 0.0
 
     def follow(self, plan: Sequence[Step]) -> None:
@@ -181,19 +173,15 @@ class Trainer:
             try:
                 step.take(self)
             except Exception as error:
-                if self._is_worth_saving and not isinstance(error, DivergedError):
+                # A run that was to write no file leaves one behind only if all its epochs are done.
+                has_trained = self._position.step > 0 if self._run.outputs else self._passes_left < 0.5
+                if has_trained and self.team.is_leader and not isinstance(error, DivergedError):
                     error.add_note(self._checkpoints.salvage(self.checkpoint()))
                 raise
             self.seconds[step.phase] += time.perf_counter() - began
             self._passes_left -= step.passes
             self._position = Position(self._position.step + 1, chunks=self._position.chunks)
         self._check_finite()
-
-    @property
-    def _is_worth_saving(self) -> bool:
-        """A run that was to write no file leaves one behind only if all its epochs are done."""
-        has_trained = self._position.step > 0 if self._run.outputs else self._passes_left < 0.5
-        return has_trained and self.team.is_leader
 
     def checkpoint(self) -> Trained:
         """A view of the model as it stands, with the state of the run."""
@@ -202,8 +190,8 @@ class Trainer:
     def learn(self, name: str, examples: Examples, schedule: Schedule, top_rate: float) -> Totals:
         """Make one pass, or the rest of one. `top_rate` is the highest that these examples will see."""
         team, start = self.team, self._position
-        workers, replica = self._prepare(examples, top_rate)
-        own_start = start if team.is_leader else replace(start, totals=Totals())
+        workers = self._prepare(examples, top_rate)
+        own_start = start if team.is_leader else start._replace(totals=Totals())
         work = Pass(self.corpus, examples.margin(), self.settings, schedule, own_start)
         began = time.perf_counter()
 
@@ -214,12 +202,12 @@ class Trainer:
 
         while work.taken < len(work):
             # Ranks pause only between rounds, where they can agree to.
-            chunks = replica.round_length or len(work)
-            work.advance(team, workers, chunks, lambda: wants_pause() and not replica.round_length)
+            chunks = team.round_length or len(work)
+            work.advance(team, workers, chunks, lambda: wants_pause() and not team.round_length)
             pause = any(team.gather(wants_pause()))
-            replica.merge(everything := pause or work.taken == len(work))
+            team.merge(everything := pause or work.taken == len(work))
             if everything:
-                self._position = replace(start, chunk=work.taken, totals=Totals.sum(team.gather(work.totals)))
+                self._position = start._replace(chunk=work.taken, totals=Totals.sum(team.gather(work.totals)))
                 for learnt in team.each(examples.learnt):
                     self.model.learnt = self.model.learnt | learnt
             if pause:
@@ -228,7 +216,8 @@ class Trainer:
 
     def measure(self, examples: Examples, corpus: EncodedCorpus) -> float | None:
         """The loss on held-out examples, which are drawn as in training but are the same every time."""
-        work = Pass.measuring(corpus, examples, self.settings)
+        start = Position(chunks=count_chunks(self.settings, max(corpus.lengths)))
+        work = Pass(corpus, examples.margin(), self.settings, Schedule(self.settings.seed), start)
         workers = examples.workers(self.parameters, examples.targets())
         work.advance(self.team, workers, len(work), lambda: self.stop_requested)
         if any(self.team.gather(work.taken < len(work))):
@@ -252,7 +241,7 @@ class Trainer:
             raise self.team.from_leader(model and self._checkpoints.interrupt(model))  # type: ignore[misc]
         self._checkpoints.save(model)
 
-    def _prepare(self, examples: Examples, rate: float) -> tuple[list[Worker], Replica]:
+    def _prepare(self, examples: Examples, rate: float) -> list[Worker]:
         """Listing every path is slow for a large tree, so passes over the same examples share the result."""
         if self._prepared is None or self._prepared[0] is not examples:
             self._prepared, parameters, lengths = None, self.parameters, self.corpus.lengths
@@ -266,9 +255,9 @@ class Trainer:
             plan = plan_for_threads(traffic, parameters.max_hot, parameters.n_workers, steps)
             parameters.paces[parameters.aliases(plan)] = paces
             traffic *= total * max(lengths) / sum(lengths)
-            replica = self.team.replica(parameters, traffic, self._position.chunks, steps)
-            self._prepared = examples, examples.workers(parameters, targets, plan), replica
-        return self._prepared[1:]
+            self.team.replicate(parameters, traffic, self._position.chunks, steps)
+            self._prepared = examples, examples.workers(parameters, targets, plan)
+        return self._prepared[1]
 
     def _check_finite(self) -> None:
         if not is_finite(self.parameters.vectors):
