@@ -187,12 +187,9 @@ class Examples(ABC):
     def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> Worker:
         """One thread's means to frame and learn these examples."""
 
-    def workers(
-        self, parameters: Parameters, targets: Targets | None, plan: MergePlan = NO_COPIES
-    ) -> list[Any]:
-        """One for each thread. Without targets, they can frame examples but not learn them."""
+    def workers(self, parameters: Parameters, targets: Targets, plan: MergePlan = NO_COPIES) -> list[Any]:
+        """One for each thread."""
         input_rows, node_rows = np.split(parameters.aliases(plan), [parameters.n_words])
-        if targets:
-            targets.locate(node_rows)
+        targets.locate(node_rows)
         views = (parameters.view(number, plan) for number in range(parameters.n_workers))
         return [self.worker(rows, hot, input_rows, targets) for rows, hot in views]

@@ -46,7 +46,7 @@ def graft(tree: Tree, counts: np.ndarray, candidates: np.ndarray) -> Tree:
     children, added = tree.children.copy(), []
     n_nodes = len(children)
     for host, guests in _choose_hosts(tree, counts, candidates).items():
-        children.flat[tree.word_links[host]] = n_nodes
+        children.flat[tree.links[~host]] = n_nodes
         if len(guests) == 1:
             added.append(np.array([[~host, ~guests[0]]], np.int32))
         else:  # a Huffman tree, not a chain

@@ -12,6 +12,7 @@ class Tree:
     """`children[node]` is (left, right), int32. Node 0 is the root; a child is a later node, or ~word.
 
     A link names a branch: 2 * node for the left one, whose code bit is 0, and 2 * node + 1 for the right.
+    A table of every child is indexed by the child itself, so its words count back from the end.
     """
 
     children: np.ndarray
@@ -35,23 +36,11 @@ class Tree:
         return bool(later.all() and np.bincount(children.ravel() + self.n_words).max() == 1)
 
     @cached_property
-    def _links(self) -> np.ndarray:
-        """The link into each child, indexed by the child itself: words count back from the end."""
+    def links(self) -> np.ndarray:
+        """The link into each child."""
         links = np.full(2 * self.n_words - 1, -1, np.int32)
         links[self.children.ravel()] = np.arange(self.children.size, dtype=np.int32)
         return links
-
-    @property
-    def node_links(self) -> np.ndarray:
-        return self._links[: len(self.children)]
-
-    @cached_property
-    def word_links(self) -> np.ndarray:
-        return self.by_word(self._links)
-
-    def by_word(self, values: np.ndarray) -> np.ndarray:
-        """From values indexed by child, those of the words."""
-        return values[: -self.n_words - 1 : -1].copy()
 
     @cached_property
     def levels(self) -> list[np.ndarray]:
@@ -69,17 +58,18 @@ class Tree:
         for nodes in self.levels:
             children, values = self.children.take(nodes, axis=0), branch_values.take(nodes, axis=0)
             totals[children] = totals[nodes, None] + values
-        return self.by_word(totals)
+        return totals[: -self.n_words - 1 : -1].copy()
 
     def sum_up(self, word_values: np.ndarray) -> np.ndarray:
         """For each node, the sum of the values of the words under it."""
-        return self.reduce_up(np.add, word_values)
+        return self.reduce_up(np.add, word_values)[: len(self.children)]
 
     def reduce_up(self, combine: np.ufunc, word_values: np.ndarray) -> np.ndarray:
+        """For each child, the values of the words under it, combined."""
         totals = np.concatenate([np.zeros(len(self.children), word_values.dtype), word_values[::-1]])
         for nodes in reversed(self.levels):
             totals[nodes] = combine(*totals[self.children.take(nodes, axis=0).T])
-        return totals[: len(self.children)]
+        return totals
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -91,9 +81,9 @@ class Tree:
 
     def path(self, word: int) -> np.ndarray:
         """The links from the root to a word."""
-        links = [self.word_links[word]]
+        links = [self.links[~word]]
         while links[-1] > 1:
-            links.append(self.node_links[links[-1] >> 1])
+            links.append(self.links[links[-1] >> 1])
         return np.array(links[::-1])
 
     def codes(self) -> list[str]:

@@ -57,10 +57,8 @@ def place_new_words(model: WordModel, new: np.ndarray, corpus: EncodedCorpus, te
     numbers[used] = np.arange(len(used))
     vectors, is_known = model.word_vectors[used], model.learnt[used, None]
     centre = vectors.mean(axis=0, where=is_known)
-    own, compact = (
-        unit(vectors - centre) * is_known,
-        replace(corpus, word_numbers=numbers[corpus.word_numbers]),
-    )
+    own = unit(vectors - centre) * is_known
+    compact = replace(corpus, word_numbers=numbers[corpus.word_numbers])
     around = unit(context_sums(_telling(own, model.counts[used]) * is_known, compact, team, _PLACING_REACH))
     directions = unit(around + unit(_predicted(own, around, corpus.counts[used] * is_known.ravel())))
     # A little noise parts the words that have the same contexts, or no known ones.

@@ -47,8 +47,8 @@ class Predictor:
             return self._searches[raw]
         factors = np.ones(self.tree.n_words) if raw else 1 / self.model.keep
         if allowed is not None:
-            return PrunedSearch(self.tree, self.model.node_vectors, factors * allowed)
-        return self._searches.setdefault(raw, PrunedSearch(self.tree, self.model.node_vectors, factors))
+            return PrunedSearch.of(self.tree, self.model.node_vectors, factors * allowed)
+        return self._searches.setdefault(raw, PrunedSearch.of(self.tree, self.model.node_vectors, factors))
 
     def given(self, context: np.ndarray, raw: bool) -> Distribution:
         """CBOW pools the context's vectors. Skip-gram averages the distribution that each gives."""
@@ -64,20 +64,15 @@ class Distribution:
     def __init__(self, predictor: Predictor, hidden: np.ndarray, raw: bool) -> None:
         self.tree, self.n_components = predictor.tree, len(hidden)
         self.predictor, self.hidden, self.raw = predictor, hidden, raw
-        self._nodes = predictor.model.node_vectors
-        self._correction = None if raw else predictor.correction
-        self._masses = np.empty(0) if raw else predictor.correction.masses(hidden)
-
-    @property
-    def weights(self) -> np.ndarray:
-        """What each component's path products are multiplied by, once they are divided by `keep`."""
-        return np.ones(self.n_components) / self.n_components / (1 if self.raw else self._masses[0])
+        self.masses = np.ones((1, len(hidden))) if raw else predictor.correction.masses(hidden)
 
     def _logits(self, nodes: np.ndarray | slice, components: np.ndarray) -> np.ndarray:
         """For nodes and components that broadcast against each other."""
-        logits = np.vecdot(self._nodes[nodes], self.hidden[components]).astype(np.float64)
-        if self._correction is not None:
-            logits += self._correction.shifts(self._masses, self.tree.children[nodes], components)
+        logits = np.vecdot(self.predictor.model.node_vectors[nodes], self.hidden[components]).astype(
+            np.float64
+        )
+        if not self.raw:
+            logits += self.predictor.correction.shifts(self.masses, self.tree.children[nodes], components)
         return logits
 
     def branches(self, nodes: np.ndarray) -> np.ndarray:
@@ -94,10 +89,10 @@ class Distribution:
         if 32 * len(words) * self.n_components > self.tree.n_words:
             return self.every_word()[words]
         totals = np.zeros((len(words), self.n_components))
-        links, climbing = self.tree.word_links[words], np.arange(len(words))
+        links, climbing = self.tree.links[~words], np.arange(len(words))
         while len(links):
             totals[climbing] += self.branches(links >> 1)[np.arange(len(links)), links & 1]
-            links, climbing = self.tree.node_links[links[links > 1] >> 1], climbing[links > 1]
+            links, climbing = self.tree.links[links[links > 1] >> 1], climbing[links > 1]
         return mix(totals)
 
     def sample(self, n: int, generator: np.random.Generator) -> Iterator[int]:
@@ -136,12 +131,8 @@ class Correction:
     def __init__(self, tree: Tree, node_vectors: np.ndarray, keep: np.ndarray) -> None:
         self.log_keep = np.log(keep)
         thinned = np.flatnonzero(keep < 1)
-        above = np.zeros(len(tree.children), bool)
-        nodes = np.append(tree.word_links[thinned] >> 1, 0)
-        while len(nodes):
-            above[nodes] = True
-            nodes = tree.node_links[nodes[nodes > 0]] >> 1
-            nodes = nodes[~above[nodes]]
+        above = tree.reduce_up(np.logical_or, keep < 1)
+        above[0] = True
         levels = [level[above[level]] for level in tree.levels if above[level].any()]
         nodes = np.concatenate(levels)
         # A place in the table of masses: these nodes, the subsampled words, then one for all the rest.
@@ -151,6 +142,7 @@ class Correction:
         self._children, self._vectors = self._places[tree.children[nodes]], node_vectors[nodes]
         ends = np.cumsum([len(level) for level in levels]).tolist()
         self._levels = list(map(slice, [0, *ends], ends))
+        self.block = max(64, _BLOCK_NUMBERS // len(nodes))  # hidden vectors whose `masses` stay in cache
 
     def masses(self, hidden: np.ndarray) -> np.ndarray:
         """A column for each hidden vector, and a row for each place."""
@@ -168,11 +160,6 @@ class Correction:
         """What to add to the logits of nodes with these (..., 2) children."""
         places = self._places[children]
         return np.log(masses[places[..., 0], columns] / masses[places[..., 1], columns])
-
-    @property
-    def block(self) -> int:
-        """How many hidden vectors `masses` should be given at once, to stay in cache."""
-        return max(64, _BLOCK_NUMBERS // len(self._vectors))
 
     def log_normalisers(self, hidden: np.ndarray) -> np.ndarray:
         """The log of the root's mass alone, compiled, for scoring. Any thread may call it."""
@@ -227,7 +214,8 @@ def exact(distribution: Distribution, k: int | None) -> Ranking:
 
 def best_first(distribution: Distribution, k: int, budget: int | None = None) -> np.ndarray:
     none_banned = np.zeros(2, np.int64), np.empty(0, np.int32)
-    queries = Queries(distribution.hidden[None], distribution.weights[None], *none_banned)
+    weights = 1 / distribution.n_components / distribution.masses[:1]  # the root's mass normalises
+    queries = Queries(distribution.hidden[None], weights, *none_banned)
     return distribution.predictor.pruned_search(distribution.raw).run(queries, k, budget)[0][0]
 
 

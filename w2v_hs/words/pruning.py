@@ -6,7 +6,7 @@ own under each of the scorer's.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -28,41 +28,39 @@ class Queries(NamedTuple):
     banned: np.ndarray  # int32
 
 
-class _BoundedTree(NamedTuple):
-    children: np.ndarray
-    nodes: np.ndarray
-    ceilings: np.ndarray  # for each child, the largest factor of a word under it
-
-
 class _Frontier(NamedTuple):
     heap: Heap  # the most that a leaf under each subtree can score, and the subtree's row in the next two
     children: np.ndarray  # int32
     masses: np.ndarray  # float64 (rows, components): the weighted chance of reaching each child
 
 
-class PrunedSearch:
+class PrunedSearch(NamedTuple):
     """A word scores its probability times its factor. A factor of 0 rules it out, at no cost to a query."""
 
-    def __init__(self, tree: Tree, node_vectors: np.ndarray, factors: np.ndarray) -> None:
-        ceilings = np.concatenate([tree.reduce_up(np.maximum, factors), factors[::-1]])
-        self._tree = _BoundedTree(frozen(tree.children), frozen(node_vectors), ceilings)
+    children: np.ndarray
+    nodes: np.ndarray
+    ceilings: np.ndarray  # for each child, the largest factor of a word under it
+
+    @classmethod
+    def of(cls, tree: Tree, node_vectors: np.ndarray, factors: np.ndarray) -> Self:
+        return cls(frozen(tree.children), frozen(node_vectors), tree.reduce_up(np.maximum, factors))
 
     def run(self, queries: Queries, k: int, budget: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each query's best words and their scores. Any thread may call this.
 
         Rows end in -1 if there are too few words, or if `budget` nodes were opened without finding them.
         """
-        n_nodes = len(self._tree.nodes)
+        n_nodes = len(self.nodes)
         size, components = 2 * min(budget or n_nodes, n_nodes) + 1, queries.weights.shape[1]
         frontier = _Frontier(Heap.of_size(size), np.empty(size, np.int32), np.empty((size, components)))
         words, scores = np.full((len(queries.hidden), k), -1, np.int32), np.zeros((len(queries.hidden), k))
-        _search(self._tree, queries._replace(hidden=frozen(queries.hidden)), frontier, words, scores)
+        _search(self, queries._replace(hidden=frozen(queries.hidden)), frontier, words, scores)
         return words, scores
 
 
 @kernel
 def _search(
-    tree: _BoundedTree, queries: Queries, frontier: _Frontier, words: np.ndarray, scores: np.ndarray
+    tree: PrunedSearch, queries: Queries, frontier: _Frontier, words: np.ndarray, scores: np.ndarray
 ) -> None:
     for q in range(len(words)):
         components = 0
@@ -78,27 +76,19 @@ def _search(
             if child >= 0:
                 if rows + 2 > len(frontier.children):
                     break
-                size = _open(tree, queries.hidden[q], components, frontier, row, rows, size)
+                size = _open(tree, queries.hidden[q][:components], frontier, row, rows, size)
                 rows += 2
-            elif not _is_banned(queries, q, ~child):
+            elif ~child not in queries.banned[queries.offsets[q] : queries.offsets[q + 1]]:
                 words[q, found], scores[q, found] = ~child, bound
                 found += 1
 
 
 @helper
-def _open(
-    tree: _BoundedTree,
-    hidden: np.ndarray,
-    components: int,
-    frontier: _Frontier,
-    row: int,
-    free: int,
-    size: int,
-) -> int:
+def _open(tree: PrunedSearch, hidden: np.ndarray, frontier: _Frontier, row: int, free: int, size: int) -> int:
     """Put a node's two children in the rows from `free`, and on the heap. Returns the heap's size."""
     children, nodes, ceilings = tree
     node, left, right = frontier.children[row], 0.0, 0.0
-    for c in range(components):
+    for c in range(len(hidden)):
         logit = np.float32(0)
         for k in range(nodes.shape[1]):
             logit += nodes[node, k] * hidden[c, k]
@@ -115,14 +105,6 @@ def _open(
         for k in range(0, nodes.shape[1], 16):
             prefetch(nodes, np.int64(frontier.children[frontier.heap.entries[0]]) * nodes.shape[1] + k)
     return size
-
-
-@helper
-def _is_banned(queries: Queries, q: int, word: int) -> bool:
-    banned = False
-    for at in range(queries.offsets[q], queries.offsets[q + 1]):
-        banned |= queries.banned[at] == word
-    return banned
 
 
 class MassTree(NamedTuple):

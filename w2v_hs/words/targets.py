@@ -1,7 +1,5 @@
 """From an example's target to the binary decisions that predict it: a path, or the target and noise words."""
 
-from typing import Protocol
-
 import numpy as np
 
 from w2v_hs.kernels.helpers import ALWAYS, bit_field, random_bits
@@ -9,16 +7,12 @@ from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.layouts import DRAWS, Paths
 from w2v_hs.kernels.simd import prefetch
 from w2v_hs.kernels.tile import STEP_PADDING
-from w2v_hs.learning import Targets
 from w2v_hs.trees.tree import Tree
 
 _CACHED_LEVELS = 9  # the top 511 nodes stay in the nearest caches by themselves
 _DRAWS_AHEAD = 32  # draws
 
-
-class PathTargets(Targets, Protocol):
-    def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
-        """For each of the targets the number of a path, and the paths."""
+type PathTargets = TreeTargets | NoiseTargets
 
 
 class TreeTargets:
@@ -48,6 +42,7 @@ class TreeTargets:
         self._paths = Paths(offsets, steps, skips.astype(np.int32), _CACHED_LEVELS)
 
     def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
+        """For each of the targets the number of a path, and the paths."""
         return targets, self._paths
 
 

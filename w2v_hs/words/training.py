@@ -9,8 +9,8 @@ import numpy as np
 
 from w2v_hs.errors import DataError, log
 from w2v_hs.learning import Recipe
-from w2v_hs.model.spelling import Phrase
-from w2v_hs.model.vectors import Vectors, WordIndex
+from w2v_hs.model.spelling import Phrase, Rules
+from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.prose import fit_spelling, tokenizer_for, warn_of_clauses
@@ -23,7 +23,15 @@ from w2v_hs.trees.tree import Tree
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
-from w2v_hs.words.updating import BORROWED_PACE, covers, grown_start, hold_near, settle, spelling_of
+from w2v_hs.words.updating import (
+    BORROWED_PACE,
+    covers,
+    grown_start,
+    held_near,
+    new_words,
+    settle,
+    spelling_of,
+)
 from w2v_hs.words.windows import Windows
 
 _RECIPES = {
@@ -57,8 +65,7 @@ class WordJob(Job):
         """Word vectors are small and random, unless there are `vectors`. The `given` settings stay."""
         lists = "--vocab" if vocabulary else "--phrases" if phrases else "--init-from" if vectors else ""
         settings = model.settings = fit_spelling(model.settings, self._tokenizer(), given, lists)
-        counted = self.read(self.source, replace(model.rules, phrases=phrases))
-        self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
+        counted = self._count(replace(model.rules, phrases=phrases))
         if settings.tokenizer == "words":
             warn_of_clauses(counted.census)
         vocabulary = vocabulary or counted.census.vocabulary(settings.min_count, settings.max_vocab)
@@ -81,13 +88,14 @@ class WordJob(Job):
         fill_at_random(model.word_vectors, np.random.default_rng(settings.seed))
         if vectors is not None:
             copy_rows(vectors.matrix, rows, model)
-        return self._held_near(start, earlier_counts) if earlier_counts.any() else start
+        return held_near(self, start, earlier_counts) if earlier_counts.any() else start
 
     def adopted(self, vectors: Vectors, settings: WordSettings) -> Start:
         """Another tool's vectors as a whole model, with the corpus's new words among them."""
         reading = spelling_of(vectors, self._tokenizer())
         model = WordModel(settings.fitted(reading, (), "text that is spelt as these vectors are"))
-        counted, added = self._new_words(model, vectors.index, settings.min_count)
+        counted = self._count(model.rules)
+        added = new_words(counted.census, vectors.index, settings.min_count)
         words = vectors.words + added
         earlier_counts = np.pad(vectors.likely_counts.astype(int), (0, len(added)))
         counts = earlier_counts + counted.census.counts_of(words)
@@ -101,28 +109,19 @@ class WordJob(Job):
             raise DataError(f"The vectors know little of {self.source.name}. Is it in their language?")
         copy_rows(vectors.matrix, rows, model)
         model.history.append({"phase": "update", "words_added": len(added)})
-        return self._held_near(start, earlier_counts[order])
-
-    def _held_near(self, start: Start, earlier_counts: np.ndarray) -> Start:
-        hold_near(start, earlier_counts, self.team)
-        self.run = replace(self.run, fits_nodes=True)
-        return start
+        return held_near(self, start, earlier_counts[order])
 
     def _tokenizer(self) -> str:
         return self.team.gather(tokenizer_for(self.source.preview(self.team.share)))[0]
 
-    def _new_words(
-        self, model: WordModel, known: WordIndex, min_count: int
-    ) -> tuple[CountedCorpus, list[str]]:
-        counted = self.read(self.source, model.rules)
+    def _count(self, rules: Rules) -> CountedCorpus:
+        counted = self.read(self.source, rules)
         self.source.report(counted.census.lines, f"{counted.census.tokens:,} tokens")
-        return counted, [
-            word for word in counted.census.frequent(min_count).words if word not in known.numbers
-        ]
+        return counted
 
     def updated(self, old: WordModel, min_count: int, epochs: int | None) -> Start:
         """The old model with the corpus's counts added and its new words grafted in."""
-        start = grown_start(self, old, *self._new_words(old, old.index, min_count))
+        start = grown_start(self, old, self._count(old.rules), min_count)
         if epochs is None:
             epochs = self.update_epochs(old.settings, start.corpus.counts.sum() / start.model.counts.sum())
         self.run = replace(self.run, epochs=epochs, salt=len(old.history) + 1)

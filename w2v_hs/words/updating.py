@@ -17,7 +17,6 @@ from w2v_hs.text.prose import tokenizer_for
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.training.job import CountedCorpus, Job
-from w2v_hs.training.team import Team
 from w2v_hs.training.trainer import Start, Trainer
 from w2v_hs.trees.building import graft, huffman_tree
 from w2v_hs.trees.regrouping import regroup
@@ -37,8 +36,13 @@ BORROWED_PACE = 0.5  # of the usual learning rate
 _LEAST_COVERED = 0.25
 
 
-def grown_start(job: Job, old: WordModel, counted: CountedCorpus, added: list[str]) -> Start:
+def new_words(census: Census, known: WordIndex, min_count: int) -> list[str]:
+    return [word for word in census.frequent(min_count).words if word not in known.numbers]
+
+
+def grown_start(job: Job, old: WordModel, counted: CountedCorpus, min_count: int) -> Start:
     """The words end up in order of count."""
+    added = new_words(counted.census, old.index, min_count)
     words, n_old, tree = old.index.words + added, len(old.counts), old.tree
     counts = counted.census.counts_of(words) + np.pad(old.counts, (0, len(added)))
     order = rank(words, counts)
@@ -144,7 +148,7 @@ def covers(rows: np.ndarray, corpus: EncodedCorpus) -> bool:
     return bool(corpus.counts[rows >= 0].sum() > _LEAST_COVERED * corpus.counts.sum())
 
 
-def hold_near(start: Start, earlier_counts: np.ndarray, team: Team) -> None:
+def held_near(job: Job, start: Start, earlier_counts: np.ndarray) -> Start:
     """Prepare to train a model as if it were an update of the vectors that have been copied into it.
 
     `earlier_counts` say how much text lay behind each.
@@ -152,10 +156,12 @@ def hold_near(start: Start, earlier_counts: np.ndarray, team: Team) -> None:
     model, _, corpus, _ = start
     shared = model.word_vectors[model.learnt & (corpus.counts > 0)]
     model.history[0]["scale"] = float(np.median(np.linalg.norm(shared, axis=1))) / _OWN_LENGTH or 1.0
-    place_new_words(model, np.flatnonzero(~model.learnt), corpus, team)
+    place_new_words(model, np.flatnonzero(~model.learnt), corpus, job.team)
     if model.settings.has_pilot:
-        model.set_tree(team.from_leader(_tree_for(model, corpus, team.threads)))
+        model.set_tree(job.team.from_leader(_tree_for(model, corpus, job.team.threads)))
     anchor(start, corpus.counts + earlier_counts, old_nodes=0)
+    job.run = replace(job.run, fits_nodes=True)
+    return start
 
 
 def _tree_for(model: WordModel, corpus: EncodedCorpus, threads: int) -> Tree:

@@ -21,7 +21,6 @@ from w2v_hs.kernels.layouts import (
     RESERVED_IDS,
     SEPARATE,
     SUM,
-    Paths,
     WindowColumns,
     Windowed,
 )
@@ -39,7 +38,6 @@ from w2v_hs.words.targets import NoiseTargets, PathTargets, TreeTargets
 _EPOCH_TURN = np.uint64(int(0.618034 * 2**31) << 33 | int(0.414214 * 2**17) << 16 | int(0.302776 * 2**16))
 _NO_GAP = 2**31 - 1
 _POOLINGS = {"mean": MEAN, "sum": SUM}
-_NO_PATHS = Paths(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 class Windows(Examples):
@@ -88,23 +86,21 @@ class WindowWorker(Worker):
     """After `prepare`, `batch` holds the examples."""
 
     def __init__(
-        self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Windows, targets: PathTargets | None
+        self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Windows, targets: PathTargets
     ) -> None:
         super().__init__(rows, hot, input_rows)
         self._examples, self._targets = examples, targets
-        self._reserve(0)
 
     def prepare(self, chunks: Chunks, seed: int = 0, epoch: int = 0) -> range:
         examples, reach = self._examples, self._examples.settings.window
-        if len(self._losses) < (size := len(chunks.ids) + reach + LOOKAHEAD + 1):
-            self._reserve(size + size // 16)
-        count = _frame_windows(*chunks, examples.sampler, seed, epoch, self._input_rows, self._columns)
-        keys, paths = self._columns.targets[: count + LOOKAHEAD], _NO_PATHS
-        if self._targets:
-            noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
-            keys, paths = self._targets.paths(keys, noise_seed % 2**63)
-        pooling, decay = examples.pooling, examples.recipe.decay
-        self.batch = Windowed(self._columns, keys, paths, pooling, reach, decay, self._losses)
+        size = len(chunks.ids) + reach + LOOKAHEAD + 1
+        columns = WindowColumns(*np.empty((len(WindowColumns._fields), size), np.int32))
+        sampler = examples.sampler._replace(seed=seed, epoch=epoch)
+        count = _frame_windows(*chunks, sampler, self._input_rows, columns)
+        noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
+        keys, paths = self._targets.paths(columns.targets[: count + LOOKAHEAD], noise_seed % 2**63)
+        losses = np.empty(count, np.float32)
+        self.batch = Windowed(columns, keys, paths, examples.pooling, reach, examples.recipe.decay, losses)
         return range(count)
 
     def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
@@ -116,10 +112,6 @@ class WindowWorker(Worker):
         pool_examples(self._rows, self.batch, chosen, hidden)
         return hidden
 
-    def _reserve(self, tokens: int) -> None:
-        self._columns = WindowColumns(*np.empty((len(WindowColumns._fields), tokens), np.int32))
-        self._losses = np.empty(tokens, np.float32)
-
 
 class Sampler(NamedTuple):
     """How tokens become windows."""
@@ -128,17 +120,13 @@ class Sampler(NamedTuple):
     window: int
     shrink: bool
     has_context: np.ndarray  # bool, set for each word that gets one
+    seed: int = 0
+    epoch: int = 0
 
 
 @kernel
 def _frame_windows(
-    ids: np.ndarray,
-    bounds: np.ndarray,
-    sampler: Sampler,
-    seed: int,
-    epoch: int,
-    input_rows: np.ndarray,
-    columns: WindowColumns,
+    ids: np.ndarray, bounds: np.ndarray, sampler: Sampler, input_rows: np.ndarray, columns: WindowColumns
 ) -> int:
     """Make an example of each token that subsampling keeps, and return how many.
 
@@ -147,7 +135,7 @@ def _frame_windows(
     count = columns.places[0] = columns.inputs[0] = 0
     for chunk in range(len(bounds)):
         start = count
-        first, last, count = _keep_tokens(ids, bounds[chunk], sampler, seed, epoch, columns, start)
+        first, last, count = _keep_tokens(ids, bounds[chunk], sampler, columns, start)
         for i in range(start, count):
             at = np.uint64(i)
             word = np.uint32(columns.targets[at])
@@ -164,13 +152,7 @@ def _frame_windows(
 
 @helper
 def _keep_tokens(
-    ids: np.ndarray,
-    bounds: np.ndarray,
-    sampler: Sampler,
-    seed: int,
-    epoch: int,
-    columns: WindowColumns,
-    count: int,
+    ids: np.ndarray, bounds: np.ndarray, sampler: Sampler, columns: WindowColumns, count: int
 ) -> tuple[int, int, int]:
     """Append a chunk's tokens. For now `begins` and `sizes` hold each one's reach before and after it.
 
@@ -178,7 +160,7 @@ def _keep_tokens(
     """
     _, before, after, _, places, targets, draws = columns
     start, begin, end, stop, origin = bounds[0], bounds[1], bounds[2], bounds[3], bounds[4]
-    turned, n_inputs = np.uint64(epoch) * _EPOCH_TURN, int(places[count])
+    turned, n_inputs = np.uint64(sampler.epoch) * _EPOCH_TURN, int(places[count])
     line_start = first = last = count
     for i in range(start, stop):
         token = np.uint32(ids[np.uint64(i)])
@@ -187,7 +169,7 @@ def _keep_tokens(
             _end_line(after, max(line_start, count - sampler.window), count)
             line_start = count
         else:
-            bits, at = random_bits(seed, origin + i - start) + turned, np.uint64(count)
+            bits, at = random_bits(sampler.seed, origin + i - start) + turned, np.uint64(count)
             reach = 1 + (bit_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
             before[at], after[at], places[at] = min(reach, count - line_start), reach, n_inputs
             targets[at], draws[at] = sampler.tokens[token, 0], bit_field(bits, 8, 8)
