@@ -1,6 +1,6 @@
 """The padded rows that hold all vectors: allocating and addressing them, and merging private copies."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,13 +51,13 @@ def offset(rows: Any, row: Value) -> Value:
     return (row >= rows.shared).choose(row + rows.shift, row) * rows.matrix.width
 
 
-def for_blocks(emit: Emitter, width: int, block: int, body: Callable[[list[Value]], None]) -> None:
-    """Run `body` on the columns of `block` vectors at a time, then once on those that remain."""
+def blocks(emit: Emitter, width: int, block: int) -> Iterator[list[Value]]:
+    """The columns of `block` vectors, inside a run-time loop over a row, and then any that remain."""
     whole = width - width % (block * LANES)
     with emit.loop(0, whole, block * LANES) as start:
-        body([start + k * LANES for k in range(block)])
+        yield [start + k * LANES for k in range(block)]
     if whole < width:
-        body([emit.integer(column) for column in range(whole, width, LANES)])
+        yield [emit.integer(column) for column in range(whole, width, LANES)]
 
 
 def start_loading(rows: Any, row: Value) -> None:
@@ -75,12 +75,9 @@ def prefetch_row(emit: Emitter, rows: Any, row: Value) -> None:
 @emitted("void")
 def _scale_row(emit: Emitter, rows: Any, row: Value, factor: Value) -> None:
     start = locate(rows, row)
-
-    def scale(columns: list[Value]) -> None:
+    for columns in blocks(emit, rows.matrix.width, BLOCK):
         for column in columns:
             start[column] = start.vector(column) * factor
-
-    for_blocks(emit, rows.matrix.width, BLOCK, scale)
 
 
 @helper

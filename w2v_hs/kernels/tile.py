@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.kernels.rows import BLOCK, for_blocks, locate, offset, start_loading
+from w2v_hs.kernels.rows import BLOCK, blocks, locate, offset, start_loading
 from w2v_hs.kernels.simd import (
     FLOAT,
     INT64,
@@ -134,8 +134,7 @@ def _input(rows: Any, tile: Any, index: Value) -> tuple[Pointer, Value]:
 
 def _pool(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> Pointer:
     weighted = hasattr(tile, "weights")
-
-    def add_up(columns: list[Value]) -> None:
+    for columns in blocks(emit, rows.matrix.width, BLOCK):
         totals = [Variable(emit.floats(0.0)) for _ in columns]
         with emit.loop(0, tile.inputs.length) as index:
             row, _ = _input(rows, tile, index)
@@ -143,8 +142,6 @@ def _pool(emit: Emitter, rows: Any, tile: Any, pooled: Pointer) -> Pointer:
                 total.value += row.vector(column) * tile.weights[index] if weighted else row.vector(column)
         for column, total in zip(columns, totals, strict=True):
             pooled[column] = total.value if weighted else total.value * tile.scale
-
-    for_blocks(emit, rows.matrix.width, BLOCK, add_up)
     return pooled
 
 
@@ -220,12 +217,9 @@ class _Step:
 
     def descend(self, block: int) -> None:
         """Apply the errors to every node and input, `block` vectors of each at a time."""
-
-        def update(columns: list[Value]) -> None:
+        for columns in blocks(self.emit, self.rows.matrix.width, block):
             for (row, pace), gradient in zip(self.inputs, self.update_nodes(columns), strict=True):
                 _add(row, columns, gradient, pace)
-
-        for_blocks(self.emit, self.rows.matrix.width, block, update)
 
     def update_nodes(self, columns: list[Value]) -> list[list[Value]]:
         """Apply the errors to some columns of every node, and return each hidden vector's gradient there."""
@@ -257,19 +251,14 @@ class _Pooled(_Step):
 
     def descend(self, block: int) -> None:
         pooled = self.hidden[0]
-
-        def find_gradient(columns: list[Value]) -> None:
+        for columns in blocks(self.emit, self.rows.matrix.width, block):
             for column, part in zip(columns, self.update_nodes(columns)[0], strict=True):
                 pooled[column] = part
-
-        def share_out(columns: list[Value]) -> None:
+        for columns in blocks(self.emit, self.rows.matrix.width, BLOCK):
             gradient = [pooled.vector(column) for column in columns]
             with self.emit.loop(0, self.tile.inputs.length) as index:
                 row, pace = _input(self.rows, self.tile, index)
                 _add(row, columns, gradient, pace)
-
-        for_blocks(self.emit, self.rows.matrix.width, block, find_gradient)
-        for_blocks(self.emit, self.rows.matrix.width, BLOCK, share_out)
 
 
 def _add(row: Pointer, columns: list[Value], gradient: list[Value], pace: Value) -> None:

@@ -146,8 +146,7 @@ def _merge_changes(
     """Merge record i into totals[homes[i]]. Overwrites the records, and the last of the totals."""
     zero = totals[-1, :-1]
     for i in range(len(records)):
-        for k in range(len(zero)):
-            zero[k] = 0
+        zero[:] = 0
         merge_row(totals[homes[i], : len(zero)], records[i], zero, rivals[homes[i]], saturation[homes[i]])
 
 

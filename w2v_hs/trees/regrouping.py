@@ -148,8 +148,7 @@ def _find_principal_axis(job: _Job, words: np.ndarray, axes: np.ndarray) -> None
         centre[k], direction[k] = total[k], job.points[words[0], k] - total[k]
     for _ in range(job.steps):
         offset = _dot(centre, direction)
-        for k in range(len(total)):
-            total[k] = 0
+        total[:] = 0
         for i in range(len(words)):
             word = _next_word(job, words, i)
             _add(total, job.mass[word] * (_dot(job.points[word], direction) - offset), job.points[word])
@@ -162,8 +161,7 @@ def _find_principal_axis(job: _Job, words: np.ndarray, axes: np.ndarray) -> None
 def _find_means(job: _Job, words: np.ndarray, axes: np.ndarray) -> None:
     """Leave the left side's weighted mean in axes[2], and the right side's in axes[3]."""
     left = right = np.float32(1e-30)
-    for k in range(axes.shape[1]):
-        axes[2, k] = axes[3, k] = 0
+    axes[2:] = 0
     for i in range(len(words)):
         word, side = _next_word(job, words, i), words[i] >> 32
         mass = job.mass[word]
@@ -234,8 +232,7 @@ def _sort(keys: np.ndarray, spare: np.ndarray, bins: np.ndarray) -> None:
         return
     for shift in range(32, 64, 8):
         sign, total = 128 if shift == 56 else 0, 0
-        for digit in range(256):
-            bins[digit] = 0
+        bins[:] = 0
         for key in keys:
             bins[np.uint8(key >> shift ^ sign)] += 1
         for digit in range(256):

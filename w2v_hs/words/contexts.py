@@ -109,8 +109,7 @@ def _add_preceding(
     """NO_WORD ends a line."""
     for word in words:
         if word == NO_WORD:
-            for k in range(len(recent)):
-                recent[k] = 0
+            recent[:] = 0
         else:
             total, direction = sums[np.uint32(word)], directions[np.uint32(word)]
             for k in range(len(recent)):
