@@ -1,9 +1,7 @@
 """The model file, which is also the checkpoint file. docs/model-format.md describes it."""
 
 import json
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.matrices import is_finite
 from w2v_hs.model.subwords import Ngrams, Subwords
-from w2v_hs.model.trained import Array, Sizes, Trained
+from w2v_hs.model.trained import Array, Trained
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import pack, unpack
 from w2v_hs.storage.archive import Archive, digest_of, write_archive
@@ -38,17 +35,11 @@ class Origin:
 
     def check_unchanged(self, path: Path) -> None:
         """Refuse to write at `path` if that would undo another's change to this file."""
-        try:
-            if not self.is_at(path) or digest_of(path) == self.digest:
-                return
-        except FileNotFoundError:
-            return
-        except OSError, zipfile.BadZipFile:
-            pass
-        raise DataError(
-            f"{path} has changed since it was read, and writing it would undo that change. "
-            "Start again from the new file, or choose another output."
-        )
+        if self.is_at(path) and digest_of(path) != self.digest and path.exists():
+            raise DataError(
+                f"{path} has changed since it was read, and writing it would undo that change. "
+                "Start again from the new file, or choose another output."
+            )
 
 
 def save_model(content: Content, path: Path, mode: int = ANYONE, origin: Origin | None = None) -> None:
@@ -86,9 +77,10 @@ def load_model(path: Path, kinds: Iterable[type[Trained]], mapped: bool) -> tupl
     with reading(path):
         path.open("rb").close()
     try:
-        archive = Archive(path, mapped)
-        arrays, origin = _CheckedArrays(path, archive), Origin(str(real_path(path)), archive.digest)
-        manifest = json.loads(arrays[_MANIFEST].tobytes())
+        arrays = Archive(path, mapped)
+        origin = Origin(str(real_path(path)), arrays.digest)
+        manifest = json.loads(arrays.read(_MANIFEST).tobytes())
+        del arrays.entries[_MANIFEST]  # it is none of the model's arrays
         if manifest["version"] > VERSION:
             raise DataError(
                 f"{path} has model format {manifest['version']}, and this w2v-hs reads up to {VERSION}. "
@@ -102,7 +94,8 @@ def load_model(path: Path, kinds: Iterable[type[Trained]], mapped: bool) -> tupl
         stored["settings"] = kind.SETTINGS(**_fields_among(kind.SETTINGS, manifest["settings"]))
         stored["history"] = list(map(dict, manifest["history"]))
         model = kind(arrays=arrays, **stored)
-        arrays.declare(kind.declared(), model.sizes(arrays.lengths))
+        lengths = {name: entry.shape[0] for name, entry in arrays.entries.items()}
+        arrays.declare(kind.declared(), model.sizes(lengths))
         return model, origin
     except DataError, MemoryError:
         raise
@@ -114,11 +107,11 @@ def _fields_among(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
     return {own.name: stored[own.name] for own in fields(kind) if own.name in stored}
 
 
-def _vectors_only(arrays: _CheckedArrays, stored_ngrams: dict[str, Any] | None) -> Vectors:
+def _vectors_only(arrays: Archive, stored_ngrams: dict[str, Any] | None) -> Vectors:
     n_words, dim = arrays.entries["word_vectors"].shape
     declared = {name: Trained.declared()[name] for name in ("words", "word_vectors")}
     if ngrams := Ngrams(**stored_ngrams).checked() if stored_ngrams else None:
-        n_keys = 0 if ngrams.buckets else arrays.lengths["subword_keys"]
+        n_keys = 0 if ngrams.buckets else arrays.entries["subword_keys"].shape[0]
         declared["subword_keys"] = Array("<i8", n_keys)
         declared["subword_vectors"] = Array("<f4" if ngrams.buckets else "<f2", ngrams.buckets or n_keys, dim)
     arrays.declare(declared, {"words": n_words, "dim": dim})
@@ -142,62 +135,3 @@ def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     facts = {"made_by": "0.1.0", "spelling_rules": 1, "kind": kind, "multi_label": labels == "several"}
     facts |= {name: settings[name] for name in ("spelling_rules", "label_separator") if name in settings}
     return facts | manifest
-
-
-class _CheckedArrays(Mapping[str, np.ndarray]):
-    """Reads and checks an array when it is first used, so a query pays only for what it needs."""
-
-    def __init__(self, path: Path, archive: Archive) -> None:
-        self._path, self._archive = path, archive
-        self.entries = {name: entry for name, entry in archive.members.items() if name != _MANIFEST}
-        self.lengths = {name: entry.shape[0] for name, entry in self.entries.items()}
-        self._arrays: dict[str, np.ndarray] = {}
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.entries)
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.entries
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        if name not in self._arrays:
-            with reading(self._path):
-                array = self._archive.read(name)
-            if array is None or not self._makes_sense(name, array):
-                raise self._fault(name)
-            self._arrays[name] = array
-        return self._arrays[name]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the arrays themselves, and needs no file."""
-        return dict, (dict(self),)
-
-    def declare(self, declared: dict[str, Array], sizes: Sizes) -> None:
-        """Check now that the file has just these arrays, in their shapes, and their content later."""
-        self._declared, self._sizes = declared, sizes
-        for name in self.entries.keys() | {name for name, array in declared.items() if not array.optional}:
-            array, entry = declared[name], self.entries[name]
-            lengths = zip(array.shape, entry.shape, strict=True)
-            shape = tuple(sizes.get(size, own) if isinstance(size, str) else size for size, own in lengths)
-            if (entry.dtype.str, entry.shape) != (array.dtype, shape):
-                raise self._fault(name)
-
-    def _makes_sense(self, name: str, array: np.ndarray) -> bool:
-        if array.dtype == np.float32 and array.size:
-            return is_finite(np.atleast_2d(array))
-        with suppress(UnicodeDecodeError):
-            return name == _MANIFEST or bool(self._declared[name].check(array, self._sizes))
-        return False
-
-    def _fault(self, name: str) -> DataError:
-        with suppress(OSError, zipfile.BadZipFile):
-            if digest_of(self._path) == self._archive.digest:
-                advice = "Restore it or train again."
-                return DataError(f"{self._path} is damaged: its {name} array is wrong. {advice}")
-        return DataError(
-            f"{self._path} was overwritten after it was loaded, before its {name} array had been read. "
-            "Load it again. To replace a model that is in use, copy the new one beside it and rename that."
-        )
