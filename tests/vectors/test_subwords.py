@@ -58,10 +58,11 @@ def test_the_fit_solves_the_ridge_regression(monkeypatch):
     )
     weighted = features.T * trust
     best = np.linalg.solve(weighted @ features + subwords._RIDGE * np.eye(len(shared)), weighted @ targets)
-    fit = subwords._Fit(subwords._shared_ngrams(words, 1)[1], targets, 1)
+    _, holders = subwords._shared_ngrams(words, 1)
+    ngrams, residuals = np.zeros((len(shared), 3), np.float32), targets.copy()
     for _ in range(100):
-        list(fit.sweep(trust))
-    np.testing.assert_allclose(fit.residuals(slice(None)), targets - features @ best, atol=1e-5)
+        list(subwords._sweep(holders, trust, [ngrams], [residuals]))
+    np.testing.assert_allclose(residuals, targets - features @ best, atol=1e-5)
 
 
 def test_unknown_words_land_in_their_family_on_any_number_of_threads(language):

@@ -52,13 +52,16 @@ def fit_subwords(
     held_out = slice(_HELD_OUT // 2, None, _HELD_OUT)
     blind_trust = trust.copy()
     blind_trust[held_out] = 0
-    fit, worth = _Fit(holders, own, threads), 0.0
+    n_slabs = max(1, min(threads, own.shape[1] // _LEAST_COLUMNS))
+    residuals = [slab.copy() for slab in np.array_split(own, n_slabs, axis=1)]  # what is yet unexplained
+    ngrams = [np.zeros((len(keys), slab.shape[1]), np.float32) for slab in residuals]
     for sweep in range(_SWEEPS):
-        for done in fit.sweep(blind_trust if sweep < _SWEEPS // 2 else trust):
+        for done in _sweep(holders, blind_trust if sweep < _SWEEPS // 2 else trust, ngrams, residuals):
             on_progress((sweep + done) / _SWEEPS)
         if sweep + 1 == _SWEEPS // 2:
-            worth = _worth(own[held_out], own[held_out] - fit.residuals(held_out), trust[held_out])
-    spelled = own - fit.residuals(slice(None))
+            predicted = own[held_out] - np.hstack([slab[held_out] for slab in residuals])
+            worth = _worth(own[held_out], predicted, trust[held_out])
+    spelled = own - np.hstack(residuals)
     # A word that means something other than its spelling suggests, as many names do, leans on it less.
     agreement = np.maximum(0, np.vecdot(own, spelled) * inverse_norms(spelled))
     agreement /= max(np.average(agreement, weights=trust), 1e-6)
@@ -67,7 +70,7 @@ def fit_subwords(
     # Where spelling tells nothing, as in ids, the vectors stay as they were. All keep their length.
     spelled += own if worth == 1 else unit(vectors.matrix - np.float32(worth) * centre)
     spelled *= (inverse_norms(spelled) * np.sqrt(np.vecdot(vectors.matrix, vectors.matrix)))[:, None]
-    subwords = Subwords.of(Ngrams(), keys, np.concatenate(fit.ngrams, axis=1, dtype=np.float16))
+    subwords = Subwords.of(Ngrams(), keys, np.hstack(ngrams, dtype=np.float16))
     return replace(vectors, matrix=spelled, subwords=subwords)
 
 
@@ -100,29 +103,17 @@ def _shared_ngrams(words: list[str], threads: int) -> tuple[np.ndarray, _Holders
     return keys[edges[:-1][is_shared]], _Holders(starts, owners, weights)
 
 
-class _Fit:
-    """The n-grams' vectors and what they leave unexplained of each word. Each thread has some columns."""
-
-    def __init__(self, holders: _Holders, targets: np.ndarray, threads: int) -> None:
-        self._holders = holders
-        slabs = np.array_split(targets, max(1, min(threads, targets.shape[1] // _LEAST_COLUMNS)), axis=1)
-        self._residuals = [slab.copy() for slab in slabs]
-        self.ngrams = [np.zeros((len(holders.starts) - 1, slab.shape[1]), np.float32) for slab in slabs]
-
-    def residuals(self, rows: slice) -> np.ndarray:
-        return np.concatenate([slab[rows] for slab in self._residuals], axis=1)
-
-    def sweep(self, trust: np.ndarray) -> Iterator[float]:
-        """Yields the share that is done."""
-        size = len(self.ngrams[0])
-        with ThreadPool(len(self.ngrams)) as pool:
-            for first in range(0, size, _NGRAMS_AT_ONCE):
-                yield first / size
-                span = slice(first, first + _NGRAMS_AT_ONCE)
-                holders = self._holders._replace(starts=self._holders.starts[span.start : span.stop + 1])
-                ngrams = [slab[span] for slab in self.ngrams]
-                steps = [np.empty(slab.shape[1], np.float32) for slab in ngrams]
-                list(pool.map(partial(_descend, holders, trust), ngrams, self._residuals, steps))
+def _sweep(
+    holders: _Holders, trust: np.ndarray, ngrams: list[np.ndarray], residuals: list[np.ndarray]
+) -> Iterator[float]:
+    """Go once through the n-grams, with a thread for each slab. Yields the share that is done."""
+    steps = [np.empty(slab.shape[1], np.float32) for slab in ngrams]
+    with ThreadPool(len(ngrams)) as pool:
+        for first in range(0, len(ngrams[0]), _NGRAMS_AT_ONCE):
+            yield first / len(ngrams[0])
+            stop = first + _NGRAMS_AT_ONCE
+            descend = partial(_descend, holders._replace(starts=holders.starts[first : stop + 1]), trust)
+            list(pool.map(descend, [slab[first:stop] for slab in ngrams], residuals, steps))
 
 
 @exact_kernel
