@@ -13,7 +13,8 @@ from w2v_hs.matrices import product, top, unit
 from w2v_hs.model.vectors import Vectors
 
 Among = np.ndarray | int | None  # sorted rows, or a number of leading rows
-Terms = list[tuple[int, int | np.ndarray]]  # 1 or -1, and a row or a vector
+Term = int | np.ndarray  # a known word's row, or any vector
+Terms = list[tuple[int, Term]]  # each with its sign, 1 or -1
 QUERY_BATCH = 4096
 _WORD_BLOCK = 1 << 17
 _BLOCK_SCORES = 1 << 24
@@ -35,14 +36,14 @@ def parse_query(vectors: Vectors, query: str, quiet: bool = False) -> Terms:
     return [(sign, resolve_word(vectors, word, quiet)) for sign, word in zip(signs, parts[::2], strict=True)]
 
 
-def resolve_word(vectors: Vectors, word: str, quiet: bool = False) -> int | np.ndarray:
+def resolve_word(vectors: Vectors, word: str, quiet: bool = False) -> Term:
     found = vectors.resolve(word)
     if not quiet and isinstance(found, np.ndarray):
         log.info("%r is not in the vocabulary, so its vector comes from its spelling alone.", word)
     return found
 
 
-def vector_of(vectors: Vectors, term: int | np.ndarray) -> np.ndarray:
+def vector_of(vectors: Vectors, term: Term) -> np.ndarray:
     return term if isinstance(term, np.ndarray) else vectors.matrix[term]
 
 
