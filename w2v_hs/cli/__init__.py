@@ -10,7 +10,7 @@ lazy from click.shell_completion import shell_complete
 
 import w2v_hs
 from w2v_hs.cli import checks, predicting, preparing, training, vectors
-from w2v_hs.cli.console import finish_streams, prepare_streams, say, show_notes
+from w2v_hs.cli.console import finish_streams, prepare_streams, say
 from w2v_hs.cli.options import command
 from w2v_hs.signals import handle_endings, interrupt
 
@@ -79,7 +79,6 @@ def main() -> None:
     """Exit with 0, or 1 for a problem with the data, 2 for wrong usage, 130 if interrupted."""
     handle_endings(interrupt)
     prepare_streams()
-    show_notes()
     # Looking for cycles among Numba's objects, on import and again on exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     status = _run()

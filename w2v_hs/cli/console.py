@@ -16,14 +16,8 @@ _SILENT_SECONDS = 20
 _BAR_STYLE: Any = {"unit": "", "unit_scale": True, "leave": False, "miniters": 0, "dynamic_ncols": True}
 _bar: Any = None
 
-
-def say(message: str) -> None:
-    log.error("%s", message)
-
-
-def note(message: str) -> None:
-    """Like `say`, but --quiet silences it."""
-    log.info("%s", message)
+say = log.error
+note = log.info  # which --quiet silences
 
 
 class _Printer(logging.Handler):
@@ -38,11 +32,6 @@ class _Printer(logging.Handler):
         self._last = record.created
         with _bar.external_write_mode(sys.stderr) if _bar is not None else nullcontext():
             print(printable(record.getMessage(), keep="\n"), file=sys.stderr, flush=True)
-
-
-def show_notes() -> None:
-    log.handlers, log.propagate = [_Printer()], False
-    log.setLevel(logging.INFO)
 
 
 def silence(everything: bool) -> None:
@@ -99,6 +88,8 @@ class _Unfailing:
 
 
 def prepare_streams() -> None:
+    log.handlers, log.propagate = [_Printer()], False
+    log.setLevel(logging.INFO)
     # A closed stream's number would go to the next file opened, and its text into that file. Each gets a
     # stand-in that is open the wrong way round, so that using it is still an error.
     for name in "stdin", "stdout", "stderr":
