@@ -83,6 +83,7 @@ class Recipe(NamedTuple):
     pace_powers: tuple[float, float] = (0.0, 0.0)
     """How the learning rate of an input, and of a node, follows its number of examples."""
     pace_factors: tuple[float, float] = (1.0, 1.0)
+    backward: float = 1.0  # how much predicting what came before counts, where what follows has 1
 
     def at_scale(self, scale: float) -> Self:
         """The same steps, for inputs that are so many times as long and nodes that are as much shorter."""

@@ -116,3 +116,20 @@ def test_subwords_keep_the_blend_with_contexts():
         np.testing.assert_allclose(model.vectors, plain.vectors, atol=1e-5)
     later = [w2v_hs.update(model, lines[:99], threads=1).vectors for model in (plain, whole)]
     np.testing.assert_allclose(*later, atol=1e-5)
+
+
+def test_what_follows_is_favoured_only_where_order_matters():
+    generator = np.random.default_rng(0)
+    runs = [[f"i{(first + step) % 60}" for step in range(4)] for first in generator.integers(60, size=2000)]
+    ordered, mixed = (
+        quick(own, preset="items", epochs=10, dim=32)
+        for own in (runs, [run[:: n % 2 or -1] for n, run in enumerate(runs)])
+    )
+    forward, either = (
+        {row.word: row.probability for row in own.predict("i30", None)} for own in (ordered, mixed)
+    )
+    assert forward["i31"] > 2.5 * forward["i29"]
+    assert either["i31"] == pytest.approx(either["i29"], rel=0.35)
+    assert (sum(forward.values()), mixed._trained.backward) == (pytest.approx(1), 1)
+    ordered.save("a.w2v")
+    assert w2v_hs.update("a.w2v", runs[:9])._trained.backward == ordered._trained.backward < 1

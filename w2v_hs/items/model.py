@@ -15,6 +15,8 @@ _DEFAULTS["tokenizer"] = "whitespace"  # an id is never prose
 class ItemModel(WordModel):
     KIND: ClassVar[str] = "items"
 
+    backward: float = 1.0  # see `Recipe`
+
     @property
     def spelling(self) -> Spelling:
         return replace(super().spelling, are_ids=True)

@@ -1,9 +1,16 @@
 """How the training of items differs from that of words."""
 
+from itertools import islice
+from typing import Any, cast
+
 import numpy as np
 
+from w2v_hs.errors import log
+from w2v_hs.items.model import ItemModel
+from w2v_hs.kernels.layouts import RESERVED_IDS
 from w2v_hs.learning import Recipe
-from w2v_hs.training.trainer import Trainer
+from w2v_hs.text.spool import EncodedCorpus
+from w2v_hs.training.trainer import Start, Trainer
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
@@ -17,9 +24,19 @@ _AMPLE_COUNT = 1000  # with as many examples as walks give, skipping levels cost
 _FEWEST_EPOCHS, _MOST_EPOCHS, _FEW_CLICKS = 4, 35, 2_000_000
 _AMPLE_VISITS = 3000  # to an average item, over all the epochs
 _CONTEXT_WEIGHT = 2.0
+_FEWEST_PAIRS, _ORDERED, _LEAST_BACKWARD = 1000, 0.6, 0.25
 
 
 class ItemJob(WordJob):
+    def fresh(self, model: Any, *others: Any) -> Start:
+        start = super().fresh(model, *others)
+        model.backward = self.team.gather(_backward_weight(start.corpus))[0]
+        if model.backward < 1:
+            log.info(
+                f"Order matters here: what precedes counts {model.backward:.0%} as much as what follows."
+            )
+        return start
+
     def epochs(self, settings: WordSettings, counts: np.ndarray) -> int:
         """Sparse clicks need many. Walks, which already visit each node thousands of times, need one."""
         affordable = np.clip(_MOST_EPOCHS * (_FEW_CLICKS / counts.sum()) ** 0.5, _FEWEST_EPOCHS, _MOST_EPOCHS)
@@ -30,9 +47,24 @@ class ItemJob(WordJob):
         return min(settings.epochs, max(_FEWEST_EPOCHS, round(new_share * settings.epochs)))
 
     def recipe(self, model: WordModel) -> Recipe:
-        return _RECIPES[model.settings.arch]._replace(skips_levels=model.counts.mean() >= _AMPLE_COUNT)
+        is_ample, backward = model.counts.mean() >= _AMPLE_COUNT, cast(ItemModel, model).backward
+        return _RECIPES[model.settings.arch]._replace(skips_levels=is_ample, backward=backward)
 
     def blend(self, trainer: Trainer) -> None:
         """Items that are bought together belong together, so their contexts count as they are."""
         reach = (trainer.model.settings.window + 2) / 3  # as in the windows of training
         Blend(reach, _CONTEXT_WEIGHT).apply(trainer.model, trainer.corpus, trainer.team)
+
+
+def _backward_weight(corpus: EncodedCorpus) -> float:
+    """The odds that two items which stood side by side do so in the other order next time."""
+    ids = np.concatenate([np.empty(0, np.int64), *islice(corpus.spool, 2)])
+    first, second = ids[:-1], ids[1:]
+    is_pair = (np.minimum(first, second) >= RESERVED_IDS) & (first != second)
+    pairs = (np.minimum(first, second) << 32 | np.maximum(first, second))[is_pair]
+    _, which, times = np.unique(pairs, return_inverse=True, return_counts=True)
+    rising, times = np.bincount(which, (first < second)[is_pair])[times > 1], times[times > 1]
+    if times.sum() < _FEWEST_PAIRS:
+        return 1.0
+    same = 1 - float((2 * rising * (times - rising) / (times - 1)).sum() / times.sum())
+    return 1.0 if same < _ORDERED else max(_LEAST_BACKWARD, (1 - same) / same)

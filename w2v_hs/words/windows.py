@@ -79,7 +79,8 @@ class Windows(Examples):
         table[:-1, 2] = np.ceil(self._keep * self.recipe.input_shares(self.uses()[0]) * ALWAYS)
         words = self._corpus.word_numbers if self._corpus else np.arange(-RESERVED_IDS, n_words)
         tokens = table.take(np.maximum(words, NO_WORD), axis=0)
-        return Sampler(tokens, self.settings.window, not self.settings.fixed_window, self.learnt)
+        backward = round(256 * self.recipe.backward)
+        return Sampler(tokens, self.settings.window, not self.settings.fixed_window, backward, self.learnt)
 
 
 class WindowWorker(Worker):
@@ -119,6 +120,7 @@ class Sampler(NamedTuple):
     tokens: np.ndarray  # uint32, for each token id: its word, and its chances to stay and to be an input
     window: int
     shrink: bool
+    backward: int  # the chance, out of 256, that a token is also predicted from those after it
     has_context: np.ndarray  # bool, set for each word that gets one
     seed: int = 0
     epoch: int = 0
@@ -172,6 +174,7 @@ def _keep_tokens(
             bits, at = random_bits(sampler.seed, origin + i - start) + turned, np.uint64(count)
             reach = 1 + (bit_field(bits, 16, 17) * sampler.window >> 17) if sampler.shrink else sampler.window
             before[at], after[at], places[at] = min(reach, count - line_start), reach, n_inputs
+            after[at] *= bit_field(bits, 0, 8) < sampler.backward
             targets[at], draws[at] = sampler.tokens[token, 0], bit_field(bits, 8, 8)
             chance = bit_field(bits, 33, 31)  # one for both, so that every input stays
             count += chance < sampler.tokens[token, 1]
