@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import reduce
 from pathlib import Path
 from unittest import mock
 
@@ -215,3 +216,25 @@ def without(module):
     """The environment of a process in which this module is not installed."""
     write("hidden/sitecustomize.py", f"import sys; sys.modules[{module!r}] = None")
     return {"PYTHONPATH": "hidden"}
+
+
+def fnv(text):
+    """fastText's hash, which extends the sign of each byte."""
+    hashed = 2166136261
+    for byte in text.encode():
+        hashed = (hashed ^ (byte - 256 * (byte > 127)) % 2**32) * 16777619 % 2**32
+    return hashed
+
+
+def word_hashes(tokens, most):
+    signed = [fnv(token) - 2**32 * (fnv(token) >= 2**31) for token in tokens]
+    runs = (
+        signed[first : first + size] for size in range(2, most + 1) for first in range(len(tokens) + 1 - size)
+    )
+    return [reduce(lambda chained, own: (chained * 116049371 + own) % 2**64, run) for run in runs]
+
+
+def character_hashes(token, shortest, longest):
+    sizes, text = range(shortest, longest + 1), f"<{token}>"
+    ngrams = (text[first : first + size] for size in sizes for first in range(len(text) + 1 - size))
+    return [fnv(ngram) for ngram in ngrams if ngram not in ("", "<", ">")]

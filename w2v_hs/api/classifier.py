@@ -123,10 +123,12 @@ class Classifier(WordVectors):
         """The choices on the path to the label `target`, and the words of the text `given` behind each."""
         return self._labeller.explain(" ".join(words_of(given)), self._label_number(target))
 
-    def evaluate(self, *files: Corpus, labels: Iterable[Any] | None = None, **reading: Any) -> list[Result]:
-        """Precision, recall, macro-F1 and calibration, on data as `train_classifier` takes it."""
+    def evaluate(
+        self, *files: Corpus, labels: Iterable[Any] | None = None, by_label: bool = False, **reading: Any
+    ) -> list[Result]:
+        """Precision, recall, F1 and calibration, on data as `train_classifier` takes it."""
         sources = (self._labelled(file, labels, **reading) for file in files)
-        return [row for source in sources for row in evaluate_labels(self._labeller, source, thread_count())]
+        return [*evaluate_labels(self._labeller, source, thread_count(), by_label) for source in sources]
 
     def info(
         self, corpus: Corpus | None = None, *, labels: Iterable[Any] | None = None, **reading: Any

@@ -51,7 +51,7 @@ _OURS_FOR_THEIRS = {
     "subwords=True": ("min_n", "max_n", "minn", "maxn"),
     "progress": ("callbacks", "compute_loss", "verbose"),
     "init_from": ("pretrainedVectors",),
-    "phrases": ("wordNgrams",),
+    "word_ngrams": ("wordNgrams",),
 }
 
 

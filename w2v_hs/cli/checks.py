@@ -28,6 +28,7 @@ _output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=Tru
 @option("--columns A,B,C", "The columns of two words and a rating, or of an analogy's four words.")
 @option("--next-item", "The files are held-out sequences, whose last items recommend is to find.", bool)
 @option("--baseline CORPUS", "With --next-item, also score counting in this corpus.", PATH, multiple=True)
+@option("--by-label", "For a classifier, also score each label.", bool)
 @options.reading
 @options.labelling
 @options.quiet

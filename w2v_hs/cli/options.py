@@ -94,7 +94,7 @@ def fit_to(model: Any, chosen: dict[str, Any], not_for_classifiers: Iterable[str
     if hasattr(model, "classify"):
         refuse(chosen, not_for_classifiers, "does not apply to a classifier")
     else:
-        refuse(chosen, chosen.keys() & {"label_column", "label_separator"}, "needs a classifier")
+        refuse(chosen, chosen.keys() & {"label_column", "label_separator", "by_label"}, "needs a classifier")
     return given_only(**chosen)
 
 

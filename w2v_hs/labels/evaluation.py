@@ -1,5 +1,6 @@
 """A classifier's scores on labelled lines, and how far their labels have drifted from its own."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,22 +15,62 @@ from w2v_hs.vectors.evaluation import Result, Score
 
 _RANKS = 1, 3, 5
 _BINS = 10
-_LABEL = 0xFFFFFFFF  # of a pair, whose high half is its line
+LABEL_BITS = 0xFFFFFFFF  # of a pair, whose high half is its line
 
 
-def evaluate_labels(labeller: Labeller, source: Labelled, threads: int) -> list[Result]:
+def evaluate_labels(labeller: Labeller, source: Labelled, threads: int, by_label: bool) -> list[Result]:
     """A label that the classifier has never seen counts as a miss. Lines with no label are left out."""
     model = labeller.model
 
     def answer(encoded: Encoded) -> tuple[Answers, Answers]:
-        bags, most = labeller.bags(encoded.ids), 1 if not model.multi_label else len(model.labels)
-        return labeller.search(bags, Wanted(max(_RANKS))), labeller.search(bags, Wanted(most, 0.5))
+        bags, most = labeller.bags(*encoded[:2]), 1 if not model.multi_label else len(model.labels)
+        return labeller.search(bags, Wanted(max(_RANKS))), labeller.search(
+            bags, Wanted(most, model.threshold)
+        )
 
     answers = [own for _, own in labeller.encoder.answer(source, answer, threads)]
-    true = _true_labels(source, model.labels).pairs
+    names, true, *_ = _true_labels(source, model.labels)
     columns = (zip(*own, strict=True) for own in zip(*answers, strict=True))
     best, likely = (Answers(*map(np.concatenate, own)) for own in columns)
-    return [Result(source.name, *row) for row in _scores(true, best, likely, model.label_counts)]
+    given = np.union1d(best.pairs[best.ranks == 0], likely.pairs)
+    given = given[np.isin(given >> 32, true >> 32)]
+    rows = [
+        *_scores(true, best, given, model.label_counts),
+        *(_by_label(true, given, names) if by_label else ()),
+    ]
+    return [Result(source.name, *row) for row in rows]
+
+
+def f1_scores(true: np.ndarray, given: np.ndarray) -> tuple[float, float]:
+    """Over all the pairs of a line and a label, and as the mean of each label's own."""
+    either = np.bincount(np.append(true, given) & LABEL_BITS)
+    both = 2 * np.bincount(np.intersect1d(true, given) & LABEL_BITS, minlength=len(either))
+    return float(both.sum() / either.sum()), float(np.mean(both[either > 0] / either[either > 0]))
+
+
+def _by_label(true: np.ndarray, given: np.ndarray, names: list[str]) -> Iterator[Score]:
+    """A label is taken for the wrong ones that its missed lines got."""
+    wanted, answered, hits = (
+        np.bincount(own & LABEL_BITS, minlength=len(names)).tolist()
+        for own in (true, given, np.intersect1d(true, given))
+    )
+    wrong, confusions = defaultdict(list), defaultdict[int, Counter[int]](Counter)
+    for pair in np.setdiff1d(given, true).tolist():
+        wrong[pair >> 32].append(pair & LABEL_BITS)
+    for pair in np.setdiff1d(true, given).tolist():
+        confusions[pair & LABEL_BITS].update(wrong[pair >> 32])
+    for label in sorted(
+        filter(lambda n: wanted[n] or answered[n], range(len(names))), key=lambda n: -wanted[n]
+    ):
+        wholes = {
+            "precision": answered[label],
+            "recall": wanted[label],
+            "f1": (answered[label] + wanted[label]) / 2,
+        }
+        for metric, whole in wholes.items():
+            yield names[label], metric, hits[label] / whole if whole else None, answered[label], wanted[label]
+        for other, times in confusions[label].most_common(1):
+            yield names[label], f"taken_for:{names[other]}", times / wanted[label], times, wanted[label]
 
 
 def label_drift(labeller: Labeller, source: Labelled, threads: int) -> dict[str, Any]:
@@ -43,7 +84,7 @@ def label_drift(labeller: Labeller, source: Labelled, threads: int) -> dict[str,
     counted = (own for _, own in labeller.encoder.answer(source, count, threads))
     words, unknown = sum(counted, np.zeros(2, int))
     names, pairs, *_ = _true_labels(source, labeller.model.labels)
-    shares = np.bincount(pairs & _LABEL, minlength=len(names)) / len(pairs)
+    shares = np.bincount(pairs & LABEL_BITS, minlength=len(names)) / len(pairs)
     change = shares - np.pad(before / before.sum(), (0, len(names) - len(before)))
     return {
         "tokens": int(words),
@@ -64,25 +105,23 @@ def _true_labels(source: Labelled, known: list[str]) -> Labels:
     return labels
 
 
-def _scores(true: np.ndarray, best: Answers, likely: Answers, counts: np.ndarray) -> Iterator[Score]:
+def _scores(true: np.ndarray, best: Answers, given: np.ndarray, counts: np.ndarray) -> Iterator[Score]:
     """The frequent labels are those that make up the first half of the training data."""
     is_labelled = np.bincount(true >> 32, minlength=len(best.sizes)) > 0
-    lines, pairs = int(is_labelled.sum()), best.lines << 32 | best.labels
-    is_right, first = np.isin(pairs, true), (best.ranks == 0) & is_labelled[best.lines]
-    for k in _RANKS:
+    lines = int(is_labelled.sum())
+    is_right, first = np.isin(best.pairs, true), (best.ranks == 0) & is_labelled[best.lines]
+    for k in (k for k in _RANKS if k < len(counts)):
         hits = int(is_right[best.ranks < k].sum())
-        yield "total", f"precision@{k}", hits / (lines * min(k, len(counts))), lines, lines
+        yield "total", f"precision@{k}", hits / (lines * k), lines, lines
         yield "total", f"recall@{k}", hits / len(true), lines, lines
-    given = np.union1d(pairs[first], (likely.lines << 32 | likely.labels)[is_labelled[likely.lines]])
-    either = np.bincount(np.append(true, given) & _LABEL)
-    both = np.bincount(np.intersect1d(true, given) & _LABEL, minlength=len(either))
-    yield "total", "macro_f1", float(np.mean(2 * both[either > 0] / either[either > 0])), lines, lines
+    for metric, value in zip(("micro_f1", "macro_f1"), f1_scores(true, given), strict=True):
+        yield "total", metric, value, lines, lines
     yield "total", "calibration_error", _miscalibration(best, is_right, first), lines, lines
     order = np.argsort(-counts, kind="stable")
     frequent = order[: np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2) + 1]
     for name, invert in ("frequent", False), ("rare", True):
         own = first & np.isin(best.labels, frequent, invert=invert)
-        answered, wanted = int(own.sum()), int(np.isin(true & _LABEL, frequent, invert=invert).sum())
+        answered, wanted = int(own.sum()), int(np.isin(true & LABEL_BITS, frequent, invert=invert).sum())
         for metric, whole in ("precision@1", answered), ("recall@1", wanted):
             yield name, metric, int(is_right[own].sum()) / whole if whole else None, whole, lines
         yield name, "calibration_error", _miscalibration(best, is_right, own), answered, lines

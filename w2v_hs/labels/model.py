@@ -1,6 +1,7 @@
 """The arrays of a classifier, and the tree with wide nodes whose leaves are its labels."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,11 +10,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from w2v_hs.errors import SettingsError
+from w2v_hs.kernels.layouts import LINE_END, NO_WORD
 from w2v_hs.labels.settings import LabelSettings
-from w2v_hs.model.trained import Sizes, Stored, Trained, are_counts, word_list
+from w2v_hs.model.trained import MaybeStored, Sizes, Stored, Trained, are_counts, word_list
+from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import unpack
 from w2v_hs.settings import StrPath
 from w2v_hs.trees.tree import Tree
+lazy from w2v_hs.labels.features import Features
 
 FLAT_LABELS = 256  # up to so many labels are all children of the root
 _LEAF_WIDTH, _WIDTH = 128, 16  # the most children of a lowest node, and of any other
@@ -84,7 +88,7 @@ class LabelTree:
 
 @dataclass
 class LabelModel(Trained):
-    """`node_vectors` has a row for each child in the tree."""
+    """`node_vectors` has a row for each child in the tree. In `word_vectors`, n-grams follow the words."""
 
     KIND: ClassVar[str] = "labels"
     SETTINGS: ClassVar = LabelSettings
@@ -92,17 +96,56 @@ class LabelModel(Trained):
     multi_label: bool = False
     label_separator: str | None = None  # what parted the labels in a cell of its training data
 
+    threshold: float = 0.5  # the probability from which a further label is worth giving
+    n_buckets: int = 0
+    shares: Sequence[float] = (1.0, 0.0, 0.0)  # see `Features`, for this and the next
+    enough_known: float = 0.0
+
+    word_vectors = Stored("<f4", "inputs", "dim")
+    buckets = MaybeStored(
+        "<i4",
+        "ngrams",
+        check=lambda own, sizes: 0 <= own.min() <= own.max() < sizes["buckets"],
+        optional=True,
+    )
     packed_labels = word_list("labels", "labels")
     label_counts = Stored("<i8", "labels", check=are_counts)
     label_tree = Stored("<i4", "starts", check=lambda own, sizes: LabelTree(own).is_valid(sizes["nodes"]))
     priors = Stored("<f4", "nodes")
     sharpness = Stored("<f4", 1)
-    word_weights = Stored("<f4", "words")
+    word_weights = Stored("<f4", "inputs")
 
     def sizes(self, lengths: Sizes) -> Sizes:
-        labels = lengths["label_counts"]
+        labels, inputs = lengths["label_counts"], lengths["counts"] + lengths.get("buckets", 0)
         nodes = labels + max(2, lengths["label_tree"]) - 2
-        return {**super().sizes(lengths), "labels": labels, "nodes": nodes}
+        own = {"labels": labels, "nodes": nodes, "inputs": inputs, "buckets": self.n_buckets}
+        return {**super().sizes(lengths), **own}
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.word_weights)
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return self.learnt_rows(self.word_vectors[: len(self.counts)])
+
+    @property
+    def features(self) -> Features:
+        rows = np.full(max(1, self.n_buckets), NO_WORD, np.int32)
+        if self.buckets is not None:
+            rows[self.buckets] = len(self.counts) + np.arange(len(self.buckets))
+        (shortest, longest), (a, b, c) = self.settings.lengths, self.shares
+        rarities = np.array(self.word_weights)
+        return Features(
+            self.settings.word_ngrams,
+            shortest,
+            longest,
+            rows,
+            rarities,
+            (a, b, c),
+            self.enough_known,
+            LINE_END,
+        )
 
     @cached_property
     def labels(self) -> list[str]:
@@ -117,6 +160,8 @@ class LabelModel(Trained):
         labels = {
             "labels": len(self.label_counts),
             "on_a_line": "several" if self.multi_label else "one",
+            "threshold": self.threshold,
+            "ngrams": self.n_inputs - len(self.counts),
             "lowest_count": int(self.label_counts.min()),
             "highest_count": int(self.label_counts.max()),
         }

@@ -8,19 +8,24 @@ import numpy as np
 
 from w2v_hs.kernels.helpers import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.layouts import CORNER, Bags
+from w2v_hs.kernels.layouts import CORNER, LINE_END, NO_WORD, RESERVED_IDS, Bags
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, exp_of_minus, part
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
-from w2v_hs.labels.lines import Bagger, LabelTargets
+from w2v_hs.labels.features import Bagger
+from w2v_hs.labels.lines import LabelTargets
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.labels.texts import Unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
+from w2v_hs.matrices import product
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
 from w2v_hs.text.rows import Texts
 
 _RESULTS_AT_ONCE = 1 << 16
+# The power of a label's rarity by which its odds grow, with one label a line and with several. A power of 1
+# would be right for true probabilities, but it magnifies the noise in the scores of rare labels.
+_BALANCING = 0.6, 0.22
 _SHOWN_LABELS, _SHOWN_WORDS = 3, 5
 
 
@@ -35,6 +40,10 @@ class Answers(NamedTuple):
     @property
     def lines(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def pairs(self) -> np.ndarray:
+        return self.lines << 32 | self.labels
 
 
 class Wanted(NamedTuple):
@@ -54,15 +63,18 @@ class Choice(NamedTuple):
     words_against: list[str]
 
 
-class _Link(NamedTuple):
+class Link(NamedTuple):
     sharpness: float
     exclusive: bool
+    gains: np.ndarray = np.empty(
+        0, np.float32
+    )  # for each child, what its odds are multiplied by, if anything
 
 
 class _Search(NamedTuple):
     rows: Rows
     tree: Branches
-    link: _Link
+    link: Link
     scratch: Scratch
     nodes: Heap  # those that wait to be opened
     best: Heap  # of labels, with the worst on top
@@ -72,21 +84,27 @@ class Labeller:
     """A classifier's arrays, laid out for the kernels. Any thread may use it."""
 
     def __init__(self, model: LabelModel) -> None:
-        self.model, self._n_words = model, len(model.learnt)
-        parameters = Parameters(self._n_words, len(model.node_vectors), model.settings.dim, 1)
+        self.model, n_inputs = model, len(model.word_vectors)
+        parameters = Parameters(n_inputs, len(model.node_vectors), model.settings.dim, 1)
         parameters.load(model)
         targets = LabelTargets(model)
-        targets.locate(parameters.aliases(NO_COPIES)[self._n_words :])
-        link = _Link(float(model.sharpness[0]), not model.multi_label)
+        targets.locate(parameters.aliases(NO_COPIES)[n_inputs:])
+        link = Link(float(model.sharpness[0]), not model.multi_label)
+        if model.settings.balance:
+            link = link._replace(
+                gains=(model.priors.mean() / model.priors) ** np.float32(_BALANCING[model.multi_label])
+            )
         self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, link
         self.encoder = Encoder(model.packed_words, model.rules, lenient=True)
-        self.bags = Bagger(model.word_weights)
+        numbers = np.full(self.encoder.size, NO_WORD, np.int32)
+        numbers[RESERVED_IDS:][: self.encoder.n_words] = np.arange(self.encoder.n_words)
+        self.bags = Bagger(model.features, self.encoder.known, numbers)
 
     def answer(self, source: Source, wanted: Wanted, threads: int) -> Iterator[tuple[np.ndarray, Answers]]:
         """The numbers of some lines at a time, and their answers."""
 
         def label(encoded: Encoded) -> tuple[Answers, int]:
-            bags = self.bags(encoded.ids)
+            bags = self.bags(*encoded[:2])
             return self.search(bags, wanted), np.count_nonzero(np.diff(bags.starts) == 0)
 
         lines = wordless = 0
@@ -96,29 +114,44 @@ class Labeller:
         report_reading(source, lines, wordless, "got no label")
 
     def explain(self, text: str, label: int) -> list[Choice]:
-        """A word weighs what it adds to the child's score, beyond its rival's."""
-        model, bags = self.model, self.bags(self.encoder.encode([*Texts([text]).blocks()]).ids)
-        tree, counts, choices, total = model.tree, model.label_counts, [], 0.0
+        """A word weighs what it and its n-grams add to the child's score, beyond its rival's."""
+        model, encoded = self.model, self.encoder.encode([*Texts([text]).blocks()])
+        bags, tree, choices, total = self.bags(*encoded[:2]), model.tree, [], 0.0
         parts = bags.weights[:, None] * model.word_vectors[bags.words].astype(float)
-        sharpness, exclusive = float(model.sharpness[0]), not model.multi_label
+        names, sources = np.unique(self._sources(encoded, bags.words), return_inverse=True)
         for level, child in enumerate(tree.path(label), 1):
             siblings = np.arange(*tree.starts[tree.parents[child] :][:2])
-            effects = np.einsum("wk,ck->wc", parts, model.node_vectors[siblings])
+            effects = product(parts, model.node_vectors[siblings].T)
             scores, own = effects.sum(axis=0) + model.priors[siblings], child - siblings[0]
             bounds = np.array([0, len(scores)])
-            chances = probabilities(scores, bounds, sharpness, model.multi_label) if len(parts) else scores
+            chances = probabilities(scores, bounds, self._fixed[2], siblings[0]) if len(parts) else scores
             rival = np.where(siblings == child, -np.inf, scores).argmax()
-            effect = effects[:, own] - exclusive * effects[:, rival]
+            effect = np.bincount(sources, effects[:, own] - (not model.multi_label) * effects[:, rival])
             log_probability = float(np.log(max(float(chances[own]), 1e-300)))
             under, total = tree.labels_under(child), total + log_probability
-            frequent = under.start + np.argsort(-counts[under], kind="stable")[:_SHOWN_LABELS]
-            names = [model.labels[number] for number in frequent]
+            frequent = under.start + np.argsort(-model.label_counts[under], kind="stable")[:_SHOWN_LABELS]
             words = (
-                [model.index.words[bags.words[n]] for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
+                [str(names[n]) for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
                 for side in (effect, -effect)
             )
-            choices.append(Choice(level, names, float(np.exp(log_probability)), total, *words))
+            choices.append(
+                Choice(
+                    level, [model.labels[n] for n in frequent], float(np.exp(log_probability)), total, *words
+                )
+            )
         return choices
+
+    def _sources(self, encoded: Encoded, rows: np.ndarray) -> list[str]:
+        """For each row of one text, the shortest run of its words that has that row."""
+        ids, found = encoded.ids[:-1], dict[int, str]()
+        words = self.encoder.spelled(encoded, ids)
+        for size in range(self.model.settings.word_ngrams + 1):
+            for first in range(len(ids) + 1 - size if size else 1):
+                run = self.bags(np.append(ids[first : first + size], np.int32(LINE_END)), encoded.unknown)
+                found = (
+                    dict.fromkeys(run.words.tolist(), " ".join(words[first : first + size]) or "</s>") | found
+                )
+        return [found[row] for row in rows.tolist()]
 
     def search(self, bags: Bags, wanted: Wanted) -> Answers:
         """A line with no word gets no label."""
@@ -169,7 +202,7 @@ def _find_best(search: _Search, bar: float) -> int:
         reached, node = nodes.bounds[0], nodes.entries[0]
         waiting = pop(nodes, waiting)
         chances = part(scratch.scores, 0, score_children(rows, tree, node, scratch))
-        _to_probabilities(chances, link)
+        _to_probabilities(chances, link, tree.starts[node])
         for j in range(len(chances)):
             chance = reached * chances[j]
             if chance >= bar:
@@ -183,32 +216,35 @@ def _find_best(search: _Search, bar: float) -> int:
     return size
 
 
-def probabilities(scores: np.ndarray, starts: np.ndarray, sharpness: float, multi_label: bool) -> np.ndarray:
+def probabilities(scores: np.ndarray, starts: np.ndarray, link: Link, first_child: int = 0) -> np.ndarray:
     """Node n has the scores from starts[n] to starts[n + 1]."""
     chances = scores.astype(np.float32)
-    padded = np.zeros(np.diff(starts).max() + LANES, np.float32)
-    _each_node(chances, starts, padded, _Link(sharpness, not multi_label))
+    _each_node(chances, starts, np.zeros(np.diff(starts).max() + LANES, np.float32), link, first_child)
     return chances
 
 
 @kernel
-def _each_node(scores: np.ndarray, starts: np.ndarray, padded: np.ndarray, link: _Link) -> None:
+def _each_node(
+    scores: np.ndarray, starts: np.ndarray, padded: np.ndarray, link: Link, first_child: int
+) -> None:
     for node in range(len(starts) - 1):
         own = part(scores, starts[node], starts[node + 1])
         for j in range(len(own)):
             padded[j] = own[j]
-        _to_probabilities(part(padded, 0, len(own)), link)
+        _to_probabilities(part(padded, 0, len(own)), link, first_child + starts[node])
         for j in range(len(own)):
             own[j] = padded[j]
 
 
 @helper
-def _to_probabilities(scores: np.ndarray, link: _Link) -> None:
+def _to_probabilities(scores: np.ndarray, link: Link, first_child: int) -> None:
     """Turn the scores of a node's children into their probabilities, in place.
 
     Scores are clipped to lie between 0 and 1, with rounded corners so that no two tie. Exclusive labels
     share a softmax, whose logits are the square roots of those, which calibrate better.
     """
+    if len(link.gains):
+        _multiply_odds(scores, part(link.gains, first_child, first_child + len(scores)), link.exclusive)
     scale, total = 1.0 if link.exclusive else link.sharpness, np.float32(0)
     for j in range(len(scores)):
         low, high = scale * scores[j], scale * scores[j] - 1
@@ -221,6 +257,15 @@ def _to_probabilities(scores: np.ndarray, link: _Link) -> None:
             total += scores[j]
         for j in range(len(scores)):
             scores[j] /= total
+
+
+@helper
+def _multiply_odds(scores: np.ndarray, gains: np.ndarray, exclusive: bool) -> None:
+    total = 1e-9
+    for j in range(len(scores)):
+        total += max(scores[j], 0) * gains[j]
+    for j in range(len(scores)):
+        scores[j] *= gains[j] / (total if exclusive else 1 + min(max(scores[j], 0), 1) * (gains[j] - 1))
 
 
 @emitted("void")

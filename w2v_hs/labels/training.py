@@ -1,30 +1,31 @@
 """Training a classifier: its weighted words, its tree of labels, its steps, and its calibration."""
 
+import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError, log
-from w2v_hs.kernels.layouts import Bags
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.wide import Scratch, add_to_labels
-from w2v_hs.labels.lines import Bagger, Documents, LabelledLines
+from w2v_hs.labels.calibration import calibrate, pooled
+from w2v_hs.labels.lines import Documents, LabelledLines
 from w2v_hs.labels.model import FLAT_LABELS, LabelModel, LabelTree, check_holds_classifier
-from w2v_hs.labels.search import probabilities
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.learning import NO_COPIES, Parameters
-from w2v_hs.matrices import product, unit
+from w2v_hs.matrices import unit
 from w2v_hs.model.spelling import Phrase, Rules
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import pack
+from w2v_hs.model.vocabulary import Vocabulary, pack
 from w2v_hs.settings import Settings
-from w2v_hs.text.prose import fit_spelling, tokenizer_for
+from w2v_hs.text.counting import Census
+from w2v_hs.text.lexicon import Ragged
+from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import Start, Step, epoch_steps
 from w2v_hs.trees.regrouping import regroup
@@ -34,12 +35,14 @@ _MANY_WORDS = 80_000  # past this, those that occur once would double the model,
 _FEWEST_EPOCHS, _MOST_EPOCHS, _FEW_LINES = 3, 12, 8000
 _RATE_BY_EPOCHS, _RATES = 0.4, (0.05, 0.1)
 _HOT_WORDS = 32  # the other words get so few updates that merging copies of them would lose too much
+_DIMENSIONS_PER_LABEL = 1.5
+_WORD_NGRAMS, _CHARACTERS = 0.8, 0.7  # their weights, where the words have 1
+_ENOUGH_KNOWN = 0.6
+_WORDS_SUFFICE = 0.75  # of the tokens repeat a word
+_MOST_BUCKETS, _MOST_NGRAM_NUMBERS = 1 << 22, 1 << 24
 _PROJECTED_DIM = 128
 _CHILD_LENGTH = 2.0
 _GIVEN_LENGTH = 0.2  # longer starting vectors outweigh what the labels teach
-_FEWEST_NODES, _MOST_NODES = 30, 3000  # to calibrate on
-_CONTENDING = 0.15  # where a line may have several labels, the many low scores would drown out the answers
-_CALIBRATION_ROUNDS = 6
 
 
 class LabelJob(Job):
@@ -65,30 +68,41 @@ class LabelJob(Job):
     ) -> Start:
         """Word vectors are zero, unless there are `vectors`, and the children's vectors are random."""
         source = self.source
-        tokenizer = tokenizer_for(source.preview()).replace("segment", "words")
-        model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(phrases))
-        rules = Rules(model.spelling, phrases)
-        counted, labels = self.read(source, rules, keep_blank_lines=True), source.labels()
+        tokenizer = tokenizer_for(source.preview()).replace("segment", "words")  # n-grams need no dictionary
+        if vectors is not None and "tokenizer" not in given:
+            model.settings = model.settings.fitted(spelling_of(vectors, tokenizer), given, "these vectors")
+        else:
+            model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(phrases))
+        counted, labels = (
+            self.read(source, Rules(model.spelling, phrases), keep_blank_lines=True),
+            source.labels(),
+        )
         source.report(source.n_lines, f"{len(labels.names):,} labels, such as {repr(labels.names[:3])[1:-1]}")
         if len(labels.names) == 1:
             raise DataError(f"{source.name} has only one label, {labels.names[0]!r}. It needs two or more.")
         census = counted.census
         if "min_count" not in given and np.count_nonzero(census.counts) + len(labels.names) > _MANY_WORDS:
             model.settings = replace(model.settings, min_count=2)
-        model.set_words(census.vocabulary(model.settings.min_count, model.settings.max_vocab), rules.phrases)
+        model.set_words(_vocabulary(model, census, vectors), phrases)
         model.learnt[:], model.label_separator = True, labels.separator
-        lines = LabelledLines(counted.number(model.index.words), labels.pairs, labels.mentions)
-        model.word_weights = lines.weigh(source.name)
-        settings = model.settings = _fitted(model.settings, lines.n_lines, len(labels.names), given)
+        lines = LabelledLines(
+            counted.number(model.index.words), counted.lexicon, labels.pairs, labels.mentions
+        )
+        repeated = 1 - np.count_nonzero(census.counts == 1) / census.tokens
+        settings = model.settings = _fitted(model.settings, lines.n_lines, len(labels.names), repeated, given)
         self.run = replace(self.run, epochs=settings.epochs, learning_rate=settings.learning_rate)
+        _set_features(model, lines, source.name, repeated)
         generator = np.random.default_rng(settings.seed)
         _set_labels(model, labels, lines, generator, self.team.threads)
-        start = self.allocate(model, _corpus(model, counted, labels, source.n_lines, True), len(model.priors))
+        corpus = _corpus(model, counted, labels, source.n_lines, True)
+        start = self.allocate(model, corpus, len(model.priors))
         fill_at_random(model.node_vectors, generator)
         model.node_vectors *= _CHILD_LENGTH * (3 * settings.dim) ** 0.5
         if vectors is not None:
-            centred = _GIVEN_LENGTH * unit(vectors.matrix - vectors.matrix.mean(axis=0))
+            centred = vectors.matrix - vectors.matrix.mean(axis=0)
+            centred *= _GIVEN_LENGTH / (np.sqrt(np.vecdot(centred, centred)).mean() or 1)
             copy_rows(centred, shared_rows(vectors, model), model)
+            _fit_children(model, corpus)
         return start
 
     def read_as(self, model: LabelModel, source: Labelled) -> LabelledLines:
@@ -106,16 +120,56 @@ class LabelJob(Job):
         for n in range(1, run.epochs + 1):
             plan += epoch_steps(run, n, seed, examples, validation, Settings.learning_rate)
             if n == blind_epochs:
-                plan.append(Step("calibration", lambda _: _calibrate(model, corpus)))
+                plan.append(Step("calibration", lambda _: calibrate(model, corpus)))
                 examples = Documents(model, corpus, held_out_pace=run.epochs / (run.epochs - n))
         return plan
 
 
-def _fitted(settings: LabelSettings, lines: int, n_labels: int, given: Collection[str]) -> LabelSettings:
+def _vocabulary(model: LabelModel, census: Census, vectors: Vectors | None) -> Vocabulary:
+    """Starting vectors bring their commonest words, so that a label reaches texts unlike its few examples."""
+    own = census.vocabulary(model.settings.min_count, model.settings.max_vocab)
+    brought = map(model.spelling.fold, vectors.words[:_MANY_WORDS] if vectors else ())
+    words = [*filter(None, dict.fromkeys([*own.words, *brought]))][: model.settings.max_vocab]
+    return Vocabulary(words, np.pad(own.counts, (0, len(words) - len(own)), constant_values=1))
+
+
+def _fitted(
+    settings: LabelSettings, lines: int, n_labels: int, repeated: float, given: Collection[str]
+) -> LabelSettings:
+    """`repeated` is the share of the tokens whose word occurs again."""
     epochs = int(np.clip(_MOST_EPOCHS * (_FEW_LINES / lines) ** 0.4, _FEWEST_EPOCHS, _MOST_EPOCHS))
     rate = np.clip(_RATE_BY_EPOCHS / (settings.epochs if "epochs" in given else epochs), *_RATES).round(3)
-    chosen = {"dim": 256 if n_labels > FLAT_LABELS else 128, "epochs": epochs, "learning_rate": float(rate)}
+    dim = 256 if n_labels > FLAT_LABELS else min(128, 8 * math.ceil(_DIMENSIONS_PER_LABEL * n_labels / 8))
+    chosen: dict[str, Any] = {"dim": dim, "epochs": epochs, "learning_rate": float(rate), "word_ngrams": 2}
+    chosen["char_ngrams"] = "4-4" if repeated > _WORDS_SUFFICE else "1-4"
     return settings.fitted(chosen, given, f"{lines:,} lines and {n_labels:,} labels")
+
+
+def _set_features(model: LabelModel, lines: LabelledLines, name: str, repeated: float) -> None:
+    """Give rows to the n-grams that the most lines have, and weigh each row by its rarity among the lines.
+
+    The fewer words recur, as in Chinese or in many languages at once, the more the characters count.
+    """
+    settings, n_words, (shortest, longest) = model.settings, len(model.counts), model.settings.lengths
+    shares = np.array([1, _WORD_NGRAMS * (settings.word_ngrams > 1), _CHARACTERS * (longest > 0)])
+    shares[:2] *= max(repeated, 0.1) ** 2
+    per_token = settings.word_ngrams - 1 + 5 * (longest - shortest + 1) * (longest > 0)
+    model.n_buckets = min(4 * per_token * lines.tokens, _MOST_BUCKETS) | bool(per_token)
+    model.shares, model.buckets = (
+        (shares / np.linalg.norm(shares)).tolist(),
+        np.arange(model.n_buckets, dtype=np.int32),
+    )
+    model.word_weights = np.ones(n_words + model.n_buckets, np.float32)
+    word_lines, ngram_lines = np.split(lines.use(model.features).count_lines(name), [n_words])
+    buckets = np.flatnonzero(ngram_lines > 1)
+    buckets = np.sort(
+        buckets[np.argsort(-ngram_lines[buckets], kind="stable")[: _MOST_NGRAM_NUMBERS // settings.dim]]
+    )
+    model.buckets = buckets.astype(np.int32) if len(buckets) else None
+    row_lines = np.concatenate([word_lines, ngram_lines[buckets]])
+    model.word_weights = (np.log((1 + lines.n_lines) / (1 + row_lines)).clip(0) + 1).astype(np.float32)
+    model.enough_known = _ENOUGH_KNOWN
+    lines.use(model.features)
 
 
 def _set_labels(
@@ -142,6 +196,27 @@ def _set_labels(
     model.sharpness = np.array([guess], np.float32)  # until it is measured
 
 
+def _fit_children(model: LabelModel, corpus: LabelledLines) -> None:
+    """Regress the labels on the given vectors, with the ridge that best predicts each line from the rest."""
+    if model.tree.first_leaf:
+        return
+    bags = corpus.read(np.array([[0, min(corpus.n_lines, _FEW_LINES)]]))
+    texts = np.array([pooled(model, bags, line) for line in range(len(bags.starts) - 1)], float)
+    true = np.zeros((len(texts), len(model.priors)))
+    true[Ragged(bags.label_starts, bags.labels).owners, bags.labels] = 1
+    seen = ~corpus.held_out(bags) | (corpus.n_lines < _FEW_LINES / 10)
+    left, sizes, right = np.linalg.svd(texts[seen], full_matrices=False)
+    wanted, tried = (true - model.priors)[seen], []
+    for ridge in np.geomspace(0.01, 100, 13) * np.mean(sizes**2) + 1e-12:
+        kept = sizes**2 / (sizes**2 + ridge)
+        errors = (wanted - left * kept @ (left.T @ wanted)) / (1 - left**2 @ kept)[:, None]
+        tried.append((np.square(errors).sum(), ridge))
+    children = (right.T * (sizes / (sizes**2 + min(tried)[1])) @ (left.T @ wanted)).T
+    if scale := np.sqrt(np.vecdot(children, children).mean()) / _CHILD_LENGTH:
+        model.word_vectors *= scale
+        model.node_vectors[:] = children / scale
+
+
 def _corpus(
     model: LabelModel, counted: CountedCorpus, labels: Labels, n_lines: int, with_names: bool
 ) -> LabelledLines:
@@ -157,39 +232,6 @@ def _corpus(
         names = (re.findall(r"[^\W_]+", model.spelling.fold(label)) for label in model.labels)
         counted.spool.append(counted.lexicon.ids([word for name in names for word in (*name, "")]))
         pairs = np.append(pairs, (n_lines + np.arange(len(places))) << 32 | np.arange(len(places)))
-    corpus = LabelledLines(counted.number(model.index.words), pairs, mentions)
-    corpus.bagger = Bagger(model.word_weights)
-    return corpus
-
-
-def _calibrate(model: LabelModel, corpus: LabelledLines) -> None:
-    """Set the sharpness with the least squared error on the held-out lines."""
-    scored = (_scored_nodes(model, bags, corpus.held_out(bags)) for bags in corpus.in_order())
-    nodes = list(islice(chain.from_iterable(scored), _MOST_NODES))
-    if len(nodes) < _FEWEST_NODES:
-        log.warning("There are too few lines to calibrate the probabilities, so they are rough.")
-        return
-    scores, is_true = map(np.concatenate, zip(*nodes, strict=True))
-    starts = np.cumsum([0, *(len(own) for own, _ in nodes)])
-    counted = (scores > _CONTENDING) | (not model.multi_label)
-    low, high = 0.5, 3.0 if model.multi_label else 30.0
-    for _ in range(_CALIBRATION_ROUNDS if counted.any() else 0):
-        tried = np.geomspace(low, high, 5).tolist()
-        chances = (probabilities(scores, starts, value, model.multi_label) for value in tried[1:-1])
-        best = 1 + np.argmin([np.square(own - is_true)[counted].sum(dtype=float) for own in chances])
-        low, high = tried[best - 1], tried[best + 1]
-    model.sharpness = np.array([(low * high) ** 0.5], np.float32)
-
-
-def _scored_nodes(model: LabelModel, bags: Bags, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    """For each node above a chosen line's labels, its children's scores, and which of them are true."""
-    tree = model.tree
-    for line in np.flatnonzero(chosen & (np.diff(bags.starts) > 0)).tolist():
-        words, labels = (slice(*starts[line : line + 2]) for starts in (bags.starts, bags.label_starts))
-        hidden = product(bags.weights[words], model.word_vectors[bags.words[words]])
-        true = {child for label in bags.labels[labels].tolist() for child in tree.path(label)}
-        for node in sorted({tree.parents[child] for child in true}):
-            first, stop = tree.starts[node : node + 2].tolist()
-            is_true = np.zeros(stop - first, bool)
-            is_true[[child - first for child in true if first <= child < stop]] = True
-            yield product(model.node_vectors[first:stop], hidden) + model.priors[first:stop], is_true
+    return LabelledLines(counted.number(model.index.words), counted.lexicon, pairs, mentions).use(
+        model.features
+    )

@@ -105,6 +105,10 @@ class Trained:
         self.packed_phrases, self.learnt = pack(list(map(" ".join, phrases))), np.zeros(len(vocabulary), bool)
 
     @property
+    def n_inputs(self) -> int:
+        return len(self.counts)
+
+    @property
     def spelling(self) -> Spelling:
         return Spelling(self.settings.tokenizer, self.settings.lowercase, self.spelling_rules)
 

@@ -37,13 +37,13 @@ class Encoder:
     """If it is `lenient`, an unknown token is tried again in lower case, and then without its punctuation."""
 
     def __init__(self, packed_words: np.ndarray, rules: Rules, lenient: bool = False) -> None:
-        self._known, self._rules = Lexicon(), rules
-        self.n_words = len(self._known.add(self._known.find_packed(packed_words)))
-        self._joiner = Joiner(rules.phrases, self._known) if rules.phrases else None
-        self.size, self._is_lenient = len(self._known), lenient and rules.spelling != _PROSE
+        self.known, self._rules = Lexicon(), rules
+        self.n_words = len(self.known.add(self.known.find_packed(packed_words)))
+        self._joiner = Joiner(rules.phrases, self.known) if rules.phrases else None
+        self.size, self._is_lenient = len(self.known), lenient and rules.spelling != _PROSE
 
     def encode(self, blocks: list[Block]) -> Encoded:
-        lookups = [scan(block, self._rules.spelling, self._known) for block in blocks]
+        lookups = [scan(block, self._rules.spelling, self.known) for block in blocks]
         ids = np.concatenate([lookup.spans.ids for lookup in lookups])
         unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
         if len(unknown):
@@ -59,7 +59,7 @@ class Encoder:
     def spelled(self, encoded: Encoded, ids: np.ndarray) -> list[str]:
         """Some of its ids as text."""
         unknown = unpack(encoded.unknown)
-        return [self._known.word(n) if n < self.size else unknown[n - self.size] for n in ids.tolist()]
+        return [self.known.word(n) if n < self.size else unknown[n - self.size] for n in ids.tolist()]
 
     def answer[Answer](
         self, source: Source, job: Callable[[Encoded], Answer], threads: int, most: int | None = _MOST_LINES
@@ -104,7 +104,7 @@ class Encoder:
     def _find_folded(self, ids: np.ndarray, unknown: np.ndarray, spelling: Spelling) -> np.ndarray:
         """Set the ids of the tokens that folding makes known, and return the rest."""
         text = spelling.fold(str(unknown.data, "utf-8"))
-        lookup = self._known.find_packed(np.frombuffer(text.encode(), np.uint8))
+        lookup = self.known.find_packed(np.frombuffer(text.encode(), np.uint8))
         ids[ids == MISSING] = lookup.spans.ids
         return lookup.packed_missing()
 
@@ -113,7 +113,7 @@ class Encoder:
         text = _PROSE.fold(str(unknown.data, "utf-8"))
         for sign in breaks:
             text = text.replace(sign, " ")
-        lookup = scan(Block(text.replace("\0", "\n").encode()), _PROSE, self._known)
+        lookup = scan(Block(text.replace("\0", "\n").encode()), _PROSE, self.known)
         parts, sizes = Ragged.of_lines(lookup.spans.ids), np.ones(len(ids), int)
         sizes[ids == MISSING] = parts.sizes
         ids = np.repeat(ids, sizes)

@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.model.spelling import UNSPACED
+from w2v_hs.model.vectors import Vectors
 from w2v_hs.settings import Settings
 from w2v_hs.text.blocks import Block
 from w2v_hs.text.counting import Census
@@ -95,3 +97,11 @@ def fit_spelling[Own: Settings](settings: Own, tokenizer: str, given: Collection
         return settings
     reason = "raw prose. To read it as it stands, give --tokenizer whitespace"
     return settings.fitted({"tokenizer": tokenizer, "lowercase": True}, given, reason)
+
+
+def spelling_of(vectors: Vectors, tokenizer: str) -> dict[str, Any]:
+    """How to read text for which this tokenizer is best, so that its words match those of the vectors."""
+    words = [word for word in vectors.words[:50_000] if word.isalpha()]
+    lower, cased = sum(map(str.islower, words)), sum(word != word.lower() for word in words)
+    has_punctuation = tokenizer_for([Block(" ".join(vectors.words[:20_000]).encode())]) == "words"
+    return {"tokenizer": "whitespace" if has_punctuation else tokenizer, "lowercase": 100 * cased < lower}

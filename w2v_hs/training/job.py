@@ -127,8 +127,7 @@ class Job(ABC):
     def allocate(self, model: Trained, corpus: EncodedCorpus, n_nodes: int) -> Start:
         """Give the model vectors of zeros."""
         workers = max(1, min(self.team.threads, corpus.size // _TOKENS_PER_WORKER))
-        n_words, dim = len(model.counts), model.settings.dim
-        parameters = Parameters(n_words, n_nodes, dim, workers, self.hot_rows(n_nodes))
+        parameters = Parameters(model.n_inputs, n_nodes, model.settings.dim, workers, self.hot_rows(n_nodes))
         model.word_vectors, model.node_vectors = parameters.word_vectors, parameters.node_vectors
         return Start(model, parameters, corpus)
 

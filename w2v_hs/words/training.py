@@ -13,7 +13,7 @@ from w2v_hs.model.spelling import Phrase, Rules
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary, subsampled
 from w2v_hs.text.blocks import Source
-from w2v_hs.text.prose import fit_spelling, tokenizer_for, warn_of_clauses
+from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for, warn_of_clauses
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import FINAL_RATE, Schedule, Start, Step, Trainer, announce, epoch_steps
@@ -23,15 +23,7 @@ from w2v_hs.trees.tree import Tree
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
-from w2v_hs.words.updating import (
-    BORROWED_PACE,
-    covers,
-    grown_start,
-    held_near,
-    new_words,
-    settle,
-    spelling_of,
-)
+from w2v_hs.words.updating import BORROWED_PACE, covers, grown_start, held_near, new_words, settle
 from w2v_hs.words.windows import Windows
 
 _RECIPES = {

@@ -11,9 +11,8 @@ from w2v_hs.matrices import unit
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
 from w2v_hs.progress import ignore
-from w2v_hs.text.blocks import Block, Source
+from w2v_hs.text.blocks import Source
 from w2v_hs.text.counting import Census
-from w2v_hs.text.prose import tokenizer_for
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.training.job import CountedCorpus, Job
@@ -133,14 +132,6 @@ def corpus_drift(model: WordModel, source: Source, threads: int) -> dict[str, An
         facts["mean_path_length"] = model.tree.mean_length(counts)
         facts["fresh_path_length"] = huffman_tree(present).mean_length(present)
     return facts
-
-
-def spelling_of(vectors: Vectors, tokenizer: str) -> dict[str, Any]:
-    """How to read text for which this tokenizer is best, so that its words match those of the vectors."""
-    words = [word for word in vectors.words[:50_000] if word.isalpha()]
-    lower, cased = sum(map(str.islower, words)), sum(word != word.lower() for word in words)
-    has_punctuation = tokenizer_for([Block(" ".join(vectors.words[:20_000]).encode())]) == "words"
-    return {"tokenizer": "whitespace" if has_punctuation else tokenizer, "lowercase": 100 * cased < lower}
 
 
 def covers(rows: np.ndarray, corpus: EncodedCorpus) -> bool:
