@@ -73,7 +73,7 @@ def test_a_text_of_which_little_is_known_gets_a_low_probability():
         for topic in ["oil", "art", "law"] * 200
     ]
     classifier = train(texts, ["oil", "art", "law"] * 200)
-    (sure,), (unsure,) = classifier.classify(["oil1 oil2", "zzqx vvkj qqpl wwrt xxvb kkjh oil1"])
+    (sure,), (unsure,) = classifier.classify([texts[0], "zzqx vvkj qqpl wwrt xxvb kkjh oil1"])
     assert (sure.probability > 0.95, unsure.probability < 0.8) == (True, True)
 
 

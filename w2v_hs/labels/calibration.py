@@ -29,6 +29,7 @@ def calibrate(model: LabelModel, corpus: LabelledLines) -> None:
         log.warning("There are too few lines to calibrate the probabilities, so they are rough.")
         return
     scores, is_true = map(np.concatenate, zip(*nodes, strict=True))
+    is_true = is_true * (len(nodes) + 1) / (len(nodes) + 2)  # a few right answers prove no certainty
     starts = np.cumsum([0, *(len(own) for own, _ in nodes)])
     counted = (scores > _CONTENDING) | (not model.multi_label)
     low, high = 0.5, 3.0 if model.multi_label else 30.0
