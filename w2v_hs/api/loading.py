@@ -22,6 +22,7 @@ from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.streams import paths_among
 from w2v_hs.vectors.comparison import Compared, Comparison, Shift, Stability
 from w2v_hs.words.model import WordModel
+lazy from w2v_hs.labels.fasttext import FastTextModel
 lazy from w2v_hs.storage.vector_reader import read_vectors
 
 
@@ -37,7 +38,8 @@ def load(
         content, origin = load_model(Path(path), (WordModel, ItemModel, LabelModel), mmap)
         return model_of(content, str(path), origin=origin)
     reader = Reader(encoding=encoding, encoding_errors=encoding_errors)
-    return Model(read_vectors(Path(path), reader), str(path))
+    found = read_vectors(Path(path), reader)
+    return model_of(found if isinstance(found, Vectors) else FastTextModel.of(found, str(path)), str(path))
 
 
 def from_vectors(words: Iterable[Word], matrix: ArrayLike) -> Model:

@@ -70,3 +70,16 @@ class Bags(NamedTuple):
     weights: np.ndarray  # float32, one for each of `words`
     label_starts: np.ndarray  # int64
     labels: np.ndarray  # int32
+
+
+class Link(NamedTuple):
+    """How a classifier's scores become probabilities."""
+
+    sharpness: float  # 0 if the scores are logits
+    exclusive: bool
+    gains: np.ndarray = np.empty(0, np.float32)  # for each child, any factor for its odds
+    forks: np.ndarray = np.empty((0, 2), np.int32)
+    """For a binary tree over logits, from the root down: the leftmost label under each child of a node.
+
+    The node's logit, of going right, is the score of the second.
+    """

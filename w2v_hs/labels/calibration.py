@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 
 from w2v_hs.errors import log
-from w2v_hs.kernels.layouts import Bags
+from w2v_hs.kernels.layouts import Bags, Link
 from w2v_hs.labels.evaluation import LABEL_BITS, f1_scores
 from w2v_hs.labels.lines import LabelledLines
 from w2v_hs.labels.model import LabelModel
-from w2v_hs.labels.search import Labeller, Link, Wanted, probabilities
+from w2v_hs.labels.search import Labeller, Wanted, probabilities
 from w2v_hs.matrices import product
 from w2v_hs.text.lexicon import Ragged
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from w2v_hs.errors import SettingsError
-from w2v_hs.kernels.layouts import LINE_END, NO_WORD
+from w2v_hs.kernels.layouts import LINE_END, NO_WORD, Link
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.model.trained import MaybeStored, Sizes, Stored, Trained, are_counts, word_list
 from w2v_hs.model.vectors import Vectors
@@ -21,6 +21,9 @@ lazy from w2v_hs.labels.features import Features
 
 FLAT_LABELS = 256  # up to so many labels are all children of the root
 _LEAF_WIDTH, _WIDTH = 128, 16  # the most children of a lowest node, and of any other
+# The power of a label's rarity by which its odds grow, with one label a line and with several. A power of 1
+# would be right for true probabilities, but it magnifies the noise in the scores of rare labels.
+_BALANCING = 0.6, 0.22
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class LabelModel(Trained):
     n_buckets: int = 0
     shares: Sequence[float] = (1.0, 0.0, 0.0)  # see `Features`, for this and the next
     enough_known: float = 0.0
+    last_token = LINE_END
 
     word_vectors = Stored("<f4", "inputs", "dim")
     buckets = MaybeStored(
@@ -123,7 +127,7 @@ class LabelModel(Trained):
 
     @property
     def n_inputs(self) -> int:
-        return len(self.word_weights)
+        return len(self.counts) + (0 if self.buckets is None else len(self.buckets))
 
     @cached_property
     def vectors(self) -> Vectors:
@@ -135,17 +139,14 @@ class LabelModel(Trained):
         if self.buckets is not None:
             rows[self.buckets] = len(self.counts) + np.arange(len(self.buckets))
         (shortest, longest), (a, b, c) = self.settings.lengths, self.shares
-        rarities = np.array(self.word_weights)
-        return Features(
-            self.settings.word_ngrams,
-            shortest,
-            longest,
-            rows,
-            rarities,
-            (a, b, c),
-            self.enough_known,
-            LINE_END,
-        )
+        weighting = np.array(self.word_weights), (a, b, c), self.enough_known
+        return Features(self.settings.word_ngrams, shortest, longest, rows, *weighting, self.last_token)
+
+    @property
+    def link(self) -> Link:
+        link = Link(float(self.sharpness[0]), not self.multi_label)
+        gains = (self.priors.mean() / self.priors) ** np.float32(_BALANCING[self.multi_label])
+        return link._replace(gains=gains) if self.settings.balance else link
 
     @cached_property
     def labels(self) -> list[str]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import DataError
 from w2v_hs.kernels.helpers import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.layouts import CORNER, LINE_END, NO_WORD, RESERVED_IDS, Bags
+from w2v_hs.kernels.layouts import CORNER, LINE_END, NO_WORD, RESERVED_IDS, Bags, Link
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, exp_of_minus, part
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
@@ -18,14 +19,12 @@ from w2v_hs.labels.model import LabelModel
 from w2v_hs.labels.texts import Unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
 from w2v_hs.matrices import product
+from w2v_hs.model.spelling import FASTTEXT_RULES
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
 from w2v_hs.text.rows import Texts
 
 _RESULTS_AT_ONCE = 1 << 16
-# The power of a label's rarity by which its odds grow, with one label a line and with several. A power of 1
-# would be right for true probabilities, but it magnifies the noise in the scores of rare labels.
-_BALANCING = 0.6, 0.22
 _SHOWN_LABELS, _SHOWN_WORDS = 3, 5
 
 
@@ -63,14 +62,6 @@ class Choice(NamedTuple):
     words_against: list[str]
 
 
-class Link(NamedTuple):
-    sharpness: float
-    exclusive: bool
-    gains: np.ndarray = np.empty(
-        0, np.float32
-    )  # for each child, what its odds are multiplied by, if anything
-
-
 class _Search(NamedTuple):
     rows: Rows
     tree: Branches
@@ -89,13 +80,10 @@ class Labeller:
         parameters.load(model)
         targets = LabelTargets(model)
         targets.locate(parameters.aliases(NO_COPIES)[n_inputs:])
-        link = Link(float(model.sharpness[0]), not model.multi_label)
-        if model.settings.balance:
-            link = link._replace(
-                gains=(model.priors.mean() / model.priors) ** np.float32(_BALANCING[model.multi_label])
-            )
-        self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, link
-        self.encoder = Encoder(model.packed_words, model.rules, lenient=True)
+        self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, model.link
+        self.encoder = Encoder(
+            model.packed_words, model.rules, lenient=model.spelling_rules != FASTTEXT_RULES
+        )
         numbers = np.full(self.encoder.size, NO_WORD, np.int32)
         numbers[RESERVED_IDS:][: self.encoder.n_words] = np.arange(self.encoder.n_words)
         self.bags = Bagger(model.features, self.encoder.known, numbers)
@@ -115,6 +103,8 @@ class Labeller:
 
     def explain(self, text: str, label: int) -> list[Choice]:
         """A word weighs what it and its n-grams add to the child's score, beyond its rival's."""
+        if len(self.model.link.forks):
+            raise DataError("A fastText classifier with the loss hs has no score of a label to explain.")
         model, encoded = self.model, self.encoder.encode([*Texts([text]).blocks()])
         bags, tree, choices, total = self.bags(*encoded[:2]), model.tree, [], 0.0
         parts = bags.weights[:, None] * model.word_vectors[bags.words].astype(float)
@@ -243,20 +233,46 @@ def _to_probabilities(scores: np.ndarray, link: Link, first_child: int) -> None:
     Scores are clipped to lie between 0 and 1, with rounded corners so that no two tie. Exclusive labels
     share a softmax, whose logits are the square roots of those, which calibrate better.
     """
+    if not link.sharpness:
+        return _from_logits(scores, link)
     if len(link.gains):
         _multiply_odds(scores, part(link.gains, first_child, first_child + len(scores)), link.exclusive)
-    scale, total = 1.0 if link.exclusive else link.sharpness, np.float32(0)
+    scale = 1.0 if link.exclusive else link.sharpness
     for j in range(len(scores)):
         low, high = scale * scores[j], scale * scores[j] - 1
         scores[j] = max(0, 1 + math.sqrt(low * low + CORNER**2) - math.sqrt(high * high + CORNER**2)) / 2
     if link.exclusive:
         for j in range(len(scores)):
             scores[j] = np.float32(link.sharpness) * (np.float32(1) - np.sqrt(scores[j]))
-        _exp_of_minus(scores)
+        _softmax_of_minus(scores)
+
+
+@helper
+def _from_logits(scores: np.ndarray, link: Link) -> None:
+    if link.exclusive and not len(link.forks):
+        highest = scores[0]
+        for score in scores:
+            highest = max(highest, score)
         for j in range(len(scores)):
-            total += scores[j]
-        for j in range(len(scores)):
-            scores[j] /= total
+            scores[j] = highest - scores[j]
+        return _softmax_of_minus(scores)
+    _exp_of_minus(scores)
+    for j in range(len(scores)):
+        scores[j] = np.float32(1) / (np.float32(1) + scores[j])
+    for node in range(len(link.forks)):
+        left, right = np.uint32(link.forks[node, 0]), np.uint32(link.forks[node, 1])
+        reached = scores[left] if node else np.float32(1)
+        scores[left], scores[right] = reached * (np.float32(1) - scores[right]), reached * scores[right]
+
+
+@helper
+def _softmax_of_minus(scores: np.ndarray) -> None:
+    _exp_of_minus(scores)
+    total = np.float32(0)
+    for j in range(len(scores)):
+        total += scores[j]
+    for j in range(len(scores)):
+        scores[j] /= total
 
 
 @helper

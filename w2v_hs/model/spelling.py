@@ -14,6 +14,7 @@ from w2v_hs.settings import Settings
 Phrase = tuple[str, ...]
 PHRASE_JOINER = "_"
 SPELLING_RULES = 2  # a model of format 1 has 1, and goes on reading text as it was trained to
+FASTTEXT_RULES = 0  # only ASCII blanks part tokens, and none is too long
 JOINERS = "-'’‐‑·׳״\u00ad\u200c\u200d"  # apostrophes, hyphens, Catalan and Hebrew marks, invisible joiners
 _PARTING = re.compile(r"[\s␣␛\ufeff]")
 _INVISIBLES = "\u2060\u200e\u200f"  # the word joiner, and the marks of writing direction

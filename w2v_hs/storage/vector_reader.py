@@ -14,7 +14,7 @@ from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.matrices import is_finite
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, STRICT
-from w2v_hs.storage.fasttext import is_fasttext, read_fasttext
+from w2v_hs.storage.fasttext import Supervised, is_fasttext, read_fasttext
 from w2v_hs.storage.inputs import Member, is_compressed, read_one
 from w2v_hs.storage.reader import Reader, utf8_pieces
 lazy from w2v_hs.storage.decimals import parse_rows
@@ -32,16 +32,18 @@ _TEXT_THEN_SPACE = re.compile(_TEXT + rb"*? ")
 _WILD, _DOUBT = 48, 4  # powers of two
 
 
-def read_vectors(path: Path, reader: Reader) -> Vectors:
+def read_vectors(path: Path, reader: Reader) -> Vectors | Supervised:
     """The format is told from the content. The reader's encoding is that of the words."""
     size = path.stat().st_size if path.is_file() and not is_compressed(path) else None
     return read_one(path, lambda member: _read(member, reader, size))
 
 
-def _read(member: Member, reader: Reader, size: int | None) -> Vectors:
+def _read(member: Member, reader: Reader, size: int | None) -> Vectors | Supervised:
     name, blocks = member.name, member.pieces(_BLOCK_BYTES)
     if is_fasttext(member.start):
-        raw_words, matrix, subwords = read_fasttext(name, blocks, size, reader.encoding)
+        if isinstance(found := read_fasttext(name, blocks, size, reader.encoding), Supervised):
+            return found
+        raw_words, matrix, subwords = found
         if b"" in raw_words:  # fastText can take one from pretrained vectors, but no text holds it
             matrix = np.delete(matrix, raw_words.index(b""), axis=0)
             raw_words.remove(b"")

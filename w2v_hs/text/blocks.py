@@ -12,7 +12,7 @@ import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import CharacterKind
-from w2v_hs.model.spelling import Spelling
+from w2v_hs.model.spelling import FASTTEXT_RULES, Spelling
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.reader import count_lines
 
@@ -108,7 +108,9 @@ def character_kinds(spelling: Spelling, presplit: bool) -> np.ndarray:
             kinds[points.start : points.stop] = bytearray(map(spelling.kind_in_prose, map(chr, points)))
     else:
         kinds = np.full(0x110000, CharacterKind.LETTER, np.uint8)
-        if not presplit:
+        if spelling.rules == FASTTEXT_RULES:
+            kinds[list(b" \t\v\f\r")] = CharacterKind.SEPARATOR
+        elif not presplit:
             kinds[[point for point in range(0x3001) if chr(point).isspace()]] = CharacterKind.SEPARATOR
     kinds[0], kinds[ord("\n")] = CharacterKind.SEPARATOR, CharacterKind.NEWLINE
     return kinds

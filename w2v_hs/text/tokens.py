@@ -11,7 +11,7 @@ from w2v_hs.errors import DataError, log
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.machine import ThreadPool
-from w2v_hs.model.spelling import PHRASE_JOINER, Phrase, Rules, Spelling, segmented
+from w2v_hs.model.spelling import FASTTEXT_RULES, PHRASE_JOINER, Phrase, Rules, Spelling, segmented
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.text.blocks import WHOLE, Block, Share, Source, character_kinds, gathered
 from w2v_hs.text.lexicon import PADDING, Lexicon, Lookup, grown
@@ -80,7 +80,8 @@ def scan(block: Block, spelling: Spelling, lexicon: Lexicon) -> Lookup:
     text = np.frombuffer(block.text + PADDING, np.uint8)
     edges = _scratch.edges = grown(getattr(_scratch, "edges", np.empty(0, np.int64)), 2 * len(text))
     count = split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
-    return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), MAX_TOKEN_BYTES)
+    longest = len(text) if spelling.rules == FASTTEXT_RULES else MAX_TOKEN_BYTES
+    return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), longest)
 
 
 def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) -> None:
