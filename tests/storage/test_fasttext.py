@@ -42,7 +42,7 @@ def patched(content, at, number):
 @pytest.mark.parametrize(
     "content, message",
     [
-        (lambda toy: patched(toy, 36, 3), "supervised"),
+        (lambda toy: patched(toy, 36, 3), "damaged"),
         (lambda toy: patched(toy, 4, 13), "version 13"),
         (lambda toy: patched(toy, 40, 2**31 - 1), "more than the file"),
         (lambda toy: patched(toy, 40, 99), "damaged"),

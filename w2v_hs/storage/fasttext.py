@@ -23,7 +23,7 @@ from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.settings import MAX_DIM, MAX_VOCABULARY
 from w2v_hs.storage.archive import write_numbers
-from w2v_hs.storage.inputs import Pieces
+from w2v_hs.storage.inputs import Member
 from w2v_hs.storage.outputs import create
 
 _MAGIC = struct.pack("<i", 793712314)
@@ -80,9 +80,9 @@ class Supervised(NamedTuple):
 class _File(io.BufferedReader):
     """Nothing is allocated for a size that the file cannot hold."""
 
-    def __init__(self, name: str, blocks: Iterator[bytes], size: int | None) -> None:
-        super().__init__(Pieces(blocks), 1 << 20)
-        self._name, self._room = name, min(size or math.inf, memory_size())
+    def __init__(self, member: Member, size: int | None) -> None:
+        super().__init__(member.stream, 1 << 20)
+        self._name, self._room = member.name, min(size or math.inf, memory_size())
 
     def numbers(self, dtype: str, *shape: int) -> np.ndarray:
         if np.dtype(dtype).itemsize * math.prod(shape) > self._room:
@@ -134,10 +134,10 @@ class _File(io.BufferedReader):
 
 
 def read_fasttext(
-    name: str, blocks: Iterator[bytes], size: int | None, encoding: str
+    member: Member, size: int | None, encoding: str
 ) -> tuple[list[bytes], np.ndarray, Subwords | None] | Supervised:
     """The words, their vectors and the n-grams, or a classifier. `size` is the file's, if it is known."""
-    file = _File(name, blocks, size)
+    file, name = _File(member, size), member.name
     try:
         header, n_entries, n_words, pruned = _read_header(name, file.peek())
         file.read(_SETTINGS.size + _DICTIONARY.size)
@@ -178,7 +178,7 @@ def _read_header(name: str, start: bytes) -> tuple[_Header, int, int, int]:
         entries, n_words, n_labels, _, _ = _DICTIONARY.unpack_from(start, _SETTINGS.size + 8)
         if entries == n_words + n_labels and n_words:
             raise refuse("a floret model")
-    is_sound = pruned == -1
+    is_sound = pruned == -1 and header.kind in (1, 2)
     if header.kind == _SUPERVISED:
         header = header._replace(longest=0) if header.version == 11 else header  # as fastText does
         is_sound = n_labels > 0 < header.loss <= 4 and pruned <= header.buckets <= _MOST_BUCKETS

@@ -15,7 +15,7 @@ from w2v_hs.matrices import is_finite
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, STRICT
 from w2v_hs.storage.fasttext import Supervised, is_fasttext, read_fasttext
-from w2v_hs.storage.inputs import Member, is_compressed, read_one
+from w2v_hs.storage.inputs import Member, is_compressed, read_one, reading
 from w2v_hs.storage.reader import Reader, utf8_pieces
 lazy from w2v_hs.storage.decimals import parse_rows
 
@@ -41,7 +41,9 @@ def read_vectors(path: Path, reader: Reader) -> Vectors | Supervised:
 def _read(member: Member, reader: Reader, size: int | None) -> Vectors | Supervised:
     name, blocks = member.name, member.pieces(_BLOCK_BYTES)
     if is_fasttext(member.start):
-        if isinstance(found := read_fasttext(name, blocks, size, reader.encoding), Supervised):
+        with reading(name):
+            found = read_fasttext(member, size, reader.encoding)
+        if isinstance(found, Supervised):
             return found
         raw_words, matrix, subwords = found
         if b"" in raw_words:  # fastText can take one from pretrained vectors, but no text holds it
