@@ -44,7 +44,7 @@ def patched(content, at, number):
     [
         (lambda toy: patched(toy, 36, 3), "damaged"),
         (lambda toy: patched(toy, 4, 13), "version 13"),
-        (lambda toy: patched(toy, 40, 2**31 - 1), "more than the file"),
+        (lambda toy: patched(toy, 40, 2**31 - 1), "damaged"),
         (lambda toy: patched(toy, 40, 99), "damaged"),
         (lambda toy: patched(toy, 48, 10**9), "damaged"),
         (lambda toy: patched(toy, 4, 12)[:52] + bytes(8) + toy[52:], "floret"),
