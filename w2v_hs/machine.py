@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
+from queue import Queue
+from threading import Thread
 from typing import Any
 
 from w2v_hs.errors import Error
@@ -89,3 +91,25 @@ def map_ahead[Item, Result](
         return
     with ThreadPool(threads) as pool:
         yield from pool.map(function, chain(first, remaining), buffersize=2 * threads)
+
+
+def map_promptly[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """`map_ahead` for items from a pipe. Another thread waits for them, so that no result does."""
+
+    def feed() -> None:
+        try:
+            for item in items:
+                begun.put(pool.submit(function, item))
+            begun.put(None)
+        except Exception as error:
+            begun.put(error)
+
+    begun = Queue[Future[Result] | Exception | None](2 * threads)
+    with ThreadPool(threads) as pool:
+        Thread(target=feed, daemon=True).start()
+        while job := begun.get():
+            if isinstance(job, Exception):
+                raise job
+            yield job.result()

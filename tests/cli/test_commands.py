@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, QUESTIONS, SAMPLE, TEXT, on_a_terminal, posix_only, vectors_only, write
+from helpers import COMMAND, QUESTIONS, SAMPLE, TEXT, on_a_terminal, posix_only, start, vectors_only, write
 
 import w2v_hs
 
@@ -101,7 +101,7 @@ def test_a_closed_pipe_ends_quietly(model_file, command):
     ) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (re.sub(rb"Compiling .*\n", b"", process.stderr.read()), process.wait()) == (b"", 0)
 
 
 def test_a_terminal_gets_a_bar():
@@ -152,3 +152,14 @@ def test_evaluate_fits_a_terminal(model_file):
     lines = on_a_terminal("evaluate", model_file, path).splitlines()
     assert (lines[0], len(lines)) == (path.name, 4)
     assert max(map(len, lines)) <= 80
+
+
+@pytest.mark.parametrize("command", ["classify", "embed", "score"])
+def test_each_text_from_a_pipe_is_answered_as_it_comes(command, model_file):
+    w2v_hs.train_classifier(["the king", "a cat"] * 20, ["people", "pets"] * 20).save("labels.w2v")
+    model = "labels.w2v" if command == "classify" else model_file
+    with start(command, model, "-", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for text in "the king", "", "the king":
+            print(text, file=process.stdin, flush=True)
+            assert process.stdout.readline().strip()
+        assert (process.communicate()[0], process.returncode) == ("", 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, overload
 
@@ -19,12 +19,13 @@ from w2v_hs.settings import Columns, StrPath, check_number
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
 from w2v_hs.storage.streams import paths_among
+from w2v_hs.storage.table_writer import Grouped
 from w2v_hs.text.keeping import write_kept
 from w2v_hs.text.rows import carried_ids
 from w2v_hs.text.sources import Corpus, Files, open_texts
 from w2v_hs.vectors.evaluation import Result
 lazy from w2v_hs.labels.evaluation import evaluate_labels, label_drift
-lazy from w2v_hs.labels.search import Choice, Labeller, Wanted
+lazy from w2v_hs.labels.search import Answers, Choice, Labeller, Wanted
 lazy from w2v_hs.labels.texts import Labelled
 
 
@@ -87,14 +88,17 @@ class Classifier(WordVectors):
         """
         source = open_texts(texts, reader := reader_with_ids(id_column, **reading))
         ids, wanted = carried_ids(source, reader), self._wanted(k, threshold, label)
-        for lines, answers in self._labeller.answer(source, wanted, thread_count(threads)):
+
+        def as_rows(lines: np.ndarray, answers: Answers) -> Iterable[Any]:
             labels = map(self._content.labels.__getitem__, answers.labels.tolist())
             numbers, ranks = lines[answers.lines].tolist(), (answers.ranks + 1).tolist()
             rows: Iterable[Any] = zip(numbers, ranks, labels, answers.probabilities.tolist(), strict=True)
             if empty := lines[answers.sizes == 0].tolist():
                 rows = sorted([*rows, *((number, None, None, None) for number in empty)])
             named = dict(zip(lines.tolist(), ids(len(lines)), strict=True)) if ids and len(lines) else {}
-            yield from ((*row, named[row[0]]) for row in rows) if ids else rows
+            return ((*row, named[row[0]]) for row in rows) if ids else rows
+
+        return Grouped.of(starmap(as_rows, self._labeller.answer(source, wanted, thread_count(threads))))
 
     def filter(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 lazy from matplotlib.figure import Figure
@@ -28,6 +28,7 @@ from w2v_hs.settings import (
 from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
+from w2v_hs.storage.table_writer import Grouped
 from w2v_hs.text.rows import carried_ids
 from w2v_hs.text.sources import Corpus, open_source
 from w2v_hs.vectors.evaluation import Evaluator, Result
@@ -167,11 +168,9 @@ class Model(WordVectors, ABC):
         With an `id_column`, each row ends with its id.
         """
         source = open_source(corpus, reader := reader_with_ids(id_column, **reading))
-        ids, rows = (
-            carried_ids(source, reader),
-            Scorer(self._predictor, raw, thread_count(threads)).by_line(source),
-        )
-        return (cast(LineScore, (*row, *ids(1))) for row in rows) if ids else rows
+        ids, scorer = carried_ids(source, reader), Scorer(self._predictor, raw, thread_count(threads))
+        groups = scorer.by_line(source)
+        return Grouped.of((((*row, *ids(1)) for row in rows) for rows in groups) if ids else groups)
 
     def score_summary(
         self, corpus: Corpus, *, raw: bool = False, threads: int | None = None, **reading: Unpack[Reading]

@@ -95,7 +95,12 @@ class Unmarked(Source):
     """The texts of another source, less any __label__ in them."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self.name = source, source.name
+        self._source, self.name, self.files, self.location = (
+            source,
+            source.name,
+            source.files,
+            source.location,
+        )
 
     def read(self, share: Share) -> Iterator[Block]:
         for block in self._source.blocks(share):

@@ -11,10 +11,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from compression import zstd
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
+lazy import fcntl
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
@@ -71,6 +72,9 @@ class Member(NamedTuple):
 
     def pieces(self, size: int = 1 << 20, prompt: bool = False) -> Iterator[bytes]:
         """If `prompt`, bytes are handed on as soon as they arrive."""
+        with suppress(ImportError, AttributeError, OSError):  # on Linux, a full pipe can give whole pieces
+            if prompt:
+                fcntl.fcntl(self.stream, fcntl.F_SETPIPE_SZ, size)
         with reading(self.name):
             yield from iter(lambda: (self.stream.read1 if prompt else self.stream.read)(size), b"")
 

@@ -5,9 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import batched, chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, cast
 
 from w2v_hs.errors import SettingsError, check_extra, printable
 from w2v_hs.storage.inputs import is_compressed, plain_name
@@ -65,8 +65,8 @@ def table_writer(
         encode = json.JSONEncoder(ensure_ascii=file.isatty()).encode
 
         def write(rows: Iterable[_Row]) -> None:
-            remaining, header = iter(rows), [fields]
-            while batch := list(islice(remaining, _BATCH_ROWS)):
+            header, groups = [fields], rows.groups if isinstance(rows, Grouped) else [rows]
+            for batch in chain.from_iterable(batched(own, _BATCH_ROWS, strict=False) for own in groups):
                 if as_json or suffix == ".jsonl":
                     lines: Iterable[str] = (encode(dict(zip(fields, row, strict=True))) for row in batch)
                 elif file.isatty():
@@ -78,6 +78,18 @@ def table_writer(
                 file.flush()
 
         yield write
+
+
+class Grouped(chain[Any]):
+    """An iterator of rows that come in groups. A table shows each group without waiting for the next."""
+
+    groups: Iterable[Iterable[Any]]
+
+    @classmethod
+    def of(cls, groups: Iterable[Iterable[Any]]) -> Self:
+        rows = cast(Self, cls.from_iterable(groups))
+        rows.groups = groups
+        return rows
 
 
 def write_table(
@@ -127,7 +139,7 @@ def _text(value: Any, missing: str, number_format: str = _EXACT) -> str:
     return missing if value is None else str(value)
 
 
-def _aligned(header: list[Sequence[str]], rows: list[_Row]) -> Iterable[str]:
+def _aligned(header: list[Sequence[str]], rows: Sequence[_Row]) -> Iterable[str]:
     """Numbers go on the right of their column, and text on the left."""
     columns = []
     for values in zip(*header, *rows, strict=True):

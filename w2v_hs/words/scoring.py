@@ -68,7 +68,8 @@ class Scorer:
         for worker in examples.workers(parameters, examples.targets()):
             self._idle.put(worker)
 
-    def by_line(self, source: Source) -> Iterator[LineScore]:
+    def by_line(self, source: Source) -> Iterator[Iterable[LineScore]]:
+        """Some lines at a time."""
         unfinished = np.zeros(3)
         for scored in self._stretches(source):
             ends = scored.words < 0
@@ -79,7 +80,7 @@ class Scorer:
             sums[:, 0] += unfinished
             unfinished, counts = sums[:, -1], sums[1:, :-1].astype(np.int64)
             totals = np.where(counts[0] > 0, sums[0, :-1], None)  # type: ignore[call-overload]
-            yield from map(LineScore, scored.lines, totals.tolist(), *counts.tolist())
+            yield map(LineScore, scored.lines, totals.tolist(), *counts.tolist())
 
     def by_band(self, source: Source) -> list[Band]:
         """Ranks 1-10, 11-100 and so on, then all together."""
