@@ -1,6 +1,8 @@
 """N-grams, uneven labels and starting vectors."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -116,3 +118,11 @@ def test_starting_vectors_carry_a_label_to_words_that_no_example_has(model):
     texts, labels = ["king", "queen", "prince", "paris", "rome", "oslo"], ["people"] * 3 + ["places"] * 3
     found = train(texts * 3, labels * 3, init_from=model).classify(["princess", "cairo"])
     assert [own[0].label for own in found] == ["people", "places"]
+
+
+def test_lone_texts_from_many_threads_get_the_answers_of_a_list():
+    classifier = train(["the king rules", "a cat purrs", "rain falls"] * 20, ["people", "pets", "sky"] * 20)
+    texts = ["The King!", "", "cats\npurr", "__label__x rain", "zzqx", "a " + "x" * 1001 + " cat" * 999] * 50
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(partial(classifier.classify, k=2), texts)) == classifier.classify(texts, 2)
+        np.testing.assert_array_equal(list(pool.map(classifier.embed, texts)), classifier.embed(texts))

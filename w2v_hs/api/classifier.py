@@ -60,14 +60,14 @@ class Classifier(WordVectors):
         The other keywords are those of `classify_rows`.
         """
         wanted = self._wanted(k, options.pop("threshold", None), options.pop("label", ()))
-        threads, names, found = (
-            thread_count(options.pop("threads", None)),
-            self._content.labels,
-            list[list[Label]](),
-        )
-        for _, answers in self._labeller.answer(open_texts(texts, Reader(**options)), wanted, threads):
-            own = map(names.__getitem__, answers.labels.tolist())
-            labels = map(Label, own, answers.probabilities.tolist())
+        threads, labeller, found = options.pop("threads", None), self._labeller, list[list[Label]]()
+        if isinstance(texts, str) and not options:
+            parts: Iterable[Any] = [(None, labeller.answer_one(texts, wanted))]
+        else:
+            parts = labeller.answer(open_texts(texts, Reader(**options)), wanted, thread_count(threads))
+        for _, answers in parts:
+            names = map(self._content.labels.__getitem__, answers.labels.tolist())
+            labels = map(Label, names, answers.probabilities.tolist())
             found += [list(islice(labels, size)) for size in answers.sizes.tolist()]
         return found[0] if isinstance(texts, str) and not options.get("column") else found
 
@@ -169,5 +169,5 @@ class Classifier(WordVectors):
     def _wanted(self, k: int | None, threshold: float | None, labels: Word | Iterable[Word]) -> Wanted:
         numbers, n_labels = list(map(self._label_number, words_of(labels))), len(self._content.labels)
         most = check_number("k", k) if k is not None else n_labels if numbers or threshold is not None else 1
-        shown = np.isin(np.arange(n_labels if numbers else 0), numbers)
-        return Wanted(most, check_number("threshold", threshold or 0, 0, 1, float), shown)
+        wanted = Wanted(most, check_number("threshold", threshold, 0, 1, float) if threshold else 0.0)
+        return wanted._replace(shown=np.isin(np.arange(n_labels), numbers)) if numbers else wanted

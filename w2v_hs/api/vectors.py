@@ -203,6 +203,8 @@ class WordVectors:
         the texts. A lone string gets one vector. With an `output`, the rows are written there, not returned.
         With an `id_column` they are a `Model` whose words are the ids, which any vector `format` can hold.
         """
+        if isinstance(texts, str) and not reading and output is format is threads is id_column is None:
+            return self._embedder.one(texts)
         source = open_texts(texts, reader := reader_with_ids(id_column, **reading))
         ids, blocks = carried_ids(source, reader), self._embedder(source, thread_count(threads))
         if format and not ids:

@@ -5,7 +5,7 @@ An n-gram is known by its hash alone, which is fastText's, so memory is bounded 
 
 import math
 import threading
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from w2v_hs.text.lexicon import Lexicon
 
 _FNV_START, _FNV_PRIME, _CHAIN = 2166136261, 16777619, 116049371
 _OPEN, _CLOSE = b"<>"
+_FIRST = np.zeros(1, np.int64)
 
 
 class Features(NamedTuple):
@@ -37,13 +38,19 @@ class Spellings(NamedTuple):
     text: np.ndarray
     starts: np.ndarray
 
+    @classmethod
+    def of(cls, packed: np.ndarray) -> Self:
+        return cls(
+            packed, np.concatenate([_FIRST, (packed == 0).nonzero()[0] + 1]) if len(packed) else _FIRST
+        )
+
 
 class Bagger:
     """For the token ids of a lexicon, where `numbers` gives the row of each. Any thread may call it."""
 
     def __init__(self, features: Features, lexicon: Lexicon, numbers: np.ndarray) -> None:
         self.features, self._numbers, self._scratch = features, numbers, threading.local()
-        self._known = Spellings(lexicon.packed(), np.append(0, np.flatnonzero(lexicon.packed() == 0) + 1))
+        self._known = Spellings.of(lexicon.packed())
         self._sizes = np.diff(self._known.starts)
 
     def __call__(self, ids: np.ndarray, unknown: np.ndarray = np.zeros(0, np.uint8)) -> Bags:  # noqa: B008
@@ -56,9 +63,8 @@ class Bagger:
             self._scratch.places = np.zeros(len(features.rarities), np.uint32)
         starts = np.zeros(np.count_nonzero(ids == LINE_END) + 1, np.int64)
         bags = Bags(starts, np.empty(room, np.int32), np.empty(room, np.float32), starts, ids[:0])
-        others = Spellings(unknown, np.append(0, np.flatnonzero(unknown == 0) + 1))
-        _fill(ids, self._numbers, (self._known, others), features, self._scratch.places, bags)
-        return bags._replace(words=bags.words[: starts[-1]], weights=bags.weights[: starts[-1]])
+        _fill(ids, self._numbers, (self._known, Spellings.of(unknown)), features, self._scratch.places, bags)
+        return Bags(starts, bags.words[: starts[-1]], bags.weights[: starts[-1]], starts, bags.labels)
 
 
 @kernel

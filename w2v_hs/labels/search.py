@@ -1,6 +1,7 @@
 """Each line's likeliest labels by an exact search, and the reasons for one of them."""
 
 import math
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,13 +17,13 @@ from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
 from w2v_hs.labels.features import Bagger
 from w2v_hs.labels.lines import LabelTargets
 from w2v_hs.labels.model import LabelModel
-from w2v_hs.labels.texts import Unmarked
+from w2v_hs.labels.texts import Unmarked, unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
 from w2v_hs.matrices import product
 from w2v_hs.model.spelling import FASTTEXT_RULES
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
-from w2v_hs.text.rows import Texts
+from w2v_hs.text.rows import one_line
 
 _RESULTS_AT_ONCE = 1 << 16
 _SHOWN_LABELS, _SHOWN_WORDS = 3, 5
@@ -75,7 +76,7 @@ class Labeller:
     """A classifier's arrays, laid out for the kernels. Any thread may use it."""
 
     def __init__(self, model: LabelModel) -> None:
-        self.model, n_inputs = model, len(model.word_vectors)
+        self.model, self._own, n_inputs = model, threading.local(), len(model.word_vectors)
         parameters = Parameters(n_inputs, len(model.node_vectors), model.settings.dim, 1)
         parameters.load(model)
         targets = LabelTargets(model)
@@ -101,11 +102,14 @@ class Labeller:
             yield numbers, answers
         report_reading(source, lines, wordless, "got no label")
 
+    def answer_one(self, text: str, wanted: Wanted) -> Answers:
+        return self.search(self.bags(*self.encoder.encode_one(unmarked(one_line(text)))[:2]), wanted)
+
     def explain(self, text: str, label: int) -> list[Choice]:
         """A word weighs what it and its n-grams add to the child's score, beyond its rival's."""
         if len(self.model.link.forks):
             raise DataError("A fastText classifier with the loss hs has no score of a label to explain.")
-        model, encoded = self.model, self.encoder.encode([*Texts([text]).blocks()])
+        model, encoded = self.model, self.encoder.encode_one(one_line(text))
         bags, tree, choices, total = self.bags(*encoded[:2]), model.tree, [], 0.0
         parts = bags.weights[:, None] * model.word_vectors[bags.words].astype(float)
         names, sources = np.unique(self._sources(encoded, bags.words), return_inverse=True)
@@ -146,15 +150,17 @@ class Labeller:
     def search(self, bags: Bags, wanted: Wanted) -> Answers:
         """A line with no word gets no label."""
         k, tree, n_lines = min(wanted.k, len(self.model.labels)), self.model.tree, len(bags.starts) - 1
-        scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
-        search = _Search(*self._fixed, scratch, Heap.of_size(len(tree.starts)), Heap.of_size(k + 1))
+        if not (search := getattr(self._own, "search", None)) or len(search.best.entries) != k + 1:
+            scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
+            heaps = Heap.of_size(len(tree.starts)), Heap.of_size(k + 1)
+            search = self._own.search = _Search(*self._fixed, scratch, *heaps)
         sizes, parts, done = np.zeros(n_lines, np.int64), list[list[np.ndarray]](), 0
         while done < n_lines or not parts:
             room = min(_RESULTS_AT_ONCE, n_lines * k) + k
             found = Answers(sizes, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
             done, count = _search(search, bags, wanted, done, found)
             parts.append([column[:count] for column in found[1:]])
-        return Answers(sizes, *map(np.concatenate, zip(*parts, strict=True)))
+        return Answers(sizes, *(map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]))
 
 
 @kernel

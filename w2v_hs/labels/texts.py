@@ -103,9 +103,12 @@ class Unmarked(Source):
         )
 
     def read(self, share: Share) -> Iterator[Block]:
-        for block in self._source.blocks(share):
-            has_marks = MARK.encode() in block.text
-            yield block._replace(text=_MARKED.sub("", block.text.decode()).encode()) if has_marks else block
+        return map(unmarked, self._source.blocks(share))
+
+
+def unmarked(block: Block) -> Block:
+    has_marks = MARK.encode() in block.text
+    return block._replace(text=_MARKED.sub("", block.text.decode()).encode()) if has_marks else block
 
 
 def _given_cells(labels: Any) -> list[Cell]:

@@ -44,8 +44,10 @@ class Encoder:
 
     def encode(self, blocks: list[Block]) -> Encoded:
         lookups = [scan(block, self._rules.spelling, self.known) for block in blocks]
-        ids = np.concatenate([lookup.spans.ids for lookup in lookups])
-        unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
+        ids, unknown = lookups[0].spans.ids, lookups[0].packed_missing()
+        if len(blocks) > 1:
+            ids = np.concatenate([lookup.spans.ids for lookup in lookups])
+            unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
         if len(unknown):
             ids, unknown = self._find_others(ids, unknown)
         if self._joiner:
@@ -55,6 +57,12 @@ class Encoder:
             ids, unknown = next(without_repeats([self.alike(ids, unknown, seen)])), pack([*seen])
         overlong = sum(lookup.overlong for lookup in lookups) - sum(block.continued for block in blocks)
         return Encoded(ids, unknown, overlong, sum(lookup.overlong_bytes for lookup in lookups))
+
+    def encode_one(self, block: Block) -> Encoded:
+        """For a lone text, to which `answer` would add more time than the job takes."""
+        encoded = self.encode([block])
+        report_overlong("the text", encoded.overlong, encoded.overlong_bytes, len(block.text))
+        return encoded
 
     def spelled(self, encoded: Encoded, ids: np.ndarray) -> list[str]:
         """Some of its ids as text."""

@@ -29,7 +29,8 @@ class Lookup(NamedTuple):
     def packed_missing(self) -> np.ndarray:
         """The missing tokens, each followed by a NUL."""
         packed = np.zeros(self.missing + self.missing_bytes, np.uint8)
-        copy_missing(self.spans, packed)
+        if self.missing:
+            copy_missing(self.spans, packed)
         return packed
 
 

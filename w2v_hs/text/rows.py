@@ -99,6 +99,11 @@ def _as_block(batch: Batch, n_aside: int = 0) -> Block:
         raise DataError(f"{batch.where(len(lines))}: {error}.") from None
 
 
+def one_line(text: str) -> Block:
+    """What `Texts` makes of a lone string."""
+    return Block(_encoded([_line(text)]))
+
+
 def _line(cell: Any) -> str:
     text = cell if type(cell) is str else cell_text(cell)
     return text if text.isprintable() else text.translate(_LINE_BREAKS)

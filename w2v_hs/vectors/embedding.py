@@ -13,6 +13,7 @@ from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import pack
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
+from w2v_hs.text.rows import one_line
 
 _BLOCK_NUMBERS = 1 << 22
 _AHEAD = 6
@@ -34,6 +35,9 @@ class Embedder:
             lines, wordless = lines + len(means), wordless + empty
             yield means
         report_reading(source, lines, wordless, "got zeros")
+
+    def one(self, text: str) -> np.ndarray:
+        return self._embed(self.encoder.encode_one(one_line(text)))[0][0]
 
     @property
     def _most_lines(self) -> int:
