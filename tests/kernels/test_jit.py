@@ -38,6 +38,12 @@ print(huffman_tree(numpy.array([3, 2, 1])).codes())
         assert out == "['0', '11', '10']\n", err
         return "Compiling" in err
 
+    def test_a_warm_cache_is_used_where_nothing_can_be_written(self):
+        assert self.compiles()
+        # Permissions do not stop root, so this refuses Numba's own probe.
+        self.CODE = "import os, tempfile; tempfile.TemporaryFile = lambda **_: os.stat('')" + self.CODE
+        assert not self.compiles()
+
     def test_two_first_runs_then_a_warm_one(self):
         assert any([self.compiles(process) for process in (self.start(), self.start())])  # noqa: C419 (await both)
         assert not self.compiles()

@@ -5,10 +5,11 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from numba import config, njit
-from numba.core.caching import FunctionCache
+from numba.core import caching
 from numba.core.codegen import get_host_cpu_features
 
 from w2v_hs.errors import log
@@ -19,6 +20,7 @@ CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning.
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
+_UNWRITABLE = "Compiling on every run, for want of a writable folder. Set NUMBA_CACHE_DIR to one."
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -44,7 +46,7 @@ def _entry_point[Function: Callable[..., Any]](function: Function, fastmath: set
     try:
         compiled._cache = _ForgivingCache(function)
     except RuntimeError:
-        _announce("Compiling on every run, for want of a writable folder. Set NUMBA_CACHE_DIR to one.")
+        _announce(_UNWRITABLE)
     return compiled
 
 
@@ -61,8 +63,21 @@ def _announce(message: str) -> None:
     log.info(message)
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+class _WarmFolder(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba passes over a folder that it cannot write to, even if the kernel is there."""
+
+    def __init__(self, function: Any) -> None:
+        usual = caching.UserProvidedCacheLocator if config.CACHE_DIR else caching.InTreeCacheLocator
+        locator = usual(function, function.__code__.co_filename)
+        if any(Path(locator.get_cache_path()).glob(f"*.{function.__qualname__}-*.nbi")):
+            self._locator_classes = [SimpleNamespace(from_function=lambda *_: locator)]
+        super().__init__(function)
+
+
+class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
     """Numba's disk cache, except that a damaged entry or a full disk costs a compilation, not the run."""
+
+    _impl_class = _WarmFolder
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The public method first imports Numba's whole NumPy support, which takes longer than
@@ -81,5 +96,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(Exception):
+        try:
             super().save_overload(signature, compiled)
+        except Exception:
+            _announce(_UNWRITABLE)
