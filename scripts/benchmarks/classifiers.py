@@ -1,14 +1,14 @@
 """Classifiers beside fastText and Parabel. These sections need --labels."""
 
 import lzma
-from importlib.util import find_spec
+import subprocess
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import CORES, OURS, in_child, measure, python, ratio
+from benchmarks.harness import CORES, GENSIM_PYTHON, OURS, in_child, measure, python, ratio
 
 # fastText's defaults learn little from data of this size.
-_FASTTEXT = "epoch=25, lr={rate}, wordNgrams=2, loss={loss!r}, thread={cores}, verbose=0"
+_FASTTEXT = "epoch=25, lr={rate}, wordNgrams=2, minn={0}, maxn={1}, loss={loss!r}, thread={cores}, verbose=0"
 _PARABEL = """
 import omikuji
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -44,20 +44,20 @@ def _score():
         found["calibration_error"],
         len(classifier.labels),
         classifier.info()["labels"]["on_a_line"],
+        classifier.settings.lengths,
     )
 
 
 def _score_fasttext():
-    import fasttext
+    code = "import fasttext; print(fasttext.load_model('labels.bin').test('test.txt')[1])"
+    return float(subprocess.check_output([GENSIM_PYTHON, "-c", code]))
 
-    return fasttext.load_model("labels.bin").test("test.txt")[1]
 
-
-def _peers(n_labels):
-    options = _FASTTEXT.format(rate=0.5, loss="softmax" if n_labels < 1000 else "hs", cores=CORES)
+def _peers(n_labels, lengths):
+    options = _FASTTEXT.format(*lengths, rate=0.5, loss="softmax" if n_labels < 1000 else "hs", cores=CORES)
     train = f"import fasttext; fasttext.train_supervised('train.txt', {options}).save_model('labels.bin')"
     peers = {"fastText": f"env MALLOC_PERTURB_=255 {python(train)}"}
-    if find_spec("omikuji") and n_labels > 500:
+    if n_labels > 500:
         measure(python(_PARABEL))
         train = (
             f"omikuji.Model.train_on_data('parabel.txt', n_threads={CORES}).save(tempfile.mkdtemp(dir='.'))"
@@ -83,8 +83,8 @@ def classifiers(bench):
         in_child(_unpack, stem)
         ours = f"{OURS} train-classifier train.txt -o labels.w2v"
         measure(ours)  # compile
-        precision, error, n_labels, kind = in_child(_score)
-        runs = bench.alternate({"w2v-hs": ours} | _peers(n_labels))
+        precision, error, n_labels, kind, lengths = in_child(_score)
+        runs = bench.alternate({"w2v-hs": ours} | _peers(n_labels, lengths))
         seconds = {name: [one.seconds for one in own] for name, own in runs.items()}
         predict = (
             "fasttext.load_model('labels.bin').predict(open('batch.txt', newline='\\n').read().split('\\n'))"
@@ -99,7 +99,7 @@ def classifiers(bench):
             stem.name,
             f"{n_labels:,}",
             f"{precision:.1%}",
-            f"{in_child(_score_fasttext):.1%}",
+            f"{_score_fasttext():.1%}",
             f"{error:.3f}" if kind == "one" else "",
             f"{Path('labels.w2v').stat().st_size / 1e6:.0f} MB",
             f"{median(seconds['w2v-hs']):.1f} s",

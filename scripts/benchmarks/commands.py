@@ -2,10 +2,9 @@
 
 import re
 import shutil
-from importlib.util import find_spec
 from statistics import median
 
-from benchmarks.harness import OURS, measure, python, ratio
+from benchmarks.harness import OURS, has_peer, measure, python, ratio
 
 _FILES = re.compile(r"\b(?!out\.)[\w-]+\.(?:txt|csv|w2v|kv|vec|bin|model)\b(?<!questions-words.txt)")
 _CALLS = 2000
@@ -148,7 +147,7 @@ def beside_peers(bench):
     for name, command, call, peer in bench.wanted(_rows(bench)):
         peer = (
             peer
-            if peer and (shutil.which("word2vec") if peer[0] == "C tool" else find_spec(peer[0].lower()))
+            if peer and (shutil.which("word2vec") if peer[0] == "C tool" else has_peer(peer[0].lower()))
             else None
         )
         files = [bench.input(file) for file in _FILES.findall(f"{command} {peer}")]

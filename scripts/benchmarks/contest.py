@@ -1,11 +1,10 @@
 """Accuracy against time: every tool as a whole process, at its own defaults and at its best settings."""
 
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.harness import CORES, OURS, in_child, measure, python
+from benchmarks.harness import CORES, OURS, has_peer, in_child, measure, python
 from benchmarks.quality import SCORES, format_scores, score_file
 
 _GENSIM = [("defaults", ""), ("`sg=1`", "sg=1"), ("`sg=1, hs=1`", "sg=1, hs=1, negative=0")]
@@ -23,7 +22,7 @@ def _entries(corpus, seed):
     ):
         output = f"ours{options}-{seed}.w2v"
         yield "w2v-hs", label, output, f"{OURS} train {corpus} {options} --seed={seed} -o {output}"
-    for label, options in _GENSIM * bool(find_spec("gensim")):
+    for label, options in _GENSIM * bool(has_peer("gensim")):
         train = f"Word2Vec(corpus_file={corpus!r}, workers={CORES}, seed={seed}, {options})"
         yield (
             "gensim",
@@ -40,7 +39,7 @@ def _entries(corpus, seed):
             "peer.bin",
             f"word2vec -train {corpus} {options} -threads {CORES} -binary 1 -output peer.bin",
         )
-    if find_spec("fasttext"):
+    if has_peer("fasttext"):
         train = f"fasttext.train_unsupervised({corpus!r}, thread={CORES})"
         # Without this variable, fastText leaves part of its matrix uninitialised on few threads.
         yield (
@@ -52,7 +51,7 @@ def _entries(corpus, seed):
 
 
 def whole_run(bench):
-    yield "Tool", "WordSettings", "Whole process", "Against our defaults", "Peak memory", *SCORES
+    yield "Tool", "Settings", "Whole process", "Against our defaults", "Peak memory", *SCORES
     measure(f"{OURS} train {bench.input('1m.txt')} --epochs=1 --subwords -o out.w2v")  # compile
     runs = {}
     for seed in range(1, bench.repeats + 1):

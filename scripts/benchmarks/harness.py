@@ -15,7 +15,7 @@ from benchmarks import inputs
 
 OURS = shlex.join([sys.executable, "-m", "w2v_hs"])
 CORES = os.process_cpu_count()
-# gensim has no build for our Python.
+# The interpreter of the peers, since gensim and omikuji have no build for ours.
 GENSIM_PYTHON = os.environ.get("GENSIM_PYTHON", sys.executable)
 
 
@@ -51,7 +51,8 @@ def python(setup, timed="pass", then="pass"):
     """A command that runs three pieces of code and reports the time of the second."""
     lines = "import time", setup, "t = time.perf_counter()", timed, "t = time.perf_counter() - t", then
     code = "\n".join([*lines, "print('SECONDS', t)"])
-    return shlex.join([GENSIM_PYTHON if "from gensim" in code else sys.executable, "-c", code])
+    is_peer = any(own in code for own in ("from gensim", "import fasttext", "import omikuji"))
+    return shlex.join([GENSIM_PYTHON if is_peer else sys.executable, "-c", code])
 
 
 def in_children(function, argument_lists, at_once=1):
@@ -103,3 +104,7 @@ class Bench:
         """For each name, its measurements. The commands take turns, so that noise falls on all alike."""
         rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(self.repeats)]
         return {name: [one[name] for one in rounds] for name in commands}
+
+
+def has_peer(module):
+    return not subprocess.call([GENSIM_PYTHON, "-c", f"import {module}"], stderr=subprocess.DEVNULL)

@@ -121,9 +121,9 @@ def _make_model(name, stem, suffix):
     elif name == "subwords.w2v":
         w2v_hs.load("full.w2v").save(name, subwords=True)
     elif name == "fasttext.model":
-        import fasttext
-
-        fasttext.train_unsupervised("3m.txt", "cbow", epoch=1, maxn=0, thread=12, verbose=0).save_model(name)
+        train = "fasttext.train_unsupervised('3m.txt', 'cbow', epoch=1, maxn=0, thread=12, verbose=0)"
+        code = f"import fasttext; {train}.save_model({name!r})"
+        subprocess.run([os.environ.get("GENSIM_PYTHON", sys.executable), "-c", code], check=True)
     elif name == "cbow.w2v":
         w2v_hs.train("3m.txt", output=name, arch="cbow")
     elif suffix == ".w2v":

@@ -36,7 +36,7 @@ def train_and_score(corpus, sets, options):
 
 
 def _compare(bench, corpus, rows):
-    yield "WordSettings", *SCORES, "Seconds"
+    yield "Settings", *SCORES, "Seconds"
     rows = bench.wanted(rows)
     in_child(train_and_score, bench.input("1m.txt"), bench.sets, {"epochs": 1})  # compile
     jobs = [

@@ -2,9 +2,8 @@
 
 import shutil
 from dataclasses import dataclass
-from importlib.util import find_spec
 
-from benchmarks.harness import python
+from benchmarks.harness import has_peer, python
 
 
 @dataclass
@@ -22,7 +21,7 @@ class Job:
 
     def commands(self):
         found = {"w2v-hs": self.ours()}
-        if find_spec("gensim"):
+        if has_peer("gensim"):
             found["gensim"] = self.gensim()
         if shutil.which("word2vec") and self.source == "file":
             found["C tool"] = self.c_tool()
