@@ -57,8 +57,8 @@ def _hit_rates():
     return {
         "Popularity": popularity,
         "Co-occurrence": counting,
-        "--recommend": ours,
-        "--neighbours": cosine_hit_rate(model, cases),
+        "`recommend`": ours,
+        "`neighbours`": cosine_hit_rate(model, cases),
         "gensim's neighbours": cosine_hit_rate(w2v_hs.load("peer.bin"), cases),
         "An item that is not among the last three, from the last one": model.evaluate(
             "fresh-one.txt", next_item=True
