@@ -60,9 +60,9 @@ def _rows(bench):
         peer,
     )
     peer = _keyed("full", "k.most_similar(['king', 'woman'], ['man'])")
-    yield "--analogy", "analogy full.w2v man king woman", "m().analogy('man', 'king', 'woman')", peer
+    yield "`analogy`", "analogy full.w2v man king woman", "m().analogy('man', 'king', 'woman')", peer
     yield (
-        "--similarity",
+        "`similarity`",
         "similarity full.w2v man king",
         "m().similarity('man', 'king')",
         _keyed("full", "k.similarity('man', 'king')"),
@@ -93,8 +93,8 @@ def _rows(bench):
         "update(m(), '5m.txt', epochs=1, output='out.w2v')",
         _gensim(update),
     )
-    yield "--predict", "predict full.w2v king", "m().predict('king')", None
-    yield "--explain", "explain full.w2v queen --given=king", "m().explain('queen', 'king')", None
+    yield "`predict`", "predict full.w2v king", "m().predict('king')", None
+    yield "`explain`", "explain full.w2v queen --given=king", "m().explain('queen', 'king')", None
     yield "`sample -n 1000000`", "sample full.w2v king -n 1000000", "m().sample('king', 10**6)", None
     yield "`clusters -k 500`", "clusters full.w2v -k 500", "m().clusters(500)", None
     yield (
