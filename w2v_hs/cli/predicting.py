@@ -70,10 +70,8 @@ def recommend(model: Path, items: tuple[str, ...], file: Path | None, table: Tab
 
     The ITEMs are one sequence, oldest first. With none, each line of a pipe is a sequence.
     """
-    every_item, fields = (
-        chosen.pop("every_item"),
-        options.with_id(("query", "rank", "word", "probability"), chosen),
-    )
+    every_item = chosen.pop("every_item")
+    fields = options.with_id(("query", "rank", "word", "probability"), chosen)
     if bool(items) + every_item + bool(file) > 1 or not (
         items or every_item or file or not sys.stdin.isatty()
     ):

@@ -80,10 +80,8 @@ class Recommender:
         for queries, (items, probabilities) in self.batches(sequences):
             rows, ranks = np.nonzero((items >= 0) | (np.arange(self._k) == 0))
             picked, nothing = items[rows, ranks], np.array(None)
-            columns = [
-                np.array([*map(" ".join, queries)], object)[rows],
-                np.where(picked < 0, nothing, ranks + 1),
-            ]
+            written = np.array([*map(" ".join, queries)], object)
+            columns = [written[rows], np.where(picked < 0, nothing, ranks + 1)]
             columns += [self._names[picked], np.where(picked < 0, nothing, probabilities[rows, ranks])]
             columns += [np.array([*ids(1) for _ in queries], object)[rows]] if ids else []
             yield from zip(*(column.tolist() for column in columns), strict=True)

@@ -24,9 +24,8 @@ def evaluate_labels(labeller: Labeller, source: Labelled, threads: int, by_label
 
     def answer(encoded: Encoded) -> tuple[Answers, Answers]:
         bags, most = labeller.bags(*encoded[:2]), 1 if not model.multi_label else len(model.labels)
-        return labeller.search(bags, Wanted(max(_RANKS))), labeller.search(
-            bags, Wanted(most, model.threshold)
-        )
+        best = labeller.search(bags, Wanted(max(_RANKS)))
+        return best, labeller.search(bags, Wanted(most, model.threshold))
 
     answers = [own for _, own in labeller.encoder.answer(source, answer, threads)]
     names, true, *_ = _true_labels(source, model.labels)
@@ -34,10 +33,8 @@ def evaluate_labels(labeller: Labeller, source: Labelled, threads: int, by_label
     best, likely = (Answers(*map(np.concatenate, own)) for own in columns)
     given = np.union1d(best.pairs[best.ranks == 0], likely.pairs)
     given = given[np.isin(given >> 32, true >> 32)]
-    rows = [
-        *_scores(true, best, given, model.label_counts),
-        *(_by_label(true, given, names) if by_label else ()),
-    ]
+    rows = [*_scores(true, best, given, model.label_counts)]
+    rows += _by_label(true, given, names) if by_label else ()
     return [Result(source.name, *row) for row in rows]
 
 
@@ -59,16 +56,10 @@ def _by_label(true: np.ndarray, given: np.ndarray, names: list[str]) -> Iterator
         wrong[pair >> 32].append(pair & LABEL_BITS)
     for pair in np.setdiff1d(true, given).tolist():
         confusions[pair & LABEL_BITS].update(wrong[pair >> 32])
-    for label in sorted(
-        filter(lambda n: wanted[n] or answered[n], range(len(names))), key=lambda n: -wanted[n]
-    ):
-        wholes = {
-            "precision": answered[label],
-            "recall": wanted[label],
-            "f1": (answered[label] + wanted[label]) / 2,
-        }
-        for metric, whole in wholes.items():
-            yield names[label], metric, hits[label] / whole if whole else None, answered[label], wanted[label]
+    for label in sorted(np.flatnonzero(np.add(wanted, answered)), key=lambda n: -wanted[n]):
+        counts = answered[label], wanted[label]
+        for metric, whole in zip(("precision", "recall", "f1"), (*counts, sum(counts) / 2), strict=True):
+            yield names[label], metric, hits[label] / whole if whole else None, *counts
         for other, times in confusions[label].most_common(1):
             yield names[label], f"taken_for:{names[other]}", times / wanted[label], times, wanted[label]
 

@@ -26,9 +26,7 @@ class Features(NamedTuple):
     bucket_rows: np.ndarray  # int32: the row of each bucket of hashes, or NO_WORD
     rarities: np.ndarray  # float32, for each row. With none, a line is the plain mean of its rows
     shares: tuple[float, float, float]  # the length of the words' weights, and of each kind of n-gram's
-    enough_known: (
-        float  # the share of a line's words or characters that must have rows, or their weights shrink
-    )
+    enough_known: float  # the share of a line's words or characters that must have rows for full weights
     last_token: int  # the id of a token that ends every line, as in fastText, or else LINE_END
 
 
@@ -86,12 +84,10 @@ def _fill(
             known = _find_rows(part(keys, 0, count), features.bucket_rows if kind else numbers)
             # Most word n-grams of any text are new, so that is no sign of a strange one.
             trust = 1 if kind == 1 else min(1, known / max(features.enough_known * count, 1e-9)) ** 2
-            length = features.shares[kind] * trust
-            end = (
-                _weigh(features.rarities, length, places, bags, end, end + known)
-                if len(features.rarities)
-                else end + known
-            )
+            if len(features.rarities):
+                end = _weigh(features.rarities, features.shares[kind] * trust, places, bags, end, end + known)
+            else:
+                end += known
         for at in range(begin, begin if len(features.rarities) else end):
             bags.weights[np.uint64(at)] = np.float32(1) / np.float32(end - begin)
         line, first = line + 1, i + 1
@@ -104,9 +100,8 @@ def _list_keys(kind: int, tokens: np.ndarray, spellings: Any, features: Features
     known, others = spellings
     count, n_known, n_buckets = 0, len(known.starts) - 1, np.uint32(len(features.bucket_rows))
     for i in range(len(tokens)):
-        (text, starts), at = (
-            (known, np.int64(tokens[i])) if tokens[i] < n_known else (others, tokens[i] - n_known)
-        )
+        number = np.int64(tokens[i])
+        (text, starts), at = (known, number) if number < n_known else (others, number - n_known)
         token = part(text, starts[at], starts[at + 1] - 1)
         if kind == 0:
             keys[i], count = tokens[i] if tokens[i] < n_known else UNKNOWN, count + 1

@@ -89,6 +89,10 @@ class LabelTree:
         return (reached / np.append(1, reached)[self.parents]).astype(np.float32)
 
 
+def _are_buckets(buckets: np.ndarray, sizes: Sizes) -> bool:
+    return bool(0 <= buckets.min() <= buckets.max() < sizes["buckets"])
+
+
 @dataclass
 class LabelModel(Trained):
     """`node_vectors` has a row for each child in the tree. In `word_vectors`, n-grams follow the words."""
@@ -106,12 +110,7 @@ class LabelModel(Trained):
     last_token = LINE_END
 
     word_vectors = Stored("<f4", "inputs", "dim")
-    buckets = MaybeStored(
-        "<i4",
-        "ngrams",
-        check=lambda own, sizes: 0 <= own.min() <= own.max() < sizes["buckets"],
-        optional=True,
-    )
+    buckets = MaybeStored("<i4", "ngrams", check=_are_buckets, optional=True)
     packed_labels = word_list("labels", "labels")
     label_counts = Stored("<i8", "labels", check=are_counts)
     label_tree = Stored("<i4", "starts", check=lambda own, sizes: LabelTree(own).is_valid(sizes["nodes"]))

@@ -19,7 +19,7 @@ from w2v_hs.labels.lines import LabelTargets
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.labels.texts import Unmarked, unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
-from w2v_hs.matrices import product
+from w2v_hs.matrices import product, top
 from w2v_hs.model.spelling import FASTTEXT_RULES
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
@@ -124,15 +124,9 @@ class Labeller:
             log_probability = float(np.log(max(float(chances[own]), 1e-300)))
             under, total = tree.labels_under(child), total + log_probability
             frequent = under.start + np.argsort(-model.label_counts[under], kind="stable")[:_SHOWN_LABELS]
-            words = (
-                [str(names[n]) for n in np.argsort(-side)[:_SHOWN_WORDS] if side[n] > 0]
-                for side in (effect, -effect)
-            )
-            choices.append(
-                Choice(
-                    level, [model.labels[n] for n in frequent], float(np.exp(log_probability)), total, *words
-                )
-            )
+            words = ([str(names[n]) for n in top(s, _SHOWN_WORDS) if s[n] > 0] for s in (effect, -effect))
+            labels = [model.labels[n] for n in frequent]
+            choices.append(Choice(level, labels, math.exp(log_probability), total, *words))
         return choices
 
     def _sources(self, encoded: Encoded, rows: np.ndarray) -> list[str]:
@@ -142,9 +136,8 @@ class Labeller:
         for size in range(self.model.settings.word_ngrams + 1):
             for first in range(len(ids) + 1 - size if size else 1):
                 run = self.bags(np.append(ids[first : first + size], np.int32(LINE_END)), encoded.unknown)
-                found = (
-                    dict.fromkeys(run.words.tolist(), " ".join(words[first : first + size]) or "</s>") | found
-                )
+                name = " ".join(words[first : first + size]) or "</s>"
+                found = dict.fromkeys(run.words.tolist(), name) | found
         return [found[row] for row in rows.tolist()]
 
     def search(self, bags: Bags, wanted: Wanted) -> Answers:
@@ -178,11 +171,8 @@ def _search(search: _Search, bags: Bags, wanted: Wanted, line: int, found: Answe
         while size:  # from the worst
             if not len(wanted.shown) or wanted.shown[best.entries[0]]:
                 at -= 1
-                found.labels[at], found.probabilities[at], found.ranks[at] = (
-                    best.entries[0],
-                    -best.bounds[0],
-                    size - 1,
-                )
+                found.labels[at], found.probabilities[at] = best.entries[0], -best.bounds[0]
+                found.ranks[at] = size - 1
             size = pop(best, size)
         line += 1
     return line, count

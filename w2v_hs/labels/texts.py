@@ -95,12 +95,8 @@ class Unmarked(Source):
     """The texts of another source, less any __label__ in them."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self.name, self.files, self.location = (
-            source,
-            source.name,
-            source.files,
-            source.location,
-        )
+        self._source = source
+        self.name, self.files, self.location = source.name, source.files, source.location
 
     def read(self, share: Share) -> Iterator[Block]:
         return map(unmarked, self._source.blocks(share))

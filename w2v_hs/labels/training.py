@@ -73,10 +73,8 @@ class LabelJob(Job):
             model.settings = model.settings.fitted(spelling_of(vectors, tokenizer), given, "these vectors")
         else:
             model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(phrases))
-        counted, labels = (
-            self.read(source, Rules(model.spelling, phrases), keep_blank_lines=True),
-            source.labels(),
-        )
+        counted = self.read(source, Rules(model.spelling, phrases), keep_blank_lines=True)
+        labels = source.labels()
         source.report(source.n_lines, f"{len(labels.names):,} labels, such as {repr(labels.names[:3])[1:-1]}")
         if len(labels.names) == 1:
             raise DataError(f"{source.name} has only one label, {labels.names[0]!r}. It needs two or more.")
@@ -85,9 +83,8 @@ class LabelJob(Job):
             model.settings = replace(model.settings, min_count=2)
         model.set_words(_vocabulary(model, census, vectors), phrases)
         model.learnt[:], model.label_separator = True, labels.separator
-        lines = LabelledLines(
-            counted.number(model.index.words), counted.lexicon, labels.pairs, labels.mentions
-        )
+        text = counted.number(model.index.words)
+        lines = LabelledLines(text, counted.lexicon, labels.pairs, labels.mentions)
         repeated = 1 - np.count_nonzero(census.counts == 1) / census.tokens
         settings = model.settings = _fitted(model.settings, lines.n_lines, len(labels.names), repeated, given)
         self.run = replace(self.run, epochs=settings.epochs, learning_rate=settings.learning_rate)
@@ -155,16 +152,13 @@ def _set_features(model: LabelModel, lines: LabelledLines, name: str, repeated: 
     shares[:2] *= max(repeated, 0.1) ** 2
     per_token = settings.word_ngrams - 1 + 5 * (longest - shortest + 1) * (longest > 0)
     model.n_buckets = min(4 * per_token * lines.tokens, _MOST_BUCKETS) | bool(per_token)
-    model.shares, model.buckets = (
-        (shares / np.linalg.norm(shares)).tolist(),
-        np.arange(model.n_buckets, dtype=np.int32),
-    )
+    model.shares = (shares / np.linalg.norm(shares)).tolist()
+    model.buckets = np.arange(model.n_buckets, dtype=np.int32)
     model.word_weights = np.ones(n_words + model.n_buckets, np.float32)
     word_lines, ngram_lines = np.split(lines.use(model.features).count_lines(name), [n_words])
     buckets = np.flatnonzero(ngram_lines > 1)
-    buckets = np.sort(
-        buckets[np.argsort(-ngram_lines[buckets], kind="stable")[: _MOST_NGRAM_NUMBERS // settings.dim]]
-    )
+    commonest = np.argsort(-ngram_lines[buckets], kind="stable")[: _MOST_NGRAM_NUMBERS // settings.dim]
+    buckets = np.sort(buckets[commonest])
     model.buckets = buckets.astype(np.int32) if len(buckets) else None
     row_lines = np.concatenate([word_lines, ngram_lines[buckets]])
     model.word_weights = (np.log((1 + lines.n_lines) / (1 + row_lines)).clip(0) + 1).astype(np.float32)
@@ -232,6 +226,5 @@ def _corpus(
         names = (re.findall(r"[^\W_]+", model.spelling.fold(label)) for label in model.labels)
         counted.spool.append(counted.lexicon.ids([word for name in names for word in (*name, "")]))
         pairs = np.append(pairs, (n_lines + np.arange(len(places))) << 32 | np.arange(len(places)))
-    return LabelledLines(counted.number(model.index.words), counted.lexicon, pairs, mentions).use(
-        model.features
-    )
+    text = counted.number(model.index.words)
+    return LabelledLines(text, counted.lexicon, pairs, mentions).use(model.features)

@@ -190,15 +190,11 @@ def write_rows(path: Path, blocks: Iterable[np.ndarray], dim: int, ids: Callable
         return
     if suffix not in (*_SEPARATORS, ".jsonl", ".parquet"):
         raise SettingsError(f"Cannot tell a format from the name {path}. Use .npy, .txt or that of a table.")
-    with table_writer(
-        path, [*(numbered if suffix in _SEPARATORS else ["vector"]), *["id"] * bool(ids)]
-    ) as write:
+    fields = numbered if suffix in _SEPARATORS else ["vector"]
+    with table_writer(path, fields + ["id"] * bool(ids)) as write:
         for block in filter(len, blocks):
-            columns = (
-                block.T.tolist()
-                if suffix in _SEPARATORS
-                else [block.tolist() if suffix == ".jsonl" else block]
-            )
+            vectors = block.tolist() if suffix == ".jsonl" else block
+            columns = block.T.tolist() if suffix in _SEPARATORS else [vectors]
             write(zip(*columns, *([ids(len(block))] if ids else []), strict=True))
 
 

@@ -28,8 +28,7 @@ def check_expressible(rules: Rules, has_subwords: bool) -> None:
     for module in "tokenizers", "safetensors":
         check_extra("model2vec", module, "--format model2vec")
     lacking = {
-        "cut text into words by a dictionary, as --tokenizer segment does": rules.spelling.tokenizer
-        == "segment",
+        "cut text by a dictionary, as --tokenizer segment does": rules.spelling.tokenizer == "segment",
         "join --phrases": rules.phrases,
         "--collapse-repeats": rules.collapse_repeats,
         "give unknown words vectors from their --subwords": has_subwords,

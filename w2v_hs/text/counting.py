@@ -87,11 +87,7 @@ class Census:
         raise DataError(
             f"{'Only one word' if len(vocabulary) else 'No word'} in {self.name} occurs {min_count:,} "
             f"times or more (the highest count is {first:,}), and a model needs two. "
-            + (
-                "If its script has no spaces, give --tokenizer segment."
-                if unspaced
-                else f"Try --min-count {second}."
-            )
+            + ("If it has no spaces, give --tokenizer segment." if unspaced else f"Try --min-count {second}.")
         )
 
     def check_has_words(self) -> None:

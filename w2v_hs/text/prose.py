@@ -46,11 +46,8 @@ def tokenizer_for(sample: list[Block]) -> str:
 
     attached, total = count(_ATTACHED) + len(_FULL_STOP.findall(outline)), tokens.total()
     is_words = count(_WORD_OR_SIGN) > 0.85 * total and count(_CODE) < 0.03 * total
-    return (
-        "words"
-        if is_words and attached > max(0.015 * total, 2 * (tokens["."] + tokens[","]))
-        else "whitespace"
-    )
+    is_raw = attached > max(0.015 * total, 2 * (tokens["."] + tokens[","]))
+    return "words" if is_words and is_raw else "whitespace"
 
 
 def warn_of_clauses(census: Census) -> None:

@@ -21,27 +21,20 @@ _AHEAD = 6
 
 class Embedder:
     def __init__(self, vectors: Vectors) -> None:
-        self._subwords, self._matrix, self._weights = (
-            vectors.subwords,
-            frozen(vectors.matrix),
-            vectors.weights,
-        )
+        self._subwords, self._weights = vectors.subwords, vectors.weights
+        self._matrix = frozen(vectors.matrix)
         self.encoder = Encoder(pack(vectors.words), vectors.rules)
 
     def __call__(self, source: Source, threads: int) -> Iterator[np.ndarray]:
         """Blocks of rows. A line with no word that has a vector gets zeros."""
-        lines = wordless = 0
-        for _, (means, empty) in self.encoder.answer(source, self._embed, threads, self._most_lines):
+        lines, wordless, most = 0, 0, max(1, _BLOCK_NUMBERS // self._matrix.shape[1])
+        for _, (means, empty) in self.encoder.answer(source, self._embed, threads, most):
             lines, wordless = lines + len(means), wordless + empty
             yield means
         report_reading(source, lines, wordless, "got zeros")
 
     def one(self, text: str) -> np.ndarray:
         return self._embed(self.encoder.encode_one(one_line(text)))[0][0]
-
-    @property
-    def _most_lines(self) -> int:
-        return max(1, _BLOCK_NUMBERS // self._matrix.shape[1])
 
     def _embed(self, encoded: Encoded) -> tuple[np.ndarray, int]:
         dim = self._matrix.shape[1]

@@ -51,10 +51,8 @@ class Delimited(Table):
             self._start, separator = self._start[declared.end() - 1 :], separator or declared[1].decode()
         sample = self._start[: self._start.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or None]
         self.name, self._by_row, self._has_spanning_cells = member.name, reader.by_row, False
-        self._keeps_rows, self._mark = (
-            reader.keeps_rows,
-            codecs.BOM_UTF8 * member.start.startswith(codecs.BOM_UTF8),
-        )
+        self._keeps_rows = reader.keeps_rows
+        self._mark = codecs.BOM_UTF8 * member.start.startswith(codecs.BOM_UTF8)
         self._wanted = [*reader.columns, *reader.aside]
         # Blanks are no sign of a table where one column of text is wanted.
         blanks = prepare is not bytes or fits is not None or len(self._wanted) > 1
