@@ -56,7 +56,7 @@ def _by_label(true: np.ndarray, given: np.ndarray, names: list[str]) -> Iterator
         wrong[pair >> 32].append(pair & LABEL_BITS)
     for pair in np.setdiff1d(true, given).tolist():
         confusions[pair & LABEL_BITS].update(wrong[pair >> 32])
-    for label in sorted(np.flatnonzero(np.add(wanted, answered)), key=lambda n: -wanted[n]):
+    for label in sorted(np.flatnonzero(np.add(wanted, answered)).tolist(), key=lambda n: -wanted[n]):
         counts = answered[label], wanted[label]
         for metric, whole in zip(("precision", "recall", "f1"), (*counts, sum(counts) / 2), strict=True):
             yield names[label], metric, hits[label] / whole if whole else None, *counts
