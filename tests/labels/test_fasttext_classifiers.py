@@ -73,6 +73,7 @@ def test_it_is_evaluated_and_described_but_has_no_vectors_to_query_or_save():
     lines = write("a.txt", f"__label__{probabilities('the bröt').argmax()} the bröt\n")
     assert {row.metric: row.value for row in classifier.evaluate(lines)}["precision@1"] == 1
     assert (classifier.labels[0], classifier.info()["settings"]["loss"]) == ("0", "softmax")
+    assert (repr(classifier), bool(classifier)) == ("<w2v_hs.Classifier: 5 labels>", True)
     for job in lambda: classifier["the"], lambda: classifier.save("a.w2v"):
         with pytest.raises(w2v_hs.DataError, match="A fastText classifier can"):
             job()

@@ -40,6 +40,12 @@ class Classifier(WordVectors):
 
     _content: LabelModel
 
+    def __repr__(self) -> str:
+        return f"<w2v_hs.Classifier: {len(self._content.label_counts):,} labels>"
+
+    def __bool__(self) -> bool:
+        return True
+
     @property
     def labels(self) -> list[str]:
         """The most frequent first."""

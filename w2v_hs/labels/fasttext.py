@@ -72,7 +72,8 @@ class FastTextModel(LabelModel):
 
     def describe(self) -> dict[str, Any]:
         settings = {name: getattr(self.settings, name) for name in ("word_ngrams", "char_ngrams")}
-        return super().describe() | {"settings": {"loss": self.loss, **settings}}
+        facts = super().describe() | {"settings": {"loss": self.loss, **settings}}
+        return {section: own for section, own in facts.items() if section != "tree"}
 
 
 def _forks(counts: np.ndarray) -> np.ndarray:
