@@ -12,6 +12,7 @@ import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import CharacterKind
+from w2v_hs.machine import map_ahead, map_promptly
 from w2v_hs.model.spelling import FASTTEXT_RULES, Spelling
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.reader import count_lines
@@ -59,6 +60,12 @@ class Source(ABC):
 
     def blocks(self, share: Share = WHOLE) -> Iterator[Block]:
         return self._begun or self.read(share)
+
+    def map_ahead[Item, Result](
+        self, job: Callable[[Item], Result], parts: Iterable[Item], threads: int
+    ) -> Iterator[Result]:
+        """For parts that come from this source. If it is a pipe, no result waits for the next part."""
+        return (map_promptly if self.files and not self.location else map_ahead)(job, parts, threads)
 
     def preview(self, share: Share = WHOLE) -> list[Block]:
         """Its first blocks, which `blocks` will still give."""

@@ -11,7 +11,6 @@ import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import LINE_END
-from w2v_hs.machine import map_ahead, map_promptly
 from w2v_hs.model.spelling import Rules, Spelling
 from w2v_hs.model.vocabulary import pack, unpack
 from w2v_hs.text.blocks import Block, Source, in_parts
@@ -84,8 +83,7 @@ class Encoder:
             return steps, job(encoded), [*encoded[2:], sum(len(block.text) for block in blocks)]
 
         line, sizes = 0, np.zeros(3, int)
-        each = map_promptly if source.files and not source.location else map_ahead
-        for steps, answer, own in each(work, self._stretches(source, most), threads):
+        for steps, answer, own in source.map_ahead(work, self._stretches(source, most), threads):
             yield line + np.cumsum(steps), answer
             line, sizes = line + steps.sum(), sizes + own
         report_overlong(source.name, *sizes.tolist())

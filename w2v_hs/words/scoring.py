@@ -9,7 +9,6 @@ import numpy as np
 
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, SEPARATE
 from w2v_hs.learning import Parameters
-from w2v_hs.machine import map_ahead
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoder, report_reading
 from w2v_hs.text.spool import Chunks
@@ -115,7 +114,7 @@ class Scorer:
                 yield ids
 
         chunks = _chunks(read(), model.learnt, model.settings.window)
-        for scored in map_ahead(lambda chunk: self._score_chunk(*chunk), chunks, self._threads):
+        for scored in source.map_ahead(lambda chunk: self._score_chunk(*chunk), chunks, self._threads):
             ended = [numbers.popleft() for _ in range(np.count_nonzero(scored.words < 0))]
             lines += len(ended)
             yield scored._replace(lines=ended)
