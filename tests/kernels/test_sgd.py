@@ -49,7 +49,7 @@ def reference_step(rows, settings, inputs, steps, rate, paces):
 def check_against_reference(settings, tree, lines, rate=0.05, thinned=(), paces=1.0, level_shares=()):
     """The `thinned` words are so frequent that they are never inputs."""
     counts = np.array([10**6 if word in thinned else 1 for word in range(tree.n_words if tree else 12)])
-    recipe = mock.Mock(decay=(0.0, 0.0), input_shares=lambda uses: 1.0 * (uses == 1))
+    recipe = mock.Mock(decay=(0.0, 0.0), backward=1.0, input_shares=lambda uses: 1.0 * (uses == 1))
     parameters, worker = set_up_worker(settings, tree, counts, NO_COPIES, recipe, level_shares, paces)
     rows, paces = (
         parameters.matrix[: parameters.shared].astype(float),
