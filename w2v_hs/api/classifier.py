@@ -66,11 +66,12 @@ class Classifier(WordVectors):
         The other keywords are those of `classify_rows`.
         """
         wanted = self._wanted(k, options.pop("threshold", None), options.pop("label", ()))
-        threads, labeller, found = options.pop("threads", None), self._labeller, list[list[Label]]()
+        labeller, found = self._labeller, list[list[Label]]()
         if isinstance(texts, str) and not options:
             parts: Iterable[Any] = [(None, labeller.answer_one(texts, wanted))]
         else:
-            parts = labeller.answer(open_texts(texts, Reader(**options)), wanted, thread_count(threads))
+            threads = thread_count(options.pop("threads", None))
+            parts = labeller.answer(open_texts(texts, Reader(**options)), wanted, threads)
         for _, answers in parts:
             names = map(self._content.labels.__getitem__, answers.labels.tolist())
             labels = map(Label, names, answers.probabilities.tolist())

@@ -33,10 +33,8 @@ class FastTextModel(LabelModel):
         words, labels = entries[:-n_labels], entries[-n_labels:]
         if LAST_TOKEN not in words or counts.min() < 1:
             raise DataError(f"{name} is a fastText model whose dictionary is damaged, or lacks </s>.")
-        if loss == "hs":
-            outputs[_forks(counts[-n_labels:])[:, 1]] = outputs[
-                -2::-1
-            ].copy()  # fastText numbers the root last
+        if loss == "hs":  # fastText numbers the root last
+            outputs[_forks(counts[-n_labels:])[:, 1]] = outputs[-2::-1].copy()
         if n_labels < header.dim:  # scoring each row once leaves far less to add up for each line
             inputs, outputs = product(inputs, outputs.T), np.eye(n_labels, dtype=np.float32)
         shortest = max(1, header.shortest)

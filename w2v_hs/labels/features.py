@@ -38,9 +38,7 @@ class Spellings(NamedTuple):
 
     @classmethod
     def of(cls, packed: np.ndarray) -> Self:
-        return cls(
-            packed, np.concatenate([_FIRST, (packed == 0).nonzero()[0] + 1]) if len(packed) else _FIRST
-        )
+        return cls(packed, np.concatenate([_FIRST, (packed == 0).nonzero()[0] + 1]))
 
 
 class Bagger:

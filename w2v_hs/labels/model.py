@@ -144,8 +144,10 @@ class LabelModel(Trained):
     @property
     def link(self) -> Link:
         link = Link(float(self.sharpness[0]), not self.multi_label)
-        gains = (self.priors.mean() / self.priors) ** np.float32(_BALANCING[self.multi_label])
-        return link._replace(gains=gains) if self.settings.balance else link
+        if not self.settings.balance:
+            return link
+        power = np.float32(_BALANCING[self.multi_label])
+        return link._replace(gains=(self.priors.mean() / self.priors) ** power)
 
     @cached_property
     def labels(self) -> list[str]:

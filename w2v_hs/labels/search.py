@@ -81,10 +81,10 @@ class Labeller:
         parameters.load(model)
         targets = LabelTargets(model)
         targets.locate(parameters.aliases(NO_COPIES)[n_inputs:])
-        self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, model.link
-        self.encoder = Encoder(
-            model.packed_words, model.rules, lenient=model.spelling_rules != FASTTEXT_RULES
-        )
+        self._link = model.link
+        self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, self._link
+        lenient = model.spelling_rules != FASTTEXT_RULES
+        self.encoder = Encoder(model.packed_words, model.rules, lenient)
         numbers = np.full(self.encoder.size, NO_WORD, np.int32)
         numbers[RESERVED_IDS:][: self.encoder.n_words] = np.arange(self.encoder.n_words)
         self.bags = Bagger(model.features, self.encoder.known, numbers)
@@ -107,7 +107,7 @@ class Labeller:
 
     def explain(self, text: str, label: int) -> list[Choice]:
         """A word weighs what it and its n-grams add to the child's score, beyond its rival's."""
-        if len(self.model.link.forks):
+        if len(self._link.forks):
             raise DataError("A fastText classifier with the loss hs has no score of a label to explain.")
         model, encoded = self.model, self.encoder.encode_one(one_line(text))
         bags, tree, choices, total = self.bags(*encoded[:2]), model.tree, [], 0.0
@@ -118,7 +118,7 @@ class Labeller:
             effects = product(parts, model.node_vectors[siblings].T)
             scores, own = effects.sum(axis=0) + model.priors[siblings], child - siblings[0]
             bounds = np.array([0, len(scores)])
-            chances = probabilities(scores, bounds, self._fixed[2], siblings[0]) if len(parts) else scores
+            chances = probabilities(scores, bounds, self._link, siblings[0]) if len(parts) else scores
             rival = np.where(siblings == child, -np.inf, scores).argmax()
             effect = np.bincount(sources, effects[:, own] - (not model.multi_label) * effects[:, rival])
             log_probability = float(np.log(max(float(chances[own]), 1e-300)))

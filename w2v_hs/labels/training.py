@@ -13,6 +13,7 @@ from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.wide import Scratch, add_to_labels
 from w2v_hs.labels.calibration import calibrate, pooled
+from w2v_hs.labels.evaluation import LABEL_BITS
 from w2v_hs.labels.lines import Documents, LabelledLines
 from w2v_hs.labels.model import FLAT_LABELS, LabelModel, LabelTree, check_holds_classifier
 from w2v_hs.labels.settings import LabelSettings
@@ -170,7 +171,7 @@ def _set_labels(
     model: LabelModel, labels: Labels, lines: LabelledLines, generator: np.random.Generator, threads: int
 ) -> None:
     """Group the labels whose lines have similar words, as seen through a random projection."""
-    counts = np.bincount(labels.pairs & 0xFFFFFFFF)
+    counts = np.bincount(labels.pairs & LABEL_BITS)
     if len(counts) <= FLAT_LABELS:
         tree, order = LabelTree(np.array([0, len(counts)], np.int32)), np.argsort(-counts, kind="stable")
     else:
@@ -219,7 +220,7 @@ def _corpus(
     numbers = np.array([places.get(name, -1) for name in labels.names])
     mentions = np.zeros(len(places), np.int64)
     mentions[numbers[numbers >= 0]] = labels.mentions[numbers >= 0]
-    own = numbers[labels.pairs & 0xFFFFFFFF]
+    own = numbers[labels.pairs & LABEL_BITS]
     if not len(pairs := np.sort((labels.pairs >> 32 << 32 | own)[own >= 0])):
         raise DataError(f"No line of {counted.census.name} has a label that the training data had.")
     if with_names and len(places) > FLAT_LABELS:

@@ -61,11 +61,15 @@ class Source(ABC):
     def blocks(self, share: Share = WHOLE) -> Iterator[Block]:
         return self._begun or self.read(share)
 
+    @property
+    def is_pipe(self) -> bool:
+        return bool(self.files) and not self.location
+
     def map_ahead[Item, Result](
         self, job: Callable[[Item], Result], parts: Iterable[Item], threads: int
     ) -> Iterator[Result]:
         """For parts that come from this source. If it is a pipe, no result waits for the next part."""
-        return (map_promptly if self.files and not self.location else map_ahead)(job, parts, threads)
+        return (map_promptly if self.is_pipe else map_ahead)(job, parts, threads)
 
     def preview(self, share: Share = WHOLE) -> list[Block]:
         """Its first blocks, which `blocks` will still give."""

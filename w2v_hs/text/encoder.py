@@ -43,10 +43,8 @@ class Encoder:
 
     def encode(self, blocks: list[Block]) -> Encoded:
         lookups = [scan(block, self._rules.spelling, self.known) for block in blocks]
-        ids, unknown = lookups[0].spans.ids, lookups[0].packed_missing()
-        if len(blocks) > 1:
-            ids = np.concatenate([lookup.spans.ids for lookup in lookups])
-            unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
+        ids = np.concatenate([lookup.spans.ids for lookup in lookups])
+        unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
         if len(unknown):
             ids, unknown = self._find_others(ids, unknown)
         if self._joiner:

@@ -111,8 +111,8 @@ class Files(Source):
         """A plain UTF-8 file is shared by bytes, and any other by blocks."""
         if share != WHOLE and size and self._reader.encoding == ENCODING:
             member, share = _byte_range(member, size, share), WHOLE
-        is_pipe = self._reader.by_row and not self.location
-        blocks = cut(utf8_pieces(member.name, member.pieces(BLOCK_BYTES, is_pipe), self._reader))
+        prompt = self._reader.by_row and self.is_pipe
+        blocks = cut(utf8_pieces(member.name, member.pieces(BLOCK_BYTES, prompt), self._reader))
         for block in islice(blocks, share.number, None, share.of):
             # If the next block is another rank's, no window may reach from this one to our next.
             yield block if share == WHOLE else block._replace(text=block.text + b"\n")
