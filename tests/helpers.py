@@ -26,7 +26,6 @@ from w2v_hs.text.tokens import TokenStream
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
-from w2v_hs.words.targets import NoiseTargets, TreeTargets
 from w2v_hs.words.windows import Windows
 
 ROOT = Path(__file__).parent.parent
@@ -202,9 +201,11 @@ def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, lev
     parameters.vectors[:] = np.random.default_rng(0).normal(size=parameters.vectors.shape) / settings.dim**0.3
     parameters.paces[parameters.aliases(plan)] = paces
     counts = np.full(n_words, 5) if counts is None else counts
-    targets = NoiseTargets(counts, settings.negative) if tree is None else TreeTargets(tree, level_shares)
-    examples = Windows(counted_model(settings, counts), recipe=recipe)
-    return parameters, examples.workers(parameters, targets, plan)[1]
+    model = counted_model(settings, counts)
+    model.tree = tree
+    recipe = mock.Mock(wraps=recipe, decay=recipe.decay, backward=recipe.backward)
+    recipe.level_shares.return_value = level_shares
+    return parameters, Windows(model, recipe=recipe).workers(parameters, plan)[1]
 
 
 def prepare(worker, words):

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -45,11 +46,6 @@ class Parameters:
         self.vectors = self.matrix[: self.shared, :dim]
         self.word_vectors = self.vectors[:n_words]
         self.node_vectors = self.vectors[n_words:]
-
-    @property
-    def scratch(self) -> np.ndarray:
-        """A padded row for each word, at the cost of the node vectors."""
-        return self.matrix[self.n_words : 2 * self.n_words]
 
     def load(self, model: Trained) -> None:
         self.word_vectors[:], self.node_vectors[:] = model.word_vectors, model.node_vectors
@@ -133,64 +129,58 @@ class Totals(NamedTuple):
         return self.loss / self.predictions if self.predictions else None
 
 
-class Targets(Protocol):
-    def sum_up(self, counts: np.ndarray) -> np.ndarray:
-        """How many examples each node is on the right way for, given how many have each target."""
-
-    def traffic(self, shares: np.ndarray) -> np.ndarray:
-        """How often an example writes each node, given the share of examples that has each target."""
-
-    def locate(self, rows: np.ndarray) -> None:
-        """Learn each node's row number. This comes before any example."""
-
-
-class Worker(ABC):
-    """Owns the buffers of one thread, and its copies of the busiest rows."""
-
-    ticks_per_example = 1  # how far an example moves the clock by which those rows are merged
-
-    def __init__(self, rows: Rows, hot: HotRows, input_rows: np.ndarray) -> None:
-        self._rows, self._hot, self._input_rows = rows, hot, input_rows
-
-    @abstractmethod
-    def prepare(self, chunks: Any, seed: int = 0, epoch: int = 0) -> range:
-        """Frame the chunks, and return the numbers of their examples."""
-
-    @abstractmethod
-    def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
-        """Example i is learnt at rate + slope * i. At rate 0, no vector changes."""
-
-    def merge(self) -> None:
-        """Publish this worker's hot rows, and take up what the others have published."""
-        merge_hot_rows(self._hot, len(self._hot.homes))
-
-
 class Examples(ABC):
     """A way to read a corpus as (inputs, target) pairs. Inputs and targets need not be one vocabulary."""
 
     recipe: Recipe
     predictions_per_example: float
     learnt: np.ndarray  # for each input, whether it has been in an example
+    kernel: Callable[..., tuple[float, int, int]]  # which learns a batch, as `sgd.learn` does
+    ticks_per_example = 1  # how far an example moves the clock by which private rows are merged
+    margin = 0  # how many tokens a chunk needs on either side, so that its examples are whole
 
     @abstractmethod
     def uses(self) -> tuple[np.ndarray, np.ndarray]:
         """How many examples of one pass, before any thinning, will have each input and each target."""
 
     @abstractmethod
-    def margin(self) -> int:
-        """How many tokens a chunk needs on either side, so that its examples are whole."""
+    def node_uses(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Given each target's examples: how many each node is on the right way for, and how many write it."""
 
     @abstractmethod
-    def targets(self) -> Targets:
-        """How the targets are predicted."""
+    def locate(self, node_rows: np.ndarray) -> Any:
+        """What `frame` needs to find a target's nodes, given each node's row number."""
 
     @abstractmethod
-    def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> Worker:
-        """One thread's means to frame and learn these examples."""
+    def frame(self, worker: Worker, chunks: Any, seed: int, epoch: int) -> tuple[Any, int]:
+        """The chunks as a batch for the kernel, and how many examples it has."""
 
-    def workers(self, parameters: Parameters, targets: Targets, plan: MergePlan = NO_COPIES) -> list[Any]:
-        """One for each thread."""
+    def workers(self, parameters: Parameters, plan: MergePlan = NO_COPIES) -> list[Worker]:
         input_rows, node_rows = np.split(parameters.aliases(plan), [parameters.n_words])
-        targets.locate(node_rows)
-        views = (parameters.view(number, plan) for number in range(parameters.n_workers))
-        return [self.worker(rows, hot, input_rows, targets) for rows, hot in views]
+        numbers, nodes = range(parameters.n_workers), self.locate(node_rows)
+        return [Worker(self, *parameters.view(number, plan), input_rows, nodes) for number in numbers]
+
+
+@dataclass
+class Worker:
+    """One thread's copies of the busiest rows, and the `batch` of examples that it is on."""
+
+    examples: Examples
+    rows: Rows
+    hot: HotRows
+    input_rows: np.ndarray
+    nodes: Any
+
+    def prepare(self, chunks: Any, seed: int = 0, epoch: int = 0) -> range:
+        """Frame the chunks, and return the numbers of their examples."""
+        self.batch, count = self.examples.frame(self, chunks, seed, epoch)
+        return range(count)
+
+    def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
+        """Example i is learnt at rate + slope * i. At rate 0, no vector changes."""
+        kernel = self.examples.kernel
+        return Totals(*kernel(self.rows, self.hot, self.batch, chosen.start, chosen.stop, rate, slope))
+
+    def merge(self) -> None:
+        """Publish this worker's hot rows, and take up what the others have published."""
+        merge_hot_rows(self.hot, len(self.hot.homes))

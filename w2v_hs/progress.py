@@ -19,9 +19,10 @@ class Progress:
 
 
 Callback = Callable[[Progress], object]
+OnProgress = Callable[[float], None]  # told the share of a step that is done. It may raise, to stop it
 
 
-def ignore(progress: Progress) -> None:
+def ignore(progress: Progress | float) -> None:
     """The default callback."""
 
 

@@ -12,6 +12,8 @@ import pytest
 from helpers import fibonacci, made_model, prepare, random_tree, set_up_worker
 
 from w2v_hs.kernels.jit import CPU_FEATURES
+from w2v_hs.kernels.rows import aligned_zeros
+from w2v_hs.kernels.sgd import pool_examples
 from w2v_hs.kernels.simd import LANES
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS
 from w2v_hs.learning import NO_COPIES, MergePlan, Recipe
@@ -170,6 +172,8 @@ def test_pooling_alone_agrees_with_what_queries_use(context):
     prepare(worker, [0, 1, 2, 1, 3, 5])
     inputs = parameters.word_vectors[[0, 1, 1, 3]]
     expected = inputs.sum(axis=0, keepdims=True) / (4 if context == "mean" else 1)
-    np.testing.assert_allclose(worker.pool(np.array([2]))[:, :7], expected, atol=1e-6)
+    pooled = aligned_zeros(1, 7)
+    pool_examples(worker.rows, worker.batch, np.array([2]), pooled)
+    np.testing.assert_allclose(pooled[:, :7], expected, atol=1e-6)
     model = made_model(Tree.balanced(6), np.zeros((6, 7)), np.zeros((5, 7)), arch="cbow", context=context)
     np.testing.assert_allclose(model._predictor.given(inputs, raw=True).hidden, expected, atol=1e-6)

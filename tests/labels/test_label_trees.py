@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import w2v_hs
-from w2v_hs.kernels.layouts import CORNER, LINE_END, RESERVED_IDS
+from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.labels.lines import Documents
 from w2v_hs.labels.model import LabelModel, LabelTree
+from w2v_hs.labels.search import CORNER
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.learning import Parameters, Recipe
 from w2v_hs.model.vocabulary import Vocabulary, pack
@@ -85,7 +86,7 @@ def test_a_step_follows_the_gradient_found_by_finite_differences(shape, kind):
     parameters.load(model)
     examples = Documents(model, mock.Mock(held_out=lambda _: [False]))
     examples.recipe = Recipe()
-    (worker,) = examples.workers(parameters, examples.targets())
+    (worker,) = examples.workers(parameters)
     bags = w2v_hs.Classifier(model)._labeller.bags(
         np.int32([*(word + RESERVED_IDS for word in words), LINE_END])
     )

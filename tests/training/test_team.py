@@ -11,8 +11,8 @@ from interleaving import InterleavedTeam
 
 import w2v_hs
 from w2v_hs.kernels.rows import HotRows, merge_hot_rows
+from w2v_hs.learning import Worker
 from w2v_hs.training.merging import plan_for_ranks, plan_for_threads
-from w2v_hs.words.windows import WindowWorker
 
 
 def held_out_loss(corpus, **options):
@@ -36,7 +36,7 @@ def test_interleaved_workers_are_repeatable_and_differ_from_one():
 
 
 def test_a_failing_worker_stops_the_rest():
-    failed, learn, later = threading.Event(), WindowWorker.learn, []
+    failed, learn, later = threading.Event(), Worker.learn, []
 
     def fail_off_the_main_thread(*arguments):
         if threading.current_thread() is not threading.main_thread():
@@ -47,7 +47,7 @@ def test_a_failing_worker_stops_the_rest():
         return learn(*arguments)
 
     threads = threading.active_count()
-    with mock.patch.object(WindowWorker, "learn", fail_off_the_main_thread), pytest.raises(ZeroDivisionError):
+    with mock.patch.object(Worker, "learn", fail_off_the_main_thread), pytest.raises(ZeroDivisionError):
         quick([SAMPLE] * 4, threads=2)
     assert len(later) < 8  # a lone worker would need over 20 turns
     assert threading.active_count() == threads

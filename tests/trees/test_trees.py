@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from w2v_hs.kernels.rows import aligned_zeros
+from w2v_hs.progress import ignore
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.trees.regrouping import _sort, regroup
 from w2v_hs.trees.tree import Tree
@@ -18,7 +19,7 @@ COUNTS = st.lists(st.integers(1, 5) | st.integers(1, 3 * 10**9), min_size=2, max
 
 def regrouped(tree, vectors, threads=1):
     vectors, points = np.float32(vectors), aligned_zeros(*np.shape(vectors))
-    return regroup(tree, vectors, np.full(len(vectors), 100.0), points, threads, lambda placed: False)
+    return regroup(tree, vectors, np.full(len(vectors), 100.0), points, threads, ignore)
 
 
 def test_worked_example():

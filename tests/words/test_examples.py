@@ -2,9 +2,10 @@
 
 from contextlib import closing
 from itertools import chain
+from unittest import mock
 
 import numpy as np
-from helpers import prepare, set_up_worker
+from helpers import counted_model, prepare, set_up_worker
 
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.learning import Recipe
@@ -12,7 +13,7 @@ from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.text.spool import Chunks, EncodedCorpus, Spool
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.words.settings import WordSettings
-from w2v_hs.words.targets import NoiseTargets, TreeTargets
+from w2v_hs.words.windows import Windows
 
 
 def test_windows_are_subsampled_shrunk_and_skipped_as_specified():
@@ -71,15 +72,16 @@ def test_rows_with_fewer_examples_learn_faster_at_any_size_of_corpus():
 
 
 def test_a_nodes_traffic_is_the_share_of_examples_that_reach_it():
-    targets = TreeTargets(huffman_tree(np.array([4, 2, 1, 1])), level_shares=(0.5,))
-    assert targets.traffic(np.array([4, 2, 1, 1]) / 8).tolist() == [0.5, 0.5, 0.25]
+    model = counted_model(WordSettings(), counts := np.array([4, 2, 1, 1]))
+    model.set_tree(huffman_tree(counts))
+    with mock.patch.object(Recipe, "level_shares", return_value=(0.5,)):
+        assert Windows(model).node_uses(counts / 8)[1].tolist() == [0.5, 0.5, 0.25]
 
 
 def test_noise_follows_counts_to_the_three_quarters_and_avoids_the_target():
     counts = np.array([1000, 300, 20, 5, 1])
-    targets = NoiseTargets(counts, 5)
-    targets.locate(np.arange(5, dtype=np.int32))
-    _, (offsets, steps, *_) = targets.paths(np.full(40_000, 1, np.int32), 3)
+    route = Windows(counted_model(WordSettings(objective="negative"), counts)).locate(np.int32(range(5)))
+    _, (offsets, steps, *_) = route(np.full(40_000, 1, np.int32), 3)
     assert (steps[offsets[:-1]] == 2).all()
     expected = counts**0.75 / (counts**0.75).sum() * [1, 0, 1, 1, 1]
     np.testing.assert_allclose(np.bincount(steps[steps & 1 == 1] >> 1) / 200_000, expected, atol=0.003)

@@ -9,10 +9,10 @@ from helpers import LINES, SAMPLE, TEXT, accuracy, fibonacci, quick, same_vector
 
 import w2v_hs
 from w2v_hs import DataError, DivergedError, SettingsError
+from w2v_hs.learning import Worker
 from w2v_hs.matrices import unit
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.training import WordJob
-from w2v_hs.words.windows import WindowWorker
 
 
 def test_the_sample_teaches_plainly_right_vectors(model):
@@ -57,7 +57,7 @@ def test_validation_does_not_affect_training():
 
 @pytest.mark.parametrize("threads", [1, 8])
 def test_each_token_trains_once_an_epoch_at_a_smoothly_falling_rate(threads):
-    calls, learn = [], WindowWorker.learn
+    calls, learn = [], Worker.learn
 
     def spy(worker, chosen, rate, slope):
         targets = worker.batch.columns.targets[chosen][worker.batch.columns.sizes[chosen] > 0]
@@ -65,7 +65,7 @@ def test_each_token_trains_once_an_epoch_at_a_smoothly_falling_rate(threads):
         return learn(worker, chosen, rate, slope)
 
     line = LINES[0].split() * 20_000 + [f"last{i}" for i in range(100)]
-    with mock.patch.object(WindowWorker, "learn", spy):
+    with mock.patch.object(Worker, "learn", spy):
         model = quick(
             [line, ["a", "b"], ["b", "a"]], threads=threads, epochs=3, sample=0, objective="negative"
         )

@@ -186,7 +186,7 @@ class Model(WordVectors, ABC):
         if self._trained is None:
             return Model(fit_subwords(self._vectors, thread_count(threads)), self._name, origin=self._origin)
         model = replace(self._trained.finished(), settings=replace(self._trained.settings, subwords=True))
-        model.add_subwords(thread_count(threads))
+        model.arrays = {**model.arrays, **model.spelled_arrays(thread_count(threads))}
         return Model(model, self._name, origin=self._origin)
 
     def save(self, path: StrPath, *, subwords: bool = False, **options: Any) -> None:

@@ -1,12 +1,51 @@
 """The training loop: each example in turn goes through the tile."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.layouts import MEAN, SEPARATE, Windowed
 from w2v_hs.kernels.rows import DECAY_PERIOD, HotRows, Rows, prefetch_row, shrink_row, tick
 from w2v_hs.kernels.simd import part, prefetch
 from w2v_hs.kernels.tile import MAX_INPUTS, MAX_STEPS, Tile, pool_inputs, update_tile
+
+SEPARATE, MEAN, SUM = range(3)  # how an example's inputs make hidden vectors: one each, or one between them
+POOLINGS = {"mean": MEAN, "sum": SUM}
+DRAWS = 256
+LOOKAHEAD = 8  # the kernel prefetches for this many examples past the last
+
+
+class WindowColumns(NamedTuple):
+    """Examples as int32 arrays. All but `inputs` have an entry for each example."""
+
+    inputs: np.ndarray  # row numbers, which neighbouring examples may share
+    begins: np.ndarray  # where an example's inputs begin among them
+    sizes: np.ndarray  # how many inputs it has
+    gaps: np.ndarray  # a place among the inputs that it steps over, such as that of a window's own centre
+    places: np.ndarray  # the index in `inputs` of its own word or, if that is no input, of the next
+    targets: np.ndarray  # what it predicts
+    draws: np.ndarray  # a random number below DRAWS
+
+
+class Paths(NamedTuple):
+    """Path k is steps[offsets[k]:offsets[k + 1]]. A step is 2 * row, plus 1 if it goes right."""
+
+    offsets: np.ndarray  # int64
+    steps: np.ndarray  # int32, padded at the end
+    skips: np.ndarray = np.zeros(DRAWS, np.int32)  # for each draw, how many leading steps to leave out
+    cached: int = 0  # this many leading steps of a path are too busy to need prefetching
+
+
+class Windowed(NamedTuple):
+    """Examples, and the path that each is to take."""
+
+    columns: WindowColumns
+    keys: np.ndarray  # int32: the number of each example's path
+    paths: Paths
+    pooling: int
+    reach: int  # how many examples later the inputs that one uses may have been brought
+    decay: tuple[float, float]  # of an input's row for each use, and of a step's for each prediction
+    losses: np.ndarray  # float32, written: each example's loss, or 0 if it skips part of its path
 
 
 @kernel

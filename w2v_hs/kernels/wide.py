@@ -6,7 +6,7 @@ step is the tile's with that error. It learns rare labels better than the logist
 children have no error at all. A line trains only the nodes above its own labels.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -28,8 +28,15 @@ class Branches(NamedTuple):
     steps: np.ndarray  # int32, padded: 2 * each child's row
     priors: np.ndarray  # float32: each child's share of the lines that reach its node
 
+    @classmethod
+    def of(cls, tree: Any, priors: np.ndarray, rows: np.ndarray) -> Self:
+        return cls(np.array(tree.starts), tree.parents, np.pad(2 * rows, (0, STEP_PADDING)), np.array(priors))
 
-class Learning(NamedTuple):
+
+class Lines(NamedTuple):
+    bags: Bags
+    tree: Branches
+    scratch: Scratch
     paces: np.ndarray  # float32: what each line's rate is multiplied by
     decay: float  # of a child, in proportion to its error
     least_error: float  # a child with less is left alone
@@ -54,22 +61,14 @@ class Scratch(NamedTuple):
 
 @kernel
 def learn_lines(
-    rows: Rows,
-    hot: HotRows,
-    bags: Bags,
-    tree: Branches,
-    learning: Learning,
-    scratch: Scratch,
-    first: int,
-    last: int,
-    rate: float,
-    slope: float,
+    rows: Rows, hot: HotRows, batch: Lines, first: int, last: int, rate: float, slope: float
 ) -> tuple[float, int, int]:
     """As `sgd.learn`. A line is one prediction, and each child on its paths counts as two decisions."""
+    bags, tree, scratch = batch.bags, batch.tree, batch.scratch
     loss, predictions, decisions = 0.0, 0, 0
     for i in range(first, last):
         labels = part(bags.labels, bags.label_starts[i], bags.label_starts[i + 1])
-        if not (len(labels) and learning.paces[i]):
+        if not (len(labels) and batch.paces[i]):
             continue
         for _ in range(TICKS_PER_LINE):
             tick(hot)
@@ -79,12 +78,12 @@ def learn_lines(
             size = score_children(rows, tree, node, scratch)
             is_true = part(scratch.is_true, tree.starts[node], tree.starts[node + 1])
             loss += _find_errors(is_true, scratch.scores)
-            n_wrong = _list_wrong(tree.starts[node], size, np.float32(learning.least_error), scratch, n_wrong)
+            n_wrong = _list_wrong(tree.starts[node], size, np.float32(batch.least_error), scratch, n_wrong)
         predictions, decisions = predictions + 1, decisions + 2 * (n_nodes - 1 + len(labels))
         if rate > 0 and n_wrong:
-            decay = learning.decay * DECAY_PERIOD * (i % DECAY_PERIOD == 0)
+            decay = batch.decay * DECAY_PERIOD * (i % DECAY_PERIOD == 0)
             tile = _tile(bags, i, part(scratch.wrong, 0, n_wrong))
-            _descend(rows, tile, tree, scratch, (rate + slope * i) * learning.paces[i], decay)
+            _descend(rows, tile, tree, scratch, (rate + slope * i) * batch.paces[i], decay)
     return loss, predictions, decisions
 
 

@@ -10,12 +10,11 @@ import numpy as np
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.helpers import Heap, pop, push
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.layouts import CORNER, LINE_END, NO_WORD, RESERVED_IDS, Bags, Link
+from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS, Bags, Link
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, exp_of_minus, part
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
 from w2v_hs.labels.features import Bagger
-from w2v_hs.labels.lines import LabelTargets
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.labels.texts import Unmarked, unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
@@ -25,6 +24,7 @@ from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
 from w2v_hs.text.rows import one_line
 
+CORNER = 0.02  # how gently a label's probability levels off at 0 and 1
 _RESULTS_AT_ONCE = 1 << 16
 _SHOWN_LABELS, _SHOWN_WORDS = 3, 5
 
@@ -79,10 +79,9 @@ class Labeller:
         self.model, self._own, n_inputs = model, threading.local(), len(model.word_vectors)
         parameters = Parameters(n_inputs, len(model.node_vectors), model.settings.dim, 1)
         parameters.load(model)
-        targets = LabelTargets(model)
-        targets.locate(parameters.aliases(NO_COPIES)[n_inputs:])
+        branches = Branches.of(model.tree, model.priors, parameters.aliases(NO_COPIES)[n_inputs:])
         self._link = model.link
-        self._fixed = parameters.view(0, NO_COPIES)[0], targets.branches, self._link
+        self._fixed = parameters.view(0, NO_COPIES)[0], branches, self._link
         lenient = model.spelling_rules != FASTTEXT_RULES
         self.encoder = Encoder(model.packed_words, model.rules, lenient)
         numbers = np.full(self.encoder.size, NO_WORD, np.int32)

@@ -23,6 +23,7 @@ from w2v_hs.matrices import unit
 from w2v_hs.model.spelling import Phrase, Rules
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import Vocabulary, pack
+from w2v_hs.progress import ignore
 from w2v_hs.settings import Settings
 from w2v_hs.text.counting import Census
 from w2v_hs.text.lexicon import Ragged
@@ -180,8 +181,7 @@ def _set_labels(
         sums = aligned_zeros(len(counts), _PROJECTED_DIM)
         for bags in lines.in_order():
             add_to_labels(projection.view(0, NO_COPIES)[0], bags, Scratch.of(0, _PROJECTED_DIM), sums)
-        grouped = regroup(Tree.balanced(len(counts)), unit(sums), counts, sums, threads, lambda _: False)
-        assert grouped is not None
+        grouped = regroup(Tree.balanced(len(counts)), unit(sums), counts, sums, threads, ignore)
         tree, order = LabelTree.from_balanced(grouped)
     model.multi_label = len(labels.pairs) > lines.n_lines
     model.packed_labels, model.label_counts = pack([labels.names[n] for n in order.tolist()]), counts[order]

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from w2v_hs.errors import DivergedError, log
 from w2v_hs.learning import Examples, Parameters, Totals, Worker
 from w2v_hs.matrices import is_finite
 from w2v_hs.model.trained import Event, Trained
-from w2v_hs.progress import Callback, Progress
+from w2v_hs.progress import Callback, OnProgress, Progress
 from w2v_hs.settings import Settings
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.merging import plan_for_threads
@@ -75,7 +76,7 @@ class Pass:
         team.run([self._polling(own, pauses), *others], self._stop)
 
     def _work(self, worker: Worker, n_workers: int, ticks_per_turn: int) -> Iterator[None]:
-        schedule, turn_size = self.schedule, ticks_per_turn // worker.ticks_per_example
+        schedule, turn_size = self.schedule, ticks_per_turn // worker.examples.ticks_per_example
         worker.merge()
         while taken := self._take(n_workers):
             chunks = self._corpus.read(self._bounds[taken.start : taken.stop])
@@ -192,7 +193,7 @@ class Trainer:
         team, start = self.team, self._position
         workers = self._prepare(examples, top_rate)
         own_start = start if team.is_leader else start._replace(totals=Totals())
-        work = Pass(self.corpus, examples.margin(), self.settings, schedule, own_start)
+        work = Pass(self.corpus, examples.margin, self.settings, schedule, own_start)
         began = time.perf_counter()
 
         def wants_pause() -> bool:
@@ -217,8 +218,8 @@ class Trainer:
     def measure(self, examples: Examples, corpus: EncodedCorpus) -> float | None:
         """The loss on held-out examples, which are drawn as in training but are the same every time."""
         start = Position(chunks=count_chunks(self.settings, max(corpus.lengths)))
-        work = Pass(corpus, examples.margin(), self.settings, Schedule(self.settings.seed), start)
-        workers = examples.workers(self.parameters, examples.targets())
+        work = Pass(corpus, examples.margin, self.settings, Schedule(self.settings.seed), start)
+        workers = examples.workers(self.parameters)
         work.advance(self.team, workers, len(work), lambda: self.stop_requested)
         if any(self.team.gather(work.taken < len(work))):
             self.pause()
@@ -228,10 +229,20 @@ class Trainer:
     def stop_requested(self) -> bool:
         return self._checkpoints.stop.received
 
-    def report(self, phase: str, words: int) -> bool:
-        """Show how many words a step has done, and return whether it should stop."""
-        self.progress(Progress(phase, words, len(self.model.counts)))
-        return self.stop_requested
+    def alone[Result](self, phase: str, work: Callable[[OnProgress], Result]) -> Result:
+        """Have the leader do some work, which reports the share that is done. A signal abandons it."""
+
+        def report(share: float) -> None:
+            self.progress(Progress(phase, round(share * len(self.model.counts)), len(self.model.counts)))
+            if self.stop_requested:
+                raise InterruptedError
+
+        result: Any = None
+        with suppress(InterruptedError):
+            result = work(report) if self.team.is_leader else None
+        if (result := self.team.from_leader(result)) is None:
+            self.pause()
+        return result
 
     def pause(self) -> None:
         """Write a checkpoint, and raise `Interrupted` if a signal asked any rank to stop."""
@@ -246,17 +257,16 @@ class Trainer:
         if self._prepared is None or self._prepared[0] is not examples:
             self._prepared, parameters, lengths = None, self.parameters, self.corpus.lengths
             recipe, (inputs, outcomes) = examples.recipe, examples.uses()
-            targets = examples.targets()
-            total, paces = outcomes.sum(), recipe.paces(inputs, outcomes, targets.sum_up(outcomes))
-            input_traffic = inputs * recipe.input_shares(inputs) / total
-            traffic = np.concatenate([input_traffic, targets.traffic(outcomes / total)])
+            reached, written = examples.node_uses(outcomes)
+            paces = recipe.paces(inputs, outcomes, reached)
+            traffic = np.concatenate([inputs * recipe.input_shares(inputs), written])
             factors = np.repeat(recipe.pace_factors, [len(inputs), len(paces) - len(inputs)])
             steps = paces / np.float32(np.maximum(factors, 1e-30)) * (rate * examples.predictions_per_example)
-            plan = plan_for_threads(traffic, parameters.max_hot, parameters.n_workers, steps)
+            plan = plan_for_threads(traffic / outcomes.sum(), parameters.max_hot, parameters.n_workers, steps)
             parameters.paces[parameters.aliases(plan)] = paces
-            traffic *= total * max(lengths) / sum(lengths)
+            traffic *= max(lengths) / sum(lengths)
             self.team.replicate(parameters, traffic, self._position.chunks, steps)
-            self._prepared = examples, examples.workers(parameters, targets, plan)
+            self._prepared = examples, examples.workers(parameters, plan)
         return self._prepared[1]
 
     def _check_finite(self) -> None:

@@ -7,7 +7,6 @@ A group of words under a node is a range of `words`, sorted by code length. Its 
 numbered depth-first, so groups share nothing, and threads can split them in any order.
 """
 
-from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, lane_sums, part, prefetch
 from w2v_hs.machine import ThreadPool
 from w2v_hs.matrices import inverse_norms
+from w2v_hs.progress import OnProgress
 from w2v_hs.trees.tree import Tree
 
 _WORDS_PER_CALL = 16_384
@@ -41,17 +41,9 @@ class _Job(NamedTuple):
 
 
 def regroup(
-    tree: Tree,
-    vectors: np.ndarray,
-    counts: np.ndarray,
-    points: np.ndarray,
-    threads: int,
-    should_stop: Callable[[int], bool],
-) -> Tree | None:
-    """Group the words by their vectors. `points` is scratch, with a zero-padded row for each.
-
-    `should_stop` is told how many words have been placed. If it says so, the result is None.
-    """
+    tree: Tree, vectors: np.ndarray, counts: np.ndarray, points: np.ndarray, threads: int, tell: OnProgress
+) -> Tree:
+    """Group the words by their vectors. `points` is scratch, with a zero-padded row for each."""
     # Points are centred directions, weighted by the square root of frequency.
     n_words, dim = vectors.shape
     mass = np.sqrt(counts / counts.max()).astype(np.float32)
@@ -72,8 +64,7 @@ def regroup(
         waiting, placed = [np.array([0, tree.n_words, 0, 0])], 0
         busy = set[Future[tuple[np.ndarray, int]]]()
         while waiting or busy:
-            if should_stop(placed):
-                return None
+            tell(placed / n_words)
             while waiting and len(busy) < 2 * threads:
                 busy.add(pool.submit(split, waiting.pop()))
             done, busy = wait(busy, return_when=FIRST_COMPLETED)

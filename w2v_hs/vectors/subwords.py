@@ -5,7 +5,7 @@ regression, which coordinate descent solves: each n-gram in turn gets its best v
 The columns are independent problems, so each thread takes some, and the result is the same on any number.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from w2v_hs.machine import ThreadPool, map_ahead
 from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.subwords import KEY_BITS, Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors
+from w2v_hs.progress import OnProgress, ignore
 
 _RIDGE = 0.35
 _SWEEPS = 4
@@ -40,9 +41,7 @@ class _Holders(NamedTuple):
     weights: np.ndarray
 
 
-def fit_subwords(
-    vectors: Vectors, threads: int, on_progress: Callable[[float], None] = lambda _: None
-) -> Vectors:
+def fit_subwords(vectors: Vectors, threads: int, on_progress: OnProgress = ignore) -> Vectors:
     """Vectors that lean on their spelling, the more the rarer they are, and that have `subwords`."""
     counts = vectors.likely_counts
     trust = (counts / (counts + _HALF_TRUST_COUNT)).astype(np.float32)

@@ -1,6 +1,5 @@
 """The arrays of a word model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -12,6 +11,7 @@ from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.trained import MaybeStored, Sizes, Trained
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.model.vocabulary import entropy, keep_probabilities, subsampled
+from w2v_hs.progress import OnProgress, ignore
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.settings import WordSettings
 lazy from w2v_hs.vectors.subwords import fit_subwords
@@ -87,15 +87,15 @@ class WordModel(Trained):
     def has_borrowed_start(self) -> bool:
         return any(event["phase"] == "init-from" for event in self.history)
 
-    def add_subwords(self, threads: int, on_progress: Callable[[float], None] = lambda _: None) -> None:
+    def spelled_arrays(self, threads: int, on_progress: OnProgress = ignore) -> dict[str, np.ndarray]:
+        """The arrays to add to this model, so that it has subwords."""
         before = self.with_contexts
         unspelled = self.learnt_rows(self.word_vectors if before is None else before)
-        fitted = fit_subwords(unspelled, threads, on_progress)
+        fitted, blended = fit_subwords(unspelled, threads, on_progress), np.zeros_like(self.word_vectors)
         assert fitted.subwords is not None
-        blended = np.zeros(self.word_vectors.shape, np.float32)
         blended[self.learnt] = fitted.matrix
-        self.unspelled_vectors, self.blended_vectors = before, blended
-        self.subword_keys, self.subword_vectors = fitted.subwords.keys, fitted.subwords.matrix
+        kept = {} if before is None else {"unspelled_vectors": before}
+        return {"blended_vectors": blended, **fitted.subwords.arrays, **kept}
 
     def finished(self) -> Self:
         model = super().finished()

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, SEPARATE
-from w2v_hs.learning import Parameters
+from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
+from w2v_hs.kernels.sgd import SEPARATE, pool_examples
+from w2v_hs.learning import Parameters, Worker
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoder, report_reading
 from w2v_hs.text.spool import Chunks
 from w2v_hs.words.distribution import Distribution, Predictor
-from w2v_hs.words.windows import Windows, WindowWorker
+from w2v_hs.words.windows import Windows
 
 _CHUNK_TOKENS = 1 << 16
 _HIDDEN_NUMBERS = 1 << 17  # at once, to stay in cache
@@ -63,8 +64,8 @@ class Scorer:
         parameters.load(model)
         examples = Windows(model, sample=0.0, fixed_window=True)
         self._pooled = examples.pooling != SEPARATE
-        self._idle: queue.SimpleQueue[WindowWorker] = queue.SimpleQueue()
-        for worker in examples.workers(parameters, examples.targets()):
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for worker in examples.workers(parameters):
             self._idle.put(worker)
 
     def by_line(self, source: Source) -> Iterator[Iterable[LineScore]]:
@@ -139,7 +140,7 @@ class Scorer:
         finally:
             self._idle.put(worker)
 
-    def _normalisers(self, worker: WindowWorker, chosen: np.ndarray) -> np.ndarray:
+    def _normalisers(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
         """For each window, the sum of its predictions' log-normalisers."""
         assert self._correction is not None
         if self._pooled:
@@ -155,13 +156,15 @@ class Scorer:
         sums = np.append(0, np.cumsum(values))
         return sums[ends] - sums[begins] - values[chosen]
 
-    def _hidden(self, worker: WindowWorker, chosen: np.ndarray) -> np.ndarray:
+    def _hidden(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
         """A hidden vector for each window. Unpooled, a word is an input as often as it is a target."""
-        if self._pooled:
-            return np.ascontiguousarray(worker.pool(chosen)[:, : self._model.settings.dim])
-        return self._model.word_vectors[worker.batch.columns.targets[chosen]]
+        if not self._pooled:
+            return self._model.word_vectors[worker.batch.columns.targets[chosen]]
+        padded = np.empty((len(chosen), worker.hot.shared.shape[1]), np.float32)
+        pool_examples(worker.rows, worker.batch, chosen, padded)
+        return np.ascontiguousarray(padded[:, : self._model.settings.dim])
 
-    def _draw(self, worker: WindowWorker, chosen: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _draw(self, worker: Worker, chosen: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if not (self._contexts and counts.any()):
             return np.empty((0, self._model.settings.dim), np.float32)
         evenly = (np.arange(self._contexts) + 0.5) * (counts.sum() / self._contexts)
@@ -177,10 +180,8 @@ def _chunks(
     """
     known = np.pad(learnt, (RESERVED_IDS, 1))  # the last entry stands for all later ids
     known[LINE_END] = True
-    ids = np.empty(0, np.int32)
-    unknown = np.empty(0, np.int64)
-    begin = 0
-    skipped = 0
+    ids, unknown = np.empty(0, np.int32), np.empty(0, np.int64)
+    begin = skipped = 0
     for block in stream:
         for piece in np.array_split(block, len(block) // _CHUNK_TOKENS + 1):
             places = np.flatnonzero(known.take(piece, mode="clip"))

@@ -1,49 +1,31 @@
 """From an example's target to the binary decisions that predict it: a path, or the target and noise words."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from w2v_hs.kernels.helpers import ALWAYS, bit_field, random_bits
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.layouts import DRAWS, Paths
+from w2v_hs.kernels.sgd import DRAWS, Paths
 from w2v_hs.kernels.simd import prefetch
 from w2v_hs.kernels.tile import STEP_PADDING
 from w2v_hs.trees.tree import Tree
 
 _CACHED_LEVELS = 9  # the top 511 nodes stay in the nearest caches by themselves
-_DRAWS_AHEAD = 32  # draws
+_DRAWS_AHEAD = 32
 
-type PathTargets = TreeTargets | NoiseTargets
+Router = Callable[[np.ndarray, int], tuple[np.ndarray, Paths]]
+"""Given some targets and a seed, it returns the number of each one's path, and the paths."""
 
 
-class TreeTargets:
-    """Hierarchical softmax: a target is its path from the root.
-
-    `level_shares` is the share of the examples that train each level from the root. Deeper ones get all.
-    """
-
-    def __init__(self, tree: Tree, level_shares: tuple[float, ...] = ()) -> None:
-        self._tree, self._level_shares = tree, level_shares
-
-    def sum_up(self, counts: np.ndarray) -> np.ndarray:
-        return self._tree.sum_up(counts)
-
-    def traffic(self, shares: np.ndarray) -> np.ndarray:
-        nodes = self._tree.sum_up(shares)
-        for level, share in zip(self._tree.levels, self._level_shares, strict=False):
-            nodes[level] *= share
-        return nodes
-
-    def locate(self, rows: np.ndarray) -> None:
-        tree = self._tree
-        offsets = np.concatenate([[0], np.cumsum(tree.lengths, dtype=np.int64)])
-        steps = np.zeros(offsets[-1] + STEP_PADDING, np.int32)
-        _write_paths(tree.children, rows, offsets, steps, np.empty((2, len(tree.levels)), np.int32))
-        skips = np.searchsorted(self._level_shares, (np.arange(DRAWS) + 0.5) / DRAWS)
-        self._paths = Paths(offsets, steps, skips.astype(np.int32), _CACHED_LEVELS)
-
-    def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
-        """For each of the targets the number of a path, and the paths."""
-        return targets, self._paths
+def tree_router(tree: Tree, level_shares: tuple[float, ...], rows: np.ndarray) -> Router:
+    """Hierarchical softmax: a target is its path from the root. For `level_shares`, see `Recipe`."""
+    offsets = np.concatenate([[0], np.cumsum(tree.lengths, dtype=np.int64)])
+    steps = np.zeros(offsets[-1] + STEP_PADDING, np.int32)
+    _write_paths(tree.children, rows, offsets, steps, np.empty((2, len(tree.levels)), np.int32))
+    skips = np.searchsorted(level_shares, (np.arange(DRAWS) + 0.5) / DRAWS)
+    paths = Paths(offsets, steps, skips.astype(np.int32), _CACHED_LEVELS)
+    return lambda targets, seed: (targets, paths)
 
 
 @kernel
@@ -73,29 +55,18 @@ def _write_paths(
             links[depth] += 1
 
 
-class NoiseTargets:
-    """`Targets` with fresh noise words for each example, which all its inputs share."""
+def noise_router(chances: np.ndarray, n_noise: int, rows: np.ndarray) -> Router:
+    """Negative sampling: each example draws fresh noise words, which all its inputs share."""
 
-    def __init__(self, counts: np.ndarray, n_noise: int) -> None:
-        weights = counts**0.75
-        self._chances, self._n_noise = weights / weights.sum(), n_noise
-
-    def sum_up(self, counts: np.ndarray) -> np.ndarray:
-        return counts
-
-    def traffic(self, shares: np.ndarray) -> np.ndarray:
-        return shares + self._n_noise * self._chances
-
-    def locate(self, rows: np.ndarray) -> None:
-        size = len(self._chances)
-        self._table = np.empty((size, 3), np.uint32)
-        _build_alias_table(self._chances * size, rows, self._table, np.empty(size, np.int32))
-
-    def paths(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
-        steps = np.zeros(len(targets) * (self._n_noise + 1) + STEP_PADDING, np.int32)
+    def route(targets: np.ndarray, seed: int) -> tuple[np.ndarray, Paths]:
+        steps = np.zeros(len(targets) * (n_noise + 1) + STEP_PADDING, np.int32)
         paths = Paths(np.empty(len(targets) + 1, np.int64), steps)
-        _draw_noise(targets, self._n_noise, self._table, seed, paths)
+        _draw_noise(targets, n_noise, table, seed, paths)
         return np.arange(len(targets), dtype=np.int32), paths
+
+    table = np.empty((len(chances), 3), np.uint32)
+    _build_alias_table(chances * len(chances), rows, table, np.empty(len(chances), np.int32))
+    return route
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Training a word model: its start, its recipe and its steps. docs/performance.md gives the evidence."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -189,14 +188,11 @@ def _pilot(schedule: Schedule, trainer: Trainer) -> None:
 
 def _regroup(trainer: Trainer) -> None:
     """Replace the tree with one learned from the pilot's vectors. The leader's tree serves all the ranks."""
-    model, team, scratch, tree = trainer.model, trainer.team, trainer.parameters.scratch, None
-    if team.is_leader:
-        kept, report = subsampled(model.counts, model.settings.sample), partial(trainer.report, "regrouping")
-        tree = regroup(model.tree, model.word_vectors, kept, scratch, team.threads, report)
-    scratch[:] = 0
-    if (tree := team.from_leader(tree)) is None:
-        trainer.pause()
-    model.set_tree(tree)
+    model, parameters, threads = trainer.model, trainer.parameters, trainer.team.threads
+    kept, nodes = subsampled(model.counts, model.settings.sample), parameters.matrix[parameters.n_words :]
+    work = partial(regroup, model.tree, model.word_vectors, kept, nodes[: len(kept)], threads)
+    model.set_tree(trainer.alone("regrouping", work))
+    nodes[: len(kept)] = 0  # which served as scratch
     if not model.has_borrowed_start:
         is_sum = model.settings.arch == "cbow" and model.settings.context == "sum"
         model.word_vectors *= _WARM_START * (2 / model.settings.mean_contexts if is_sum else 1)
@@ -204,16 +200,5 @@ def _regroup(trainer: Trainer) -> None:
 
 
 def _fit_subwords(trainer: Trainer) -> None:
-    def report(share: float) -> None:
-        if trainer.report("subwords", round(share * len(trainer.model.counts))):
-            raise InterruptedError
-
-    model, is_done = trainer.model, False
-    with suppress(InterruptedError):
-        if trainer.team.is_leader and model.learnt.any():
-            model.add_subwords(trainer.team.threads, report)
-        is_done = True
-    if not all(trainer.team.gather(is_done)):
-        trainer.pause()
-    fitted = model.arrays.keys() - {"word_vectors", "node_vectors"}
-    model.arrays |= trainer.team.from_leader({name: model.arrays[name] for name in fitted})
+    if (model := trainer.model).learnt.any():
+        model.arrays |= trainer.alone("subwords", partial(model.spelled_arrays, trainer.team.threads))

@@ -161,10 +161,7 @@ def _tree_for(model: WordModel, corpus: EncodedCorpus, threads: int) -> Tree:
     used, unused = np.flatnonzero(is_used), np.flatnonzero(~is_used)
     leaves, weights = np.append(used, unused[:1]), np.append(counts[used], counts[unused].sum())
     vectors, weights = model.word_vectors[leaves], weights[: len(leaves)]
-    tree = regroup(
-        huffman_tree(weights), vectors, weights, aligned_zeros(*vectors.shape), threads, lambda _: False
-    )
-    assert tree is not None
+    tree = regroup(huffman_tree(weights), vectors, weights, aligned_zeros(*vectors.shape), threads, ignore)
     children = tree.renumbered(leaves).children
     if len(unused) < 2:
         return Tree(children)

@@ -13,31 +13,19 @@ import numpy as np
 
 from w2v_hs.kernels.helpers import ALWAYS, bit_field, random_bits
 from w2v_hs.kernels.jit import helper, kernel
-from w2v_hs.kernels.layouts import (
-    LINE_END,
-    LOOKAHEAD,
-    MEAN,
-    NO_WORD,
-    RESERVED_IDS,
-    SEPARATE,
-    SUM,
-    WindowColumns,
-    Windowed,
-)
-from w2v_hs.kernels.rows import HotRows, Rows
-from w2v_hs.kernels.sgd import learn, pool_examples
+from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS
+from w2v_hs.kernels.sgd import LOOKAHEAD, POOLINGS, SEPARATE, WindowColumns, Windowed, learn
 from w2v_hs.kernels.simd import prefetch
-from w2v_hs.learning import PLAIN, Examples, Recipe, Totals, Worker
+from w2v_hs.learning import PLAIN, Examples, Recipe, Worker
 from w2v_hs.model.vocabulary import keep_probabilities
 from w2v_hs.text.spool import Chunks, EncodedCorpus
 from w2v_hs.words.model import WordModel
-from w2v_hs.words.targets import NoiseTargets, PathTargets, TreeTargets
+from w2v_hs.words.targets import Router, noise_router, tree_router
 
 # Each epoch shifts a token's random numbers by a fixed irrational amount, so that over the epochs they cover
 # their range evenly. Fresh random numbers would clump.
 _EPOCH_TURN = np.uint64(int(0.618034 * 2**31) << 33 | int(0.414214 * 2**17) << 16 | int(0.302776 * 2**16))
 _NO_GAP = 2**31 - 1
-_POOLINGS = {"mean": MEAN, "sum": SUM}
 
 
 class Windows(Examples):
@@ -48,28 +36,43 @@ class Windows(Examples):
     ) -> None:
         self._model, self._corpus, self.recipe = model, corpus, recipe
         settings = self.settings = replace(model.settings, **changes)
-        self.pooling = SEPARATE if settings.arch == "skipgram" else _POOLINGS[settings.context]
+        self.pooling = SEPARATE if settings.arch == "skipgram" else POOLINGS[settings.context]
         self.predictions_per_example = settings.mean_contexts if self.pooling == SEPARATE else 1
         self._keep = keep_probabilities(model.counts, settings.sample)
-        self.learnt = np.zeros_like(model.learnt)
+        self.learnt, self.kernel = np.zeros_like(model.learnt), learn
+        # Windows count only the tokens that stay, so they reach further when few do.
+        kept_share = self.uses()[0].sum() / (corpus.tokens if corpus else model.counts.sum())
+        self.margin = min(1 << 20, math.ceil((4 * settings.window + 32) / max(kept_share, 1e-6)))
 
     def uses(self) -> tuple[np.ndarray, np.ndarray]:
         kept = (self._corpus or self._model).counts * self._keep
         return kept, kept
 
-    def margin(self) -> int:
-        """Windows count only the tokens that stay, so they reach further when few do."""
-        tokens = self._corpus.tokens if self._corpus else self._model.counts.sum()
-        kept_share = self.uses()[0].sum() / tokens
-        return min(1 << 20, math.ceil((4 * self.settings.window + 32) / max(kept_share, 1e-6)))
-
-    def targets(self) -> PathTargets:
+    def node_uses(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if (tree := self._model.tree) is None:
-            return NoiseTargets(self._model.counts, self.settings.negative)
-        return TreeTargets(tree, self.recipe.level_shares(tree, self.uses()[1]))
+            return counts, counts + self.settings.negative * counts.sum() * self._noise_chances()
+        written = (reached := tree.sum_up(counts)).copy()
+        for level, share in zip(tree.levels, self.recipe.level_shares(tree, counts), strict=False):
+            written[level] *= share
+        return reached, written
 
-    def worker(self, rows: Rows, hot: HotRows, input_rows: np.ndarray, targets: Any) -> WindowWorker:
-        return WindowWorker(rows, hot, input_rows, self, targets)
+    def locate(self, node_rows: np.ndarray) -> Router:
+        if (tree := self._model.tree) is None:
+            return noise_router(self._noise_chances(), self.settings.negative, node_rows)
+        return tree_router(tree, self.recipe.level_shares(tree, self.uses()[1]), node_rows)
+
+    def frame(self, worker: Worker, chunks: Chunks, seed: int, epoch: int) -> tuple[Windowed, int]:
+        sampler, reach = self.sampler._replace(seed=seed, epoch=epoch), self.settings.window
+        size = len(chunks.ids) + reach + LOOKAHEAD + 1
+        columns = WindowColumns(*np.empty((len(WindowColumns._fields), size), np.int32))
+        count = _frame_windows(*chunks, sampler, worker.input_rows, columns)
+        noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
+        keys, paths = worker.nodes(columns.targets[: count + LOOKAHEAD], noise_seed % 2**63)
+        losses = np.empty(count, np.float32)
+        return Windowed(columns, keys, paths, self.pooling, reach, self.recipe.decay, losses), count
+
+    def _noise_chances(self) -> np.ndarray:
+        return (weights := self._model.counts**0.75) / weights.sum()
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -81,37 +84,6 @@ class Windows(Examples):
         tokens = table.take(np.maximum(words, NO_WORD), axis=0)
         backward = round(256 * self.recipe.backward)
         return Sampler(tokens, self.settings.window, not self.settings.fixed_window, backward, self.learnt)
-
-
-class WindowWorker(Worker):
-    """After `prepare`, `batch` holds the examples."""
-
-    def __init__(
-        self, rows: Rows, hot: HotRows, input_rows: np.ndarray, examples: Windows, targets: PathTargets
-    ) -> None:
-        super().__init__(rows, hot, input_rows)
-        self._examples, self._targets = examples, targets
-
-    def prepare(self, chunks: Chunks, seed: int = 0, epoch: int = 0) -> range:
-        examples, reach = self._examples, self._examples.settings.window
-        size = len(chunks.ids) + reach + LOOKAHEAD + 1
-        columns = WindowColumns(*np.empty((len(WindowColumns._fields), size), np.int32))
-        sampler = examples.sampler._replace(seed=seed, epoch=epoch)
-        count = _frame_windows(*chunks, sampler, self._input_rows, columns)
-        noise_seed = seed + 0x5851F42D4C957F2D * (chunks.bounds.item(4) + 1 + (epoch << 44))
-        keys, paths = self._targets.paths(columns.targets[: count + LOOKAHEAD], noise_seed % 2**63)
-        losses = np.empty(count, np.float32)
-        self.batch = Windowed(columns, keys, paths, examples.pooling, reach, examples.recipe.decay, losses)
-        return range(count)
-
-    def learn(self, chosen: range, rate: float = 0.0, slope: float = 0.0) -> Totals:
-        return Totals(*learn(self._rows, self._hot, self.batch, chosen.start, chosen.stop, rate, slope))
-
-    def pool(self, chosen: np.ndarray) -> np.ndarray:
-        """The pooled inputs of these examples, as padded rows."""
-        hidden = np.empty((len(chosen), self._hot.shared.shape[1]), np.float32)
-        pool_examples(self._rows, self.batch, chosen, hidden)
-        return hidden
 
 
 class Sampler(NamedTuple):
