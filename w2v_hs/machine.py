@@ -69,16 +69,12 @@ def ranks_launched() -> int:
 class ThreadPool(ThreadPoolExecutor):
     """A pool that says what to do when the system refuses it a thread."""
 
-    def submit[Result](
-        self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any
-    ) -> Future[Result]:
+    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
         try:
-            return super().submit(function, *arguments, **keywords)
+            return super().submit(*arguments, **keywords)
         except RuntimeError as error:
-            raise Error(
-                "Cannot start another thread: this process has reached its limit on memory or on threads. "
-                "Lower --threads."
-            ) from error
+            cause = "this process has reached its limit on memory or on threads"
+            raise Error(f"Cannot start another thread: {cause}. Lower --threads.") from error
 
 
 def map_ahead[Item, Result](

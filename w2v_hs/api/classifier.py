@@ -14,7 +14,7 @@ from w2v_hs.errors import SettingsError, log
 from w2v_hs.labels.cells import MARK
 from w2v_hs.labels.model import LabelModel, check_holds_classifier
 from w2v_hs.machine import thread_count
-from w2v_hs.model.vectors import Word, WordIndex, as_word, words_of
+from w2v_hs.model.vectors import Word, WordIndex, Words, as_word, words_of
 from w2v_hs.settings import Columns, StrPath, check_number
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
@@ -84,7 +84,7 @@ class Classifier(WordVectors):
         k: int | None = None,
         *,
         threshold: float | None = None,
-        label: Word | Iterable[Word] = (),
+        label: Words = (),
         id_column: Columns = None,
         threads: int | None = None,
         **reading: Unpack[Reading],
@@ -108,13 +108,7 @@ class Classifier(WordVectors):
         return Grouped.of(starmap(as_rows, self._labeller.answer(source, wanted, thread_count(threads))))
 
     def filter(
-        self,
-        files: Any,
-        keep: Word | Iterable[Word],
-        output: StrPath,
-        *,
-        threshold: float | None = None,
-        **options: Any,
+        self, files: Any, keep: Words, output: StrPath, *, threshold: float | None = None, **options: Any
     ) -> int:
         """Write the files' own lines or rows in which a label to `keep` is first, or reaches the `threshold`.
 
@@ -130,7 +124,7 @@ class Classifier(WordVectors):
         log.info(f"Kept {kept:,} of them.")
         return kept
 
-    def explain(self, target: str, given: Iterable[str]) -> list[Choice]:
+    def explain(self, target: str, given: Words) -> list[Choice]:
         """The choices on the path to the label `target`, and the words of the text `given` behind each."""
         return self._labeller.explain(" ".join(words_of(given)), self._label_number(target))
 
@@ -173,7 +167,7 @@ class Classifier(WordVectors):
         aside = column_names(reading.pop("label_column", None))
         return Labelled(data, Reader(**reading, aside=aside), separator, labels)
 
-    def _wanted(self, k: int | None, threshold: float | None, labels: Word | Iterable[Word]) -> Wanted:
+    def _wanted(self, k: int | None, threshold: float | None, labels: Words) -> Wanted:
         numbers, n_labels = list(map(self._label_number, words_of(labels))), len(self._content.labels)
         most = check_number("k", k) if k is not None else n_labels if numbers or threshold is not None else 1
         wanted = Wanted(most, check_number("threshold", threshold, 0, 1, float) if threshold else 0.0)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from w2v_hs import settings
 from w2v_hs.errors import SettingsError
 from w2v_hs.items.edge_lists import load_edges
 from w2v_hs.items.model import untrained
@@ -20,19 +21,7 @@ from w2v_hs.machine import thread_count
 from w2v_hs.model.spelling import Phrase, Rules, Spelling
 from w2v_hs.model.vectors import words_of
 from w2v_hs.progress import Callback, ignore, unfailing
-from w2v_hs.settings import (
-    CONNECTORS,
-    MAX_CONNECTORS,
-    MAX_WALK_LENGTH,
-    PHRASE_THRESHOLD,
-    SESSION_GAP,
-    WALK_LENGTH,
-    WALKS,
-    Settings,
-    StrPath,
-    check_number,
-    given_only,
-)
+from w2v_hs.settings import Settings, StrPath, check_number, given_only
 from w2v_hs.storage.inputs import open_members
 from w2v_hs.storage.lists import read_phrases, write_phrases, write_vocabulary
 from w2v_hs.storage.outputs import check_writable
@@ -80,10 +69,10 @@ def vocab(
     source = _checked_source(corpus, Reader(**reading), output, paths_among(phrases))
     listed = phrase_list(phrases, model.spelling)
     tokenizer = tokenizer_for(source.preview())
-    settings = model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(listed))
+    chosen = model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(listed))
     rules = replace(model.rules, phrases=listed)
     census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
-    vocabulary = census.vocabulary(settings.min_count, settings.max_vocab)
+    vocabulary = census.vocabulary(chosen.min_count, chosen.max_vocab)
     if output is not None:
         write_vocabulary(Path(output), vocabulary, huffman_tree(vocabulary.counts).codes() if codes else None)
     return dict(zip(vocabulary.words, vocabulary.counts.tolist(), strict=True))
@@ -95,8 +84,8 @@ def phrases(
     output: StrPath | None = None,
     passes: int = 1,
     min_count: int = Settings.min_count,
-    threshold: float = PHRASE_THRESHOLD,
-    connectors: str | Iterable[str] = CONNECTORS,
+    threshold: float = settings.PHRASE_THRESHOLD,
+    connectors: str | Iterable[str] = settings.CONNECTORS,
     lowercase: bool | None = None,
     tokenizer: str | None = None,
     threads: int | None = None,
@@ -110,14 +99,14 @@ def phrases(
     longer phrases.
     """
     given = given_only(min_count=min_count, lowercase=lowercase, tokenizer=tokenizer)
-    settings, passes = Settings(**given), check_number("passes", passes, 1, 10)
+    chosen, passes = Settings(**given), check_number("passes", passes, 1, 10)
     threshold = check_number("threshold", threshold, -1, 1, float)
     source = _checked_source(corpus, Reader(**reading), output, [])
-    settings = fit_spelling(settings, tokenizer_for(source.preview()), given, "")
-    spelling, progress = Spelling(settings.tokenizer, settings.lowercase), unfailing(progress)
+    chosen = fit_spelling(chosen, tokenizer_for(source.preview()), given, "")
+    spelling, progress = Spelling(chosen.tokenizer, chosen.lowercase), unfailing(progress)
     listed = connectors.replace(",", " ").split() if isinstance(connectors, str) else connectors
-    if len(links := list(dict.fromkeys(map(spelling.fold, listed)))) > MAX_CONNECTORS:
-        raise SettingsError(f"--connectors takes up to {MAX_CONNECTORS} words.")
+    if len(links := list(dict.fromkeys(map(spelling.fold, listed)))) > settings.MAX_CONNECTORS:
+        raise SettingsError(f"--connectors takes up to {settings.MAX_CONNECTORS} words.")
     folder = None if output is None or is_stream(Path(output)) else Path(output).absolute().parent
     with closing(Spool(folder)) as spool:
         census = Census.of(TokenStream(source, Rules(spelling), thread_count(threads)), progress, spool)
@@ -173,7 +162,8 @@ def sessions(
         raise SettingsError("--hold-out and --held-out-output go together.")
     if time_format is not None and "%" not in time_format and time_format not in UNITS:
         raise SettingsError(f"--time-format must be a strptime pattern, or one of {', '.join(UNITS)}.")
-    seconds = math.inf if gap == "none" else _duration("--gap", SESSION_GAP if gap is None else gap)
+    gap = settings.SESSION_GAP if gap is None else gap
+    seconds = math.inf if gap == "none" else _duration("--gap", gap)
     share = re.fullmatch(r"(\d\d?(?:\.\d+)?)%", str(hold_out))
     latest = None if share or hold_out is None else _duration("--hold-out", hold_out)
     reader = Reader([user, item] if time is None else [user, item, time], **reading)
@@ -185,15 +175,14 @@ def sessions(
     tables = (open_table(member, reader) for file in files for member in open_members(file))
     given = tables if paths else [Frame.of(events)]
     read = EventLog(given, reader.columns, time_format, {*words_of(missing)})
-    split_time = math.inf
-    if hold_out is not None:
-        split_time = start_of_hold_out(read.times, latest, float(share[1]) / 100 if share else 0)
+    part = float(share[1]) / 100 if share else 0
+    split_time = math.inf if hold_out is None else start_of_hold_out(read.times, latest, part)
     earlier, later = cut_sessions(read, seconds, split_time)
-    for part, target in (later, held_out_output), (earlier, output):
+    for own, target in (later, held_out_output), (earlier, output):
         if target is not None and table_suffix(Path(target)) in _SESSION_TABLES:
-            write_table(Path(target), ("user", "start", "items"), part.rows())
+            write_table(Path(target), ("user", "start", "items"), own.rows())
         elif target is not None:
-            Sequences(read.item_names, part.lines).save(target)
+            Sequences(read.item_names, own.lines).save(target)
     return Sequences(read.item_names, earlier.lines)
 
 
@@ -204,8 +193,8 @@ def walks(
     target: str | int | None = None,
     weight: str | int | None = None,
     bipartite: bool = False,
-    walks: int = WALKS,
-    length: int = WALK_LENGTH,
+    walks: int = settings.WALKS,
+    length: int = settings.WALK_LENGTH,
     p: float = 1.0,
     q: float = 1.0,
     directed: bool = False,
@@ -220,7 +209,8 @@ def walks(
     node2vec's biases: a high `p` avoids stepping back, and a high `q` stays near.
     """
     biases = (check_number(name, value, 0.001, 1000, float) for name, value in (("p", p), ("q", q)))
-    chosen = Walks(check_number("walks", walks), check_number("length", length, 2, MAX_WALK_LENGTH), *biases)
+    length = check_number("length", length, 2, settings.MAX_WALK_LENGTH)
+    chosen = Walks(check_number("walks", walks), length, *biases)
     seed, threads = check_number("seed", seed, 0), thread_count(threads)
     if (source is None) != (target is None):
         raise SettingsError("--source and --target go together.")

@@ -1,6 +1,5 @@
 """Getting a model from a file or a matrix, and comparing two."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +13,7 @@ from w2v_hs.items.model import ItemModel
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.matrices import is_finite, product
 from w2v_hs.model.trained import Trained
-from w2v_hs.model.vectors import Vectors, Word, WordIndex, words_of
+from w2v_hs.model.vectors import Vectors, WordIndex, Words, words_of
 from w2v_hs.settings import ENCODING, MAX_DIM, MOVED_WORDS, STRICT, StrPath, check_number
 from w2v_hs.storage.exports import Outputs, parse_outputs
 from w2v_hs.storage.model_file import is_model_file, load_model
@@ -42,7 +41,7 @@ def load(
     return model_of(found if isinstance(found, Vectors) else FastTextModel.of(found, str(path)), str(path))
 
 
-def from_vectors(words: Iterable[Word], matrix: ArrayLike) -> Model:
+def from_vectors(words: Words, matrix: ArrayLike) -> Model:
     """A model of your own vectors, which are copied: a row for each word, the most frequent first."""
     index, rows = WordIndex(list(words_of(words))), np.array(matrix, np.float32, order="C")
     if rows.ndim != 2 or len(rows) != len(index) or not rows.size or rows.shape[1] > MAX_DIM:
@@ -71,7 +70,7 @@ def as_model(given: StrPath | Model) -> Model:
 def compare(
     a: StrPath | Model,
     b: StrPath | Model,
-    words: Iterable[Word] = (),
+    words: Words = (),
     k: int | None = MOVED_WORDS,
     *,
     summary: bool = False,

@@ -1,7 +1,7 @@
 """The word or item model that users hold. Its methods check their arguments and pass the work on."""
 
 from abc import ABC
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,21 +10,12 @@ from typing import Any, Unpack
 import numpy as np
 lazy from matplotlib.figure import Figure
 
+from w2v_hs import settings
 from w2v_hs.api.vectors import WordVectors
 from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.machine import thread_count
-from w2v_hs.model.vectors import as_word, words_of
-from w2v_hs.settings import (
-    ANALOGY_WORDS,
-    BEAM_WIDTH,
-    SEARCHES,
-    TOP_K,
-    Columns,
-    Settings,
-    StrPath,
-    check_choice,
-    check_number,
-)
+from w2v_hs.model.vectors import Words, as_word, words_of
+from w2v_hs.settings import TOP_K, Columns, Settings, StrPath, check_choice, check_number
 from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
@@ -53,7 +44,7 @@ class Model(WordVectors, ABC):
     def evaluate(
         self,
         *files: StrPath,
-        restrict: int = ANALOGY_WORDS,
+        restrict: int = settings.ANALOGY_WORDS,
         columns: Columns = None,
         next_item: bool = False,
         baseline: Corpus | None = None,
@@ -80,12 +71,12 @@ class Model(WordVectors, ABC):
 
     def predict(
         self,
-        context: Iterable[str],
+        context: Words,
         k: int | None = TOP_K,
         *,
         search: str = "exact",
-        width: int = BEAM_WIDTH,
-        candidates: Iterable[str] | None = None,
+        width: int = settings.BEAM_WIDTH,
+        candidates: Words | None = None,
         raw: bool = False,
     ) -> list[Prediction]:
         """The `k` likeliest words near the context's words. With `k=None`, every word or candidate.
@@ -93,7 +84,7 @@ class Model(WordVectors, ABC):
         `search` is "exact", "beam" (of this `width`) or "greedy", which finds one word. The probabilities are
         those of real text. With `raw`, here and below, they describe the subsampled text that the model saw.
         """
-        check_choice("search", search, SEARCHES)
+        check_choice("search", search, settings.SEARCHES)
         k, index = None if k is None else check_number("k", k), self._predictor.model.index
         among = None if candidates is None else index.find_candidates(words_of(candidates))
         distribution = self._predictor.given(self._context(context), raw)
@@ -102,12 +93,7 @@ class Model(WordVectors, ABC):
         return [Prediction(index.words[word], chance, score, search) for word, chance, score in rows]
 
     def recommend(
-        self,
-        items: Iterable[str],
-        k: int = TOP_K,
-        *,
-        candidates: Iterable[str] | None = None,
-        exclude: Iterable[str] = (),
+        self, items: Words, k: int = TOP_K, *, candidates: Words | None = None, exclude: Words = ()
     ) -> list[Recommendation]:
         """The `k` items likeliest to follow these, which are oldest first and are never among the answers.
 
@@ -120,8 +106,8 @@ class Model(WordVectors, ABC):
         self,
         k: int = TOP_K,
         *,
-        candidates: Iterable[str] | None = None,
-        exclude: Iterable[str] = (),
+        candidates: Words | None = None,
+        exclude: Words = (),
         threads: int | None = None,
     ) -> Recommender:
         """`recommend` for many queries, with the filters prepared once.
@@ -140,13 +126,13 @@ class Model(WordVectors, ABC):
             allowed[excluded] = False
         return Recommender(self._predictor, allowed, check_number("k", k), thread_count(threads))
 
-    def explain(self, target: str, given: Iterable[str], *, raw: bool = False) -> list[Decision]:
+    def explain(self, target: str, given: Words, *, raw: bool = False) -> list[Decision]:
         """The decisions on the path to `target`, and then, unless `raw`, the correction for subsampling."""
         word = self._predictor.model.index.require(as_word(target))
         return explain_word(self._predictor, self._context(given), word, raw)
 
     def sample(
-        self, context: Iterable[str], n: int = TOP_K, *, seed: int = Settings.seed, raw: bool = False
+        self, context: Words, n: int = TOP_K, *, seed: int = Settings.seed, raw: bool = False
     ) -> list[str]:
         """`n` independent draws from the distribution that `predict` ranks."""
         distribution = self._predictor.given(self._context(context), raw)
@@ -204,20 +190,15 @@ class Model(WordVectors, ABC):
         return self._whole.describe() | {"corpus": drift}
 
     def plot_tree(
-        self,
-        target: str | None = None,
-        given: Iterable[str] = (),
-        *,
-        depth: int = 3,
-        output: StrPath | None = None,
+        self, target: str | None = None, given: Words = (), *, depth: int = 3, output: StrPath | None = None
     ) -> Figure:
         """Draw the top of the tree and the path to `target`, with raw probabilities if `given` words."""
-        model, given = self._predictor.model, list(words_of(given))
-        if given and target is None:
+        model, shown = self._predictor.model, list(words_of(given))
+        if shown and target is None:
             raise SettingsError("--given needs a target word.")
         word = None if target is None else model.index.require(as_word(target))
-        steps = self.explain(target, given, raw=True) if target is not None and given else []
-        return plot_tree(self._predictor, check_number("depth", depth, 1, 6), word, given, steps, output)
+        steps = self.explain(target, shown, raw=True) if target is not None and shown else []
+        return plot_tree(self._predictor, check_number("depth", depth, 1, 6), word, shown, steps, output)
 
     @property
     def _whole(self) -> WordModel:
@@ -231,7 +212,7 @@ class Model(WordVectors, ABC):
             raise DataError(f"{self._name} was trained with --objective negative, so it has no tree.")
         return Predictor(self._whole, self._whole.tree)
 
-    def _context(self, words: Iterable[str]) -> np.ndarray:
+    def _context(self, words: Words) -> np.ndarray:
         vectors = self._predictor.model.plain_vectors
         rows = vectors.index.require_all(words_of(words))
         if not len(rows):

@@ -18,7 +18,7 @@ from w2v_hs.kernels.layouts import RESERVED_IDS
 from w2v_hs.machine import thread_count
 from w2v_hs.matrices import frozen
 from w2v_hs.model.trained import Event, Trained
-from w2v_hs.model.vectors import Vectors, Word, WordIndex, as_word, words_of
+from w2v_hs.model.vectors import Vectors, Word, WordIndex, Words, as_word, words_of
 from w2v_hs.settings import TOP_K, Settings, StrPath, check_number
 from w2v_hs.storage.exports import Output, without_spaces, write_rows
 from w2v_hs.storage.model_file import Origin
@@ -28,17 +28,9 @@ from w2v_hs.storage.streams import is_stream
 from w2v_hs.storage.table_writer import table_suffix
 from w2v_hs.text.rows import Texts, carried_ids
 from w2v_hs.text.sources import open_texts
+from w2v_hs.vectors import neighbours as search
 from w2v_hs.vectors.clusters import cluster
-from w2v_hs.vectors.neighbours import (
-    Neighbour,
-    Terms,
-    cosine,
-    neighbours_of_all,
-    neighbours_of_one,
-    parse_query,
-    resolve_word,
-    vector_of,
-)
+from w2v_hs.vectors.neighbours import Neighbour, Terms, cosine, parse_query, resolve_word, vector_of
 lazy from w2v_hs.plots.model import plot_loss
 lazy from w2v_hs.plots.words import plot_neighbourhoods, plot_pairs
 lazy from w2v_hs.training.job import Summary
@@ -120,7 +112,7 @@ class WordVectors:
     def __contains__(self, word: object) -> bool:
         return isinstance(word, (str, Integral)) and self._vectors.index.find(str(word)) is not None
 
-    def __getitem__(self, words: Word | Iterable[Word]) -> np.ndarray:
+    def __getitem__(self, words: Words) -> np.ndarray:
         """A copy of the word's vector, or a matrix with a row for each word of a list."""
         vectors = self._vectors
         if isinstance(words, (str, bytes)) or not isinstance(words, Iterable):
@@ -133,7 +125,7 @@ class WordVectors:
         query: Word | ArrayLike,
         k: int = TOP_K,
         *,
-        candidates: Iterable[str] | None = None,
+        candidates: Words | None = None,
         restrict: int | None = None,
     ) -> list[Neighbour]:
         """The `k` words nearest to a word, a vector, or an expression such as "king - man + woman".
@@ -142,22 +134,22 @@ class WordVectors:
         `restrict` most frequent words.
         """
         among = self._among(candidates, restrict)
-        return neighbours_of_one(self._vectors, self._terms(query), check_number("k", k), among)
+        return search.neighbours_of_one(self._vectors, self._terms(query), check_number("k", k), among)
 
     neighbors = neighbours
 
     def neighbours_of(
         self,
-        queries: Iterable[str] | None = None,
+        queries: Words | None = None,
         k: int = TOP_K,
         *,
-        candidates: Iterable[str] | None = None,
+        candidates: Words | None = None,
         restrict: int | None = None,
     ) -> Iterator[tuple[str, list[Neighbour]]]:
         """Yield each query with its neighbours, many times faster than one by one. By default, every word."""
         chosen = self._vectors.index.names if queries is None else words_of(queries)
         among = self._among(candidates, restrict)
-        return neighbours_of_all(self._vectors, chosen, check_number("k", k), among)
+        return search.neighbours_of_all(self._vectors, chosen, check_number("k", k), among)
 
     def check_query(self, query: Word) -> None:
         """Raise `UnknownWordError` if `neighbours` would."""
@@ -169,7 +161,9 @@ class WordVectors:
         """`a` is to `b` as `c` is to which words? The three themselves are left out."""
         found = (resolve_word(self._vectors, as_word(word)) for word in (a, b, c))
         terms = list(zip((-1, 1, 1), found, strict=True))
-        return neighbours_of_one(self._vectors, terms, check_number("k", k), self._among(None, restrict))
+        return search.neighbours_of_one(
+            self._vectors, terms, check_number("k", k), self._among(None, restrict)
+        )
 
     def similarity(self, a: Word | ArrayLike, b: Word | ArrayLike) -> float:
         """The cosine between two words, vectors or expressions."""
@@ -219,9 +213,8 @@ class WordVectors:
         rows = np.concatenate([np.empty((0, self.dim), np.float32), *(block for block, _ in parts)])
         if not ids:
             return rows[0] if isinstance(texts, str) and not source.files else rows
-        documents = w2v_hs.from_vectors(
-            ["" if name is None else name for _, own in parts for name in own], rows
-        )
+        names = [*own for _, own in parts]
+        documents = w2v_hs.from_vectors(["" if name is None else name for name in names], rows)
         return documents if output is None else documents.save(output, format=format)
 
     def clusters(self, k: int, *, seed: int = Settings.seed) -> dict[str, int]:
@@ -267,7 +260,7 @@ class WordVectors:
 
     def plot_words(
         self,
-        words: Iterable[str] = (),
+        words: Words = (),
         k: int = 5,
         *,
         pairs: Iterable[tuple[str, str]] = (),
@@ -280,15 +273,15 @@ class WordVectors:
         Neighbours come from the `restrict` most frequent words.
         `output` is a PNG, SVG or PDF file, and `coordinates` a file for tab-separated word, x and y.
         """
-        words, pairs = list(words_of(words)), [(as_word(a), as_word(b)) for a, b in pairs]
-        if bool(words) == bool(pairs):
+        centres, pairs = list(words_of(words)), [(as_word(a), as_word(b)) for a, b in pairs]
+        if bool(centres) == bool(pairs):
             raise SettingsError("Give either words or --pair to draw.")
-        for word in (named := [*words, *chain.from_iterable(pairs)]):
+        for word in (named := [*centres, *chain.from_iterable(pairs)]):
             resolve_word(self._vectors, word)
         vectors = self._vectors.including(named)
         if pairs:
             return plot_pairs(vectors, list(map(vectors.index.require_all, pairs)), output, coordinates)
-        rows, among = vectors.index.require_all(words), self._among(None, restrict)
+        rows, among = vectors.index.require_all(centres), self._among(None, restrict)
         return plot_neighbourhoods(vectors, rows, check_number("k", k, 0), among, output, coordinates)
 
     def plot_loss(self, *, output: StrPath | None = None) -> Figure:
@@ -307,7 +300,7 @@ class WordVectors:
             raise SettingsError(f"A query needs {self.dim} finite numbers; found the shape {vector.shape}.")
         return [(1, (vector / (np.abs(vector).max() or 1)).astype(np.float32).ravel())]
 
-    def _among(self, candidates: Iterable[str] | None, restrict: int | None) -> np.ndarray | int | None:
+    def _among(self, candidates: Words | None, restrict: int | None) -> np.ndarray | int | None:
         if restrict is not None:
             check_number("restrict", restrict)
         if candidates is None:

@@ -10,10 +10,11 @@ lazy from click.shell_completion import shell_complete
 
 import w2v_hs
 from w2v_hs.cli import checks, predicting, preparing, training, vectors
-from w2v_hs.cli.console import finish_streams, prepare_streams, say
+from w2v_hs.cli.console import Unfailing, prepare_streams, say
 from w2v_hs.cli.options import command
 from w2v_hs.signals import handle_endings, interrupt
 
+_HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _JOBS = {
     "Prepare a corpus": "vocab phrases sessions walks",
     "Train": "train train-classifier resume update",
@@ -49,9 +50,7 @@ class _Commands(click.Group):
         ctx.exit(130)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings=_HELP)
 @click.version_option(w2v_hs.__version__, message="w2v-hs %(version)s")
 def commands() -> None:
     """Train and use word vectors, recommenders and text classifiers.
@@ -82,7 +81,7 @@ def main() -> None:
     # Looking for cycles among Numba's objects, on import and again on exit, is a fifth of a short run.
     gc.set_threshold(500_000)
     status = _run()
-    finish_streams()
+    sys.stdout = Unfailing(sys.stdout)  # Python would try a failed write again, and change the status
     gc.freeze()
     sys.exit(status)
 

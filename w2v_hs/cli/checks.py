@@ -16,6 +16,7 @@ from w2v_hs.storage.streams import STANDARD_STREAM
 lazy from w2v_hs.storage.table_writer import table_suffix
 
 _output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=True)
+_reading_labels = options.several(options.reading, options.labelling, options.quiet)
 
 
 @command(
@@ -29,9 +30,7 @@ _output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=Tru
 @option("--next-item", "The files are held-out sequences, whose last items recommend is to find.", bool)
 @option("--baseline CORPUS", "With --next-item, also score counting in this corpus.", PATH, multiple=True)
 @option("--by-label", "For a classifier, also score each label.", bool)
-@options.reading
-@options.labelling
-@options.quiet
+@_reading_labels
 @table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
     """Score on analogies, word pairs, next items or labels."""
@@ -73,9 +72,7 @@ def compare(a: Path, b: Path, output: tuple[Path, ...], as_json: bool, **chosen:
 @command("w2v-hs info corpus.w2v --corpus today.txt")
 @options.model
 @option("--corpus", "Also show how far this text drifts from the model.", PATH, multiple=True)
-@options.reading
-@options.labelling
-@options.quiet
+@_reading_labels
 @table
 def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) -> None:
     """Show a model's vocabulary, settings, tree and history."""

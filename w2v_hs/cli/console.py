@@ -3,14 +3,15 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Any, TextIO
 
 lazy from tqdm import tqdm
 
 from w2v_hs.errors import log, printable
-from w2v_hs.progress import Callback, Progress, ignore
+from w2v_hs.progress import Progress, ignore
+from w2v_hs.settings import given_only
 
 _SILENT_SECONDS = 20
 _BAR_STYLE: Any = {"unit": "", "unit_scale": True, "leave": False, "miniters": 0, "dynamic_ncols": True}
@@ -39,11 +40,11 @@ def silence(everything: bool) -> None:
     log.setLevel(logging.CRITICAL if everything else max(log.level, logging.WARNING))
 
 
-@contextmanager
-def progress_bar() -> Iterator[Callback]:
-    """A bar on a terminal, and otherwise nothing."""
+def with_progress[Result](function: Callable[..., Result], *arguments: Any, **chosen: Any) -> Result:
+    """Call it with the options that were given, and with a bar if there is a terminal to show one."""
+    is_shown = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
     try:
-        yield _draw if sys.stderr.isatty() and log.isEnabledFor(logging.INFO) else ignore
+        return function(*arguments, progress=_draw if is_shown else ignore, **given_only(**chosen))
     finally:
         _close()
 
@@ -68,7 +69,7 @@ def _close() -> None:
     _bar = None
 
 
-class _Unfailing:
+class Unfailing:
     """A stream for messages, whose loss must never cost a run."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -96,12 +97,7 @@ def prepare_streams() -> None:
         if getattr(sys, name) is None:
             mode, flags = ("r", os.O_WRONLY) if name == "stdin" else ("w", os.O_RDONLY)
             setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, errors="backslashreplace"))
-    sys.stderr = _Unfailing(sys.stderr)
+    sys.stderr = Unfailing(sys.stderr)
     if not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-
-
-def finish_streams() -> None:
-    """Drop what a failed write left in a buffer. Python would try it again on exit, and change the status."""
-    sys.stdout = _Unfailing(sys.stdout)

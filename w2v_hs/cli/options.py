@@ -19,7 +19,7 @@ lazy from w2v_hs.storage import lists
 lazy from w2v_hs.storage.inputs import line_batches, open_members
 lazy from w2v_hs.storage.outputs import check_writable
 lazy from w2v_hs.storage.reader import Reader, Reading
-lazy from w2v_hs.storage.table_writer import check_table_name, table_writer
+lazy from w2v_hs.storage.table_writer import check_table_name, table_writer, write_table
 
 Decorator = Callable[[Any], Any]
 TableRows = Iterable[Sequence[Any]]
@@ -134,14 +134,10 @@ def _expanded(_context: object, _parameter: object, paths: tuple[Path, ...]) -> 
 model = click.argument("model", type=PATH)
 corpus = files("corpus")
 output = option("-o --output", "[default: standard output]", PATH, default="-")
-encoding_errors = option(
-    "--encoding-errors", f"For bytes that do not decode.  [default: {STRICT}]", ENCODING_ERRORS
-)
+encoding_errors = option("--encoding-errors", f"For undecodable bytes.  [default: {STRICT}]", ENCODING_ERRORS)
 _encoding_name = option("--encoding NAME", "The encoding of the input files.", default=ENCODING)
 encoding = several(_encoding_name, encoding_errors)
-column = option(
-    "--column NAME", "A table's column, by name or by position from 1. Repeatable.", multiple=True
-)
+column = option("--column NAME", "A table's column, by name or number from 1. Repeatable.", multiple=True)
 separator = option("--separator TEXT", "What parts a table's fields, or none.  [default: as its rows show]")
 decoding = several(separator, encoding)
 reading = several(column, decoding)
@@ -157,6 +153,8 @@ restrict = option("--restrict", "Answer only with the N most frequent words.", C
 raw = option("--raw", "The plain path product, not corrected for subsampling.", bool)
 phrases = option("--phrases", "Join the phrases in this UTF-8 file while reading.", PATH)
 quiet = option("-q --quiet", "Show only warnings and errors.", bool, expose_value=False, callback=_hush)
+seed = option("--seed", "", int, default=Settings.seed)
+bulk_reading = several(reading, threads, quiet)
 
 
 class Table(NamedTuple):
@@ -169,8 +167,7 @@ class Table(NamedTuple):
         return table_writer(self.path, fields, self.as_json)
 
     def write(self, fields: Sequence[str], rows: TableRows) -> None:
-        with self.open(fields) as write:
-            write(rows)
+        write_table(self.path, fields, rows, self.as_json)
 
 
 def table(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,30 +11,22 @@ import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
 from w2v_hs.errors import DataError
-from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, Settings, given_only
+from w2v_hs.settings import BEAM_WIDTH, SEARCHES, TOP_K, given_only
 lazy from w2v_hs.storage.reader import Reading
 lazy from w2v_hs.words.scoring import Band, LineScore
 
 _context = click.argument("context", metavar="WORD...", nargs=-1, required=True)
 
 
-@command(
-    "w2v-hs classify tags.w2v new.txt -k 3", "w2v-hs classify tickets.w2v new.csv --column text -o teams.csv"
-)
+@command("w2v-hs classify tags.w2v new.txt -k 3", "w2v-hs classify tags.w2v in.csv --column text -o out.csv")
 @options.model
 @options.files("files", "FILE")
 @option("-k", "How many labels.  [default: 1, or all with --threshold]", COUNT)
 @option("--threshold P", "Only labels with at least this probability.", float)
 @option("--label NAME", "Give this label's probability, whatever its rank. Repeatable.", multiple=True)
-@option(
-    "--keep NAME",
-    "Write the rows where this label is first, or reaches --threshold. Repeatable.",
-    multiple=True,
-)
+@option("--keep NAME", "Copy rows where this label is first or over --threshold. Repeatable.", multiple=True)
 @options.id_column
-@options.reading
-@options.threads
-@options.quiet
+@options.bulk_reading
 @table
 def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
     """Print each line's likeliest labels.
@@ -44,9 +36,7 @@ def classify(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) 
     if not isinstance(classifier := w2v_hs.load(model), w2v_hs.Classifier):
         raise DataError(f"{model} holds word vectors, not a classifier. Make one with train-classifier.")
     if keep := chosen.pop("keep"):
-        options.refuse(
-            chosen, ("k", "label", "id_column"), "does not go with --keep, which writes rows whole"
-        )
+        options.refuse(chosen, ("k", "label", "id_column"), "does not go with --keep, which copies rows")
         classifier.filter(files, keep, table.path, **given_only(**chosen))
         return
     rows = classifier.classify_rows(files, **given_only(**chosen))
@@ -72,20 +62,14 @@ def recommend(model: Path, items: tuple[str, ...], file: Path | None, table: Tab
     """
     every_item = chosen.pop("every_item")
     fields = options.with_id(("query", "rank", "word", "probability"), chosen)
-    if bool(items) + every_item + bool(file) > 1 or not (
-        items or every_item or file or not sys.stdin.isatty()
-    ):
+    if bool(items) + every_item + bool(file) not in ([1] if sys.stdin.isatty() else [0, 1]):
         raise click.UsageError("Give either items, --all, --from, or sequences through a pipe.")
     if not file:
         options.refuse(chosen, ("column", "id_column"), "needs --from")
-    reading = given_only(**{name: chosen.get(name) for name in (*Reading.__annotations__, "id_column")})
-    reader = options.take_reader(
-        chosen | {"column": None, "separator": None if file else chosen["separator"]}
-    )
-    lists = {name: options.read_words(chosen[name], reader) for name in ("candidates", "exclude")}
-    recommender = options.open_word_model(model).recommender(
-        chosen["k"], threads=chosen["threads"], **given_only(**lists)
-    )
+    reading = given_only(**{name: chosen.pop(name, None) for name in (*Reading.__annotations__, "id_column")})
+    reader = options.take_reader(reading | ({"column": None, "separator": None} if file else {}))
+    chosen |= {name: options.read_words(chosen[name], reader) for name in ("candidates", "exclude")}
+    recommender = options.open_word_model(model).recommender(**given_only(**chosen))
     if file:
         return table.write(fields, recommender.rows(file, **reading))
     piped = (map(str.split, lines) for lines in options.piped_lines(reader))
@@ -135,7 +119,7 @@ def explain(model: Path, target: str, given: tuple[str, ...], table: Table, **ch
 @options.model
 @_context
 @option("-n", "How many draws.", int, default=TOP_K)
-@option("--seed", "", int, default=Settings.seed)
+@options.seed
 @options.raw
 @table
 def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -> None:
@@ -149,9 +133,7 @@ def sample(model: Path, context: tuple[str, ...], table: Table, **chosen: Any) -
 @option("--summary", "Perplexity and calibration by frequency band, not each line.", bool)
 @options.id_column
 @options.raw
-@options.reading
-@options.threads
-@options.quiet
+@options.bulk_reading
 @table
 def score(model: Path, corpus: tuple[Path, ...], summary: bool, table: Table, **chosen: Any) -> None:
     """Print each line's log-probability.

@@ -7,17 +7,9 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.console import note, progress_bar
+from w2v_hs.cli.console import note, with_progress
 from w2v_hs.cli.options import PATH, command, option
-from w2v_hs.settings import (
-    CONNECTORS,
-    PHRASE_THRESHOLD,
-    SESSION_GAP,
-    WALK_LENGTH,
-    WALKS,
-    Settings,
-    given_only,
-)
+from w2v_hs.settings import CONNECTORS, PHRASE_THRESHOLD, SESSION_GAP, WALK_LENGTH, WALKS, given_only
 from w2v_hs.words.settings import WordSettings
 
 
@@ -27,34 +19,26 @@ from w2v_hs.words.settings import WordSettings
 @option("--codes", "Add each word's Huffman code.", bool)
 @options.settings(WordSettings, "preset min_count max_vocab lowercase tokenizer collapse_repeats")
 @options.phrases
-@options.reading
-@options.threads
-@options.quiet
+@options.bulk_reading
 def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Count words: "word count" lines, most frequent first."""
-    with progress_bar() as progress:
-        w2v_hs.vocab(corpus, progress=progress, **given_only(**chosen))
+    with_progress(w2v_hs.vocab, corpus, **chosen)
 
 
 @command("w2v-hs phrases corpus.txt -o phrases.tsv")
 @options.corpus
 @options.output
 @option("--passes", "More find longer phrases.", int, default=1)
-@option(
-    "--threshold", "From 0 for chance to 1 for words that are never apart.", float, default=PHRASE_THRESHOLD
-)
+@option("--threshold", "From 0 for chance to 1 for words never apart.", float, default=PHRASE_THRESHOLD)
 @option("--connectors A,B", "Words that may stand inside a phrase.", default=CONNECTORS)
 @options.settings(WordSettings, "min_count lowercase tokenizer")
-@options.reading
-@options.threads
-@options.quiet
+@options.bulk_reading
 def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Find words that belong together, for train --phrases.
 
     Each line has a phrase, its count and its score. You may delete lines, and add your own without figures.
     """
-    with progress_bar() as progress:
-        found = w2v_hs.phrases(corpus, progress=progress, **given_only(**chosen))
+    found = with_progress(w2v_hs.phrases, corpus, **chosen)
     commonest = sorted(found[: len(found) // 5 + 3], key=lambda phrase: -phrase.occurrences)[:3]
     examples = ", such as " + ", ".join(repr(" ".join(phrase.words)) for phrase in commonest)
     note(f"Found {len(found):,} phrases{examples if found else ': try a lower --threshold or --min-count'}.")
@@ -93,7 +77,7 @@ def sessions(events: tuple[Path, ...], **chosen: Any) -> None:
 @option("--p", "Above 1, walks seldom step back.", float, default=1.0)
 @option("--q", "Above 1, walks stay near; below, they roam.", float, default=1.0)
 @option("--directed", "Follow an edge only from its first node to its second.", bool)
-@option("--seed", "", int, default=Settings.seed)
+@options.seed
 @options.output
 @options.decoding
 @options.threads

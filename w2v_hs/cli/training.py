@@ -8,12 +8,12 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.console import note, progress_bar, silence
+from w2v_hs.cli.console import note, silence, with_progress
 from w2v_hs.cli.options import PATH, command, option
 from w2v_hs.errors import command_line
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.machine import ranks_launched
-from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS, given_only
+from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS
 from w2v_hs.storage.streams import is_stream
 from w2v_hs.words.settings import WordSettings
 lazy from w2v_hs.storage.inputs import plain_name
@@ -43,9 +43,7 @@ _mpi = option("--mpi", "Train across the ranks of mpiexec.", bool)
 _running = options.several(options.threads, _checkpoint_every, _mpi, options.quiet)
 
 
-@command(
-    "w2v-hs train corpus.txt", "w2v-hs train articles/ --dim 300 -o news.w2v -o news.vec", cls=_RunCommand
-)
+@command("w2v-hs train corpus.txt", "w2v-hs train news/ --dim 300 -o news.w2v -o news.vec", cls=_RunCommand)
 @options.corpus
 @option("-o --output", "Repeatable.  [default: ./<corpus>.w2v]", PATH, multiple=True)
 @_format
@@ -64,8 +62,7 @@ def train(corpus: tuple[Path, ...], output: tuple[Path, ...], **chosen: Any) -> 
     model, and one named .txt, .vec, .bin or .npy holds only vectors.
     """
     outputs = output or _default_output(corpus[0], chosen["format"])
-    with progress_bar() as progress:
-        model = w2v_hs.train(corpus, output=outputs, progress=progress, **given_only(**chosen))
+    model = with_progress(w2v_hs.train, corpus, output=outputs, **chosen)
     limit = "--max-vocab" if chosen["max_vocab"] else "--min-count"
     _summarise(model, "--vocab" if chosen["vocab"] else limit)
 
@@ -93,8 +90,7 @@ def train_classifier(data: tuple[Path, ...], output: Path | None, **chosen: Any)
     with --column and --label-column.
     """
     output = output or _default_output(data[0], None)
-    with progress_bar() as progress:
-        model = w2v_hs.train_classifier(data, output=output, progress=progress, **given_only(**chosen))
+    model = with_progress(w2v_hs.train_classifier, data, output=output, **chosen)
     _summarise(model, "--max-vocab" if chosen["max_vocab"] else "--min-count")
 
 
@@ -114,8 +110,7 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 
     Give CORPUS only if it has moved or came from a pipe. It must be the same text.
     """
-    with progress_bar() as progress:
-        model = w2v_hs.resume(checkpoint, corpus or None, progress=progress, **given_only(**chosen))
+    model = with_progress(w2v_hs.resume, checkpoint, corpus or None, **chosen)
     _summarise(model, "the vocabulary")
 
 
@@ -135,8 +130,7 @@ def update(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 
     MODEL may also be any tool's vectors, which keep every word and become a whole model.
     """
-    with progress_bar() as progress:
-        updated = w2v_hs.update(model, corpus, progress=progress, **given_only(**chosen))
+    updated = with_progress(w2v_hs.update, model, corpus, **chosen)
     event = next(event for event in reversed(updated.history) if event["phase"] == "update")
     drift = f" Paths are {event['drift']:.1%} longer than in a fresh tree." if "drift" in event else ""
     note(f"Added {event['words_added']:,} words.{drift}")

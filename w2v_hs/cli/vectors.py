@@ -12,7 +12,7 @@ import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.console import say
 from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
-from w2v_hs.settings import FORMATS, STRICT, Settings, given_only
+from w2v_hs.settings import FORMATS, STRICT, given_only
 lazy from w2v_hs.storage.exports import Output
 lazy from w2v_hs.storage.lists import write_list
 
@@ -56,7 +56,7 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
     loaded, reader, unknown = w2v_hs.load(model), options.take_reader(chosen), []
     chosen["candidates"] = options.read_words(chosen["candidates"], reader)
 
-    def is_known(query: str) -> bool:
+    def is_known(query: Any) -> bool:
         try:
             loaded.check_query(query)
         except w2v_hs.UnknownWordError as error:
@@ -69,7 +69,7 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
     batches = [queries] if queries or every_word else _prompts() if prompting else options.piped_lines(reader)
     with table.open(_NEIGHBOUR_FIELDS) as write:
         for batch in batches:
-            answers = loaded.neighbours_of(None if every_word else filter(is_known, batch), **chosen)
+            answers = loaded.neighbours_of(None if every_word else [*filter(is_known, batch)], **chosen)
             write((query, rank, *row) for query, found in answers for rank, row in enumerate(found, 1))
     return int(bool(unknown) and not prompting)
 
@@ -110,7 +110,7 @@ def similarity(model: Path, a: str, b: str, table: Table) -> None:
 @command("w2v-hs clusters corpus.w2v -k 500 -o classes.txt")
 @options.model
 @option("-k", "How many classes.", COUNT, required=True)
-@option("--seed", "", int, default=Settings.seed)
+@options.seed
 @table
 def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     """Group the words by k-means: "word class" lines."""
@@ -123,14 +123,8 @@ def clusters(model: Path, k: int, seed: int, table: Table) -> None:
 @options.corpus
 @option("-o --output", "A .npy or .txt file, or a table.", PATH, default="-")
 @options.id_column
-@option(
-    "--format",
-    "With --id-column, a format of vectors whose words are the ids.  [default: by suffix]",
-    FORMATS,
-)
-@options.reading
-@options.threads
-@options.quiet
+@option("--format", "With --id-column, write vectors whose words are the ids.  [default: by suffix]", FORMATS)
+@options.bulk_reading
 def embed(model: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Write a vector for each line or row.
 

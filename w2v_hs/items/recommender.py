@@ -9,7 +9,7 @@ import numpy as np
 
 from w2v_hs.errors import log
 from w2v_hs.machine import map_ahead
-from w2v_hs.model.vectors import words_of
+from w2v_hs.model.vectors import Words, words_of
 from w2v_hs.settings import Columns
 from w2v_hs.storage.reader import reader_with_ids
 from w2v_hs.text.rows import carried_ids, token_lists
@@ -19,7 +19,7 @@ from w2v_hs.words.pruning import Queries
 
 _RECENCY = np.array([1.0, 0.3, 0.1])  # the weight of the last item, and of those before it
 _BATCH_RESULTS = 1 << 14
-_Sequences = Iterable[Iterable[str]] | None  # None means each item alone
+_Sequences = Iterable[Words] | None  # None means each item alone
 
 
 class Picks(NamedTuple):
@@ -59,9 +59,7 @@ class Recommender:
                 clueless, example = clueless + 1, example or " ".join(items)[:80]
             return numbers
 
-        named, again = tee(
-            list(words_of(items)) for items in (zip(index.names) if sequences is None else sequences)
-        )
+        named, again = tee(list(words_of(own)) for own in (index.names if sequences is None else sequences))
         for answers in self.answer_all(map(known, again)):
             yield list(islice(named, len(answers.items))), answers
         if clueless:

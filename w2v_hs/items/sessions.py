@@ -11,12 +11,11 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from w2v_hs.errors import DataError, command_line, log
-from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.model.vocabulary import unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.tables.table import NO_VALUE, Batch, Part, Table, parse_ahead, refuse_floats
-from w2v_hs.text.lexicon import Lexicon
+from w2v_hs.text.lexicon import Lexicon, Ragged
 
 NUMBER, LOCAL, ZONED, DURATION = "a number", "a time without a zone", "a time with a zone", "a duration"
 UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}  # in a second
@@ -188,64 +187,42 @@ class EventLog:
 
 
 class Sessions(NamedTuple):
-    """Session n is items[begins[n]:ends[n]]. They are in order of their first event's time."""
+    """The `chosen` ones among all the sessions of a log, in order of their first event's time."""
 
     events: EventLog
-    items: np.ndarray
-    begins: np.ndarray
-    ends: np.ndarray
-    firsts: np.ndarray  # the number in the log of each one's first event
+    items: Ragged
+    chosen: np.ndarray
+    firsts: np.ndarray  # the number in the log of each chosen one's first event
 
     def lines(self) -> Iterator[np.ndarray]:
-        for first in range(0, len(self.begins), _SESSIONS_AT_ONCE):
-            begins, ends = (bounds[first : first + _SESSIONS_AT_ONCE] for bounds in (self.begins, self.ends))
-            sizes = ends - begins + 1  # with the end of the line
-            stops = np.cumsum(sizes)
-            ids = self.items.take(np.arange(stops[-1]) + np.repeat(ends + 1 - stops, sizes), mode="clip")
-            ids[stops - 1] = LINE_END
-            yield ids
+        for some in np.array_split(self.chosen, 1 + len(self.chosen) // _SESSIONS_AT_ONCE):
+            starts, items = self.items.take(some)
+            yield np.insert(items, starts[1:], LINE_END)
 
     def rows(self) -> Iterator[tuple[str, Any, list[str]]]:
         """Each one's user, start and items."""
         events, starts = self.events, self.events.times[self.firsts]
-        users, names = (
-            np.array(unpack(own.packed()), object) for own in (events.user_names, events.item_names)
-        )
+        users = np.array(unpack(events.user_names.packed()), object)
+        names, bounds = np.array(unpack(events.item_names.packed()), object), self.items.starts
         if events.are_dates:
             unit: Any = "us" if (starts % 1).any() else "s"
             times = (starts * 1e6).round().astype("datetime64[us]")
             starts = np.datetime_as_string(times, unit, "naive" if events.kind == LOCAL else "UTC")
-        items = (
-            names[self.items[begin:end]].tolist() for begin, end in zip(self.begins, self.ends, strict=True)
-        )
+        items = (names[self.items.values[bounds[n] : bounds[n + 1]]].tolist() for n in self.chosen)
         shown = starts.tolist() if events.kind else [None] * len(starts)
         return zip(users[events.users[self.firsts]], shown, items, strict=True)
 
 
 def cut_sessions(events: EventLog, gap: float, split_time: float) -> list[Sessions]:
     """The sessions before `split_time` and those from then on. Events at one time keep the log's order."""
-    by_time, order = np.argsort(events.times, kind="stable"), np.empty(len(events.times), np.int64)
-    counts = np.bincount(events.users, minlength=len(events.user_names))
-    user_starts = np.cumsum(counts) - counts
-    _group(by_time, events.users, user_starts.copy(), order)
-    del by_time
-    items, times = events.items[order], events.times[order]
-    is_first = np.concatenate([[True], np.diff(times) > gap])
-    is_first[1:] |= np.diff(times >= split_time)
-    is_first[user_starts[counts > 0]] = True
-    begins = np.flatnonzero(is_first)
-    ends, in_order = np.append(begins[1:], len(items)), np.argsort(times[begins], kind="stable")
-    parts = np.split(in_order, [np.count_nonzero(times[begins] < split_time)])
-    return [Sessions(events, items, begins[part], ends[part], order[begins[part]]) for part in parts]
-
-
-@kernel
-def _group(events: np.ndarray, users: np.ndarray, places: np.ndarray, grouped: np.ndarray) -> None:
-    """A counting sort by user. `places` says where each user's events are to begin."""
-    for event in events:
-        user = np.uint32(users[np.uint64(event)])
-        grouped[np.uint64(places[user])] = event
-        places[user] += 1
+    order = np.argsort(events.times, kind="stable")
+    order = order[np.sort(events.users[order].astype(np.int64) << 32 | np.arange(len(order))) & 0xFFFFFFFF]
+    times = events.times[order]
+    ends_one = (np.diff(times) > gap) | np.diff(times >= split_time) | (np.diff(events.users[order]) != 0)
+    items = Ragged(np.flatnonzero(np.concatenate([[True], ends_one, [True]])), events.items[order])
+    starts = times[items.starts[:-1]]
+    parts = np.split(np.argsort(starts, kind="stable"), [np.count_nonzero(starts < split_time)])
+    return [Sessions(events, items, part, order[items.starts[part]]) for part in parts]
 
 
 def start_of_hold_out(times: np.ndarray, seconds: float | None, share: float) -> float:

@@ -23,22 +23,8 @@ _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 _UNWRITABLE = "Compiling on every run, for want of a writable folder. Set NUMBA_CACHE_DIR to one."
 
 
-def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, fastmath: Any = _REORDER_SUMS) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
-    return _entry_point(function, fastmath=_REORDER_SUMS)
-
-
-def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A `kernel` whose floating-point operations happen exactly as written."""
-    return _entry_point(function, fastmath=False)
-
-
-def helper[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a function that only kernels call, into each of its callers, whose arithmetic it shares."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-
-
-def _entry_point[Function: Callable[..., Any]](function: Function, fastmath: set[str] | bool) -> Function:
     # Numba watches only a function's own file. The fingerprint in the name covers the helpers
     # and constants that it takes from this package.
     function.__qualname__ += f"_{_fingerprint()}"
@@ -48,6 +34,16 @@ def _entry_point[Function: Callable[..., Any]](function: Function, fastmath: set
     except RuntimeError:
         _announce(_UNWRITABLE)
     return compiled
+
+
+def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A `kernel` whose floating-point operations happen exactly as written."""
+    return kernel(function, fastmath=False)
+
+
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a function that only kernels call, into each of its callers, whose arithmetic it shares."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 @cache

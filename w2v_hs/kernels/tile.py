@@ -18,22 +18,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from w2v_hs.kernels import simd
 from w2v_hs.kernels.rows import BLOCK, blocks, locate, offset, start_loading
-from w2v_hs.kernels.simd import (
-    FLOAT,
-    INT64,
-    LANES,
-    REGISTERS,
-    Emitter,
-    Pointer,
-    Value,
-    Variable,
-    absolute,
-    emitted,
-    exp_of_minus,
-    lane_sums,
-    log1p,
-)
+from w2v_hs.kernels.simd import FLOAT, INT64, LANES, REGISTERS, Emitter, Pointer, Value, Variable, emitted
 
 MAX_STEPS = 32  # a tile's branch bits fill one 32-bit lane
 STEP_PADDING = 8  # nodes are scored in groups, so this many steps past a path's end may be read
@@ -98,7 +85,7 @@ def update_tile(
             with emit.when(rate > 0.0):
                 step.find_errors(code, rate)
                 step.descend(block)
-    return lane_sums([loss.value]).lane(0)
+    return simd.lane_sums([loss.value]).lane(0)
 
 
 @emitted("void")
@@ -187,7 +174,7 @@ class _Step:
                         dots[j][i].value += hidden * part
             partial_sums = [dot.value for node_dots in dots for dot in node_dots]
             for at in range(0, len(partial_sums), LANES):
-                self.errors[first * len(self.hidden) + at] = lane_sums(partial_sums[at : at + LANES])
+                self.errors[first * len(self.hidden) + at] = simd.lane_sums(partial_sums[at : at + LANES])
         return code.value
 
     @contextmanager
@@ -204,15 +191,15 @@ class _Step:
         with self.each_logit(code) as (at, step, right):
             logit = self.errors.vector(at)
             margin = right.choose(-logit, logit)
-            odds = exp_of_minus(absolute(logit))  # of the less likely branch
-            surprise = log1p(odds) - (margin > 0.0).choose(self.emit.floats(0.0), margin)
+            odds = simd.exp_of_minus(simd.absolute(logit))  # of the less likely branch
+            surprise = simd.log1p(odds) - (margin > 0.0).choose(self.emit.floats(0.0), margin)
             loss.value += (step < self.tile.steps.length).choose(surprise, 0.0)
         return loss.value
 
     def find_errors(self, code: Value, rate: Value) -> None:
         """Turn the logits into errors: whether the path goes left, less the chance that it would."""
         with self.each_logit(code) as (at, _, right):
-            expected = rate / (exp_of_minus(self.errors.vector(at)) + 1.0)
+            expected = rate / (simd.exp_of_minus(self.errors.vector(at)) + 1.0)
             self.errors[at] = right.choose(self.emit.floats(0.0), rate) - expected
 
     def descend(self, block: int) -> None:

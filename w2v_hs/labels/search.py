@@ -16,7 +16,7 @@ from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, exp_of_minus, 
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
 from w2v_hs.labels.features import Bagger
 from w2v_hs.labels.model import LabelModel
-from w2v_hs.labels.texts import Unmarked, unmarked
+from w2v_hs.labels.texts import unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
 from w2v_hs.matrices import product, top
 from w2v_hs.model.spelling import FASTTEXT_RULES
@@ -96,7 +96,7 @@ class Labeller:
             return self.search(bags, wanted), np.count_nonzero(np.diff(bags.starts) == 0)
 
         lines = wordless = 0
-        for numbers, (answers, empty) in self.encoder.answer(Unmarked(source), label, threads):
+        for numbers, (answers, empty) in self.encoder.answer(source.through(unmarked), label, threads):
             lines, wordless = lines + len(numbers), wordless + empty
             yield numbers, answers
         report_reading(source, lines, wordless, "got no label")

@@ -91,17 +91,6 @@ class Labelled(Source):
         self._found.append((lines + np.arange(len(cells)) if isinstance(lines, int) else lines, numbers))
 
 
-class Unmarked(Source):
-    """The texts of another source, less any __label__ in them."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self.name, self.files, self.location = source.name, source.files, source.location
-
-    def read(self, share: Share) -> Iterator[Block]:
-        return map(unmarked, self._source.blocks(share))
-
-
 def unmarked(block: Block) -> Block:
     has_marks = MARK.encode() in block.text
     return block._replace(text=_MARKED.sub("", block.text.decode()).encode()) if has_marks else block

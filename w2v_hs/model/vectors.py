@@ -19,6 +19,7 @@ from w2v_hs.settings import MAX_TOKEN_BYTES
 
 _HALF_WEIGHT_FREQUENCY = 0.01  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
 Word = str | int
+Words = Word | Iterable[Word]
 
 
 def as_word(given: object) -> str:
@@ -30,7 +31,7 @@ def as_word(given: object) -> str:
     return str(given)
 
 
-def words_of(words: Word | Iterable[Word]) -> Iterable[str]:
+def words_of(words: Words) -> Iterable[str]:
     """A lone string means one word, never its letters."""
     is_one = isinstance(words, str | bytes) or not isinstance(words, Iterable)
     return map(as_word, [words] if is_one else cast(Iterable[Word], words))

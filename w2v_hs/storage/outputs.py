@@ -55,6 +55,22 @@ def remove_partial_file(path: Path) -> None:
             release(file, partial)
 
 
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """Keep other runs from an output for as long as the block lasts."""
+    with writing(path):
+        held = claim(lock := hidden_beside(real_path(path), "lock"))
+    if held is None:
+        raise DataError(
+            f"Another run is writing {path}. Wait for it, or choose another output. "
+            "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
+        )
+    try:
+        yield
+    finally:
+        release(held, lock)
+
+
 def shared_mode(paths: Iterable[Path]) -> int:
     """The permissions for a new file that nobody may read who cannot read all of these."""
     mode = ANYONE

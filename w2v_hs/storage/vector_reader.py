@@ -15,7 +15,7 @@ from w2v_hs.matrices import is_finite
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.settings import ENCODING, MAX_DIM, MAX_VOCABULARY, STRICT
 from w2v_hs.storage.fasttext import Supervised, is_fasttext, read_fasttext
-from w2v_hs.storage.inputs import Member, is_compressed, read_one, reading
+from w2v_hs.storage.inputs import Member, is_compressed, read_one, reading, whole_lines
 from w2v_hs.storage.reader import Reader, utf8_pieces
 lazy from w2v_hs.storage.decimals import parse_rows
 
@@ -26,7 +26,6 @@ _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf|infi
 _BLANKS = b" \t\r"
 
 _Rows = tuple[list[bytes], np.ndarray]
-_Lines = tuple[bytes, np.ndarray, int]  # text, its lines' bounds, and the number of the first
 _TEXT = rb"(?:[\x01-\x7f]|[\xc2-\xf4][\x80-\xbf]+)"
 _TEXT_THEN_SPACE = re.compile(_TEXT + rb"*? ")
 _WILD, _DOUBT = 48, 4  # powers of two
@@ -63,7 +62,9 @@ def _read(member: Member, reader: Reader, size: int | None) -> Vectors | Supervi
     if expected is not None and _is_binary(body, dim):
         rows = _binary_rows(name, chain([body], blocks), dim, expected)
     else:
-        rows = _text_rows(name, chain([body], blocks), dim, header[3] if header else None)
+        end = b"\r" if b"\n" not in body and b"\r" in body else b"\n"
+        lines = (block.replace(end, b"\n") for block in chain([body], blocks))
+        rows = _text_rows(name, lines, dim, header[3] if header else None)
     words, matrix = _collect(name, rows, dim)
     # GloVe adds a row for unknown words, and leaves it out of its header.
     if expected not in (None, len(words), len(words) - (words[-1:] == [b"<unk>"])):
@@ -135,8 +136,7 @@ def _decode_words(name: str, raw_words: list[bytes], reader: Reader) -> list[str
 
 
 def _vectors(name: str, raw_words: list[bytes], matrix: np.ndarray, reader: Reader) -> Vectors:
-    words = _decode_words(name, raw_words, reader)
-    index = WordIndex(words)
+    index = WordIndex(words := _decode_words(name, raw_words, reader))
     if repeats := len(words) - len(index.numbers):
         log.warning("%s: %d row(s) repeat an earlier word. The first of each is kept.", name, repeats)
         first_rows = sorted({word: row for row, word in reversed(list(enumerate(words)))}.values())
@@ -155,8 +155,10 @@ def _count_numbers(text: bytes) -> int:
 def _text_rows(name: str, blocks: Iterator[bytes], dim: int, header_end: bytes | None) -> Iterator[_Rows]:
     """`header_end` is the line ending of the header, if there is one."""
 
-    def parse(lines: _Lines) -> _Rows:
-        text, bounds, first_line = lines
+    def parse(lines: tuple[bytes, int]) -> _Rows:
+        text, first_line = lines[0], lines[1] + (header_end is not None)
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+        bounds = np.stack([np.append(0, ends[:-1] + 1), ends], axis=1)
         filled = np.flatnonzero([bool(text[start:end].strip(_BLANKS)) for start, end in bounds.tolist()])
         if header_end == b"\n" and len(filled) and filled[-1] >= len(filled):
             # gensim writes a word that begins with a line break in just this way.
@@ -172,20 +174,7 @@ def _text_rows(name: str, blocks: Iterator[bytes], dim: int, header_end: bytes |
             raise DataError(f"{name}, line {number:,}: expected a word and {dim} numbers; found {found}.")
         return words, rows
 
-    return map_ahead(parse, _whole_lines(name, blocks, dim, 1 if header_end is None else 2), thread_count())
-
-
-def _whole_lines(name: str, blocks: Iterator[bytes], dim: int, line: int) -> Iterator[_Lines]:
-    rest, newline = b"", None
-    for block in chain(blocks, [None]):
-        newline = newline or (b"\r" if block and b"\n" not in block and b"\r" in block else b"\n")
-        text = rest + (newline if block is None else block)
-        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(newline))
-        starts = np.concatenate([[0], ends + 1])
-        yield text, np.stack([starts[:-1], ends], axis=1), line
-        rest, line = text[starts[-1] :], line + len(ends)
-        if len(rest) > _BLOCK_BYTES:
-            raise DataError(f"{name}, line {line:,}: too long to be a word and {dim} numbers.")
+    return map_ahead(parse, whole_lines(name, blocks), thread_count())
 
 
 def _fault(line: bytes) -> str:

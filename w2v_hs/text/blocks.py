@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -80,6 +80,10 @@ class Source(ABC):
         self._begun = chain(first, blocks)
         return first
 
+    def through(self, change: Callable[[Block], Block]) -> Self:
+        self._begun = map(change, self.blocks())
+        return self
+
     def carry(self) -> Callable[[int], Any]:
         """A function that gives the ids or the whole rows of the next so many lines, within one block."""
         waiting, taken = deque[Any](), 0
@@ -96,7 +100,7 @@ class Source(ABC):
             taken += n_lines
             return waiting[0][taken - n_lines : taken]
 
-        self._begun = map(note, self.blocks())
+        self.through(note)
         return take
 
     def note_head(self, head: tuple[str, Any]) -> None:

@@ -118,7 +118,7 @@ class Ragged(NamedTuple):
     """List i is values[starts[i]:starts[i + 1]]."""
 
     starts: np.ndarray  # int64
-    values: np.ndarray  # int32
+    values: np.ndarray
 
     @classmethod
     def of_sizes(cls, sizes: Sequence[int] | np.ndarray, values: np.ndarray) -> Self:
@@ -144,7 +144,7 @@ class Ragged(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> Self:
         begins, ends = self.starts[chosen], self.starts[chosen + 1]
-        taken = self.of_sizes(ends - begins, np.empty((ends - begins).sum(), np.int32))
+        taken = self.of_sizes(ends - begins, np.empty((ends - begins).sum(), self.values.dtype))
         _gather(frozen(self.values), begins, ends, taken.values)
         return taken
 

@@ -205,14 +205,3 @@ def move_slots(old: np.ndarray, table: HashTable) -> None:
 def count_ids(ids: np.ndarray, counts: np.ndarray) -> None:
     for i in range(len(ids)):
         counts[np.uint32(ids[i])] += 1
-
-
-@kernel
-def drop_blank_lines(ids: np.ndarray, previous: int) -> int:
-    """Remove, in place, each LINE_END that follows another. Returns how many ids are left."""
-    count = 0
-    for i in range(len(ids)):
-        token = ids[np.uint64(count)] = ids[i]
-        count += (token != LINE_END) | (previous != LINE_END)
-        previous = token
-    return count

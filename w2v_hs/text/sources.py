@@ -11,17 +11,9 @@ from typing import Any
 
 from w2v_hs.errors import DataError, log
 from w2v_hs.settings import ENCODING, StrPath
+from w2v_hs.storage import inputs
 from w2v_hs.storage.exports import is_named_as_vectors
-from w2v_hs.storage.inputs import (
-    Member,
-    Pieces,
-    display_name,
-    is_compressed,
-    is_hidden,
-    open_members,
-    reading,
-    stretches_of,
-)
+from w2v_hs.storage.inputs import Member, Pieces, open_members, stretches_of
 from w2v_hs.storage.reader import Reader, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
 from w2v_hs.storage.tables import open_table, table_format
@@ -84,7 +76,7 @@ class Files(Source):
     def __init__(self, given: list[Path], reader: Reader, left_out: Iterable[Path] = ()) -> None:
         self._reader, self._markup, skipped = reader, dict(_MARKUP), set(map(real_path, left_out))
         self.files = [file for path in given for file in _files_at(path, skipped)]
-        self.name = display_name(given[0]) if len(given) == 1 else "the corpus"
+        self.name = inputs.display_name(given[0]) if len(given) == 1 else "the corpus"
         self.location = None if any(map(is_stream, given)) else [str(path.absolute()) for path in given]
 
     def read(self, share: Share) -> Iterator[Block]:
@@ -100,12 +92,11 @@ class Files(Source):
                     yield from table_blocks(self, open_table(member, self._reader), self._reader, own)
                 elif self._reader.keeps_rows:
                     self.note_head(Table.head)
-                    yield from (
-                        Block(text, aside=[rows]) for text, _, rows in stretches_of(member, self._reader)
-                    )
+                    for text, _, rows in stretches_of(member, self._reader):
+                        yield Block(text, aside=[rows])
                 else:
                     self._check_content(member)
-                    yield from self._text_blocks(member, own, None if is_compressed(path) else size)
+                    yield from self._text_blocks(member, own, None if inputs.is_compressed(path) else size)
 
     def _text_blocks(self, member: Member, share: Share, size: int | None) -> Iterator[Block]:
         """A plain UTF-8 file is shared by bytes, and any other by blocks."""
@@ -126,7 +117,7 @@ class Files(Source):
 
 
 def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
-    with reading(path):
+    with inputs.reading(path):
         if path != STANDARD_STREAM and not os.path.exists(path):  # noqa: PTH110 (takes any string)
             raise DataError(f"Cannot read {str(path)[:200]}: there is no such file.")
         if not path.is_dir():
@@ -143,7 +134,7 @@ def _files_at(path: Path, skipped: set[Path]) -> list[Path]:
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """Each file once, however many links lead to it."""
     for path in sorted(folder.iterdir()):
-        if is_hidden(Path(path.name)) or (real := real_path(path)) in seen:
+        if inputs.is_hidden(Path(path.name)) or (real := real_path(path)) in seen:
             continue
         seen.add(real)
         if path.is_dir():

@@ -16,7 +16,6 @@ import numpy as np
 from w2v_hs.errors import DataError
 from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS
 from w2v_hs.storage.streams import writing
-from w2v_hs.text.scan import drop_blank_lines
 
 _BLOCK_IDS = 1 << 20
 
@@ -41,11 +40,10 @@ class Spool:
             yield self.read_into(np.empty(min(_BLOCK_IDS, len(self) - start), np.int32), start)
 
     def append(self, ids: np.ndarray) -> None:
-        """Blank lines are usually left out, lest they shift the positions on which random choices depend.
-
-        Overwrites `ids`.
-        """
-        ids = ids if self._keeps_blank_lines else ids[: drop_blank_lines(ids, self._last)]
+        """Overwrites `ids`. Blank lines would shift the positions on which random choices depend."""
+        ends = np.append(self._last == LINE_END, ids == LINE_END)
+        if not self._keeps_blank_lines and (are_blank := ends[1:] & ends[:-1]).any():
+            ids = ids[~are_blank]
         self._last = int(ids[-1]) if len(ids) else self._last
         rest = ids.view(np.uint8).data
         with writing(self._name):

@@ -2,7 +2,6 @@
 
 Each row has an owner. After a round, a rank sends its changes to their owners, who merge them by the
 rule that threads use, and then send the result to everyone. All ranks end with the same bits.
-Changes travel as records: a float32 row, followed by one int32 that says which row it belongs to.
 Rows are sent without their padding, which depends on each rank's CPU.
 """
 
@@ -86,74 +85,54 @@ class MpiTeam(Team):
     def _exchange(self, rows: np.ndarray, saturation: np.ndarray) -> None:
         me, n_ranks = self.share
         owned = [rows[owner::n_ranks].copy() for owner in range(n_ranks)]
-        records = np.empty((len(rows), self._rows.shape[1] + 1), np.float32)
-        counts = list[int]()
-        for part in owned:
-            counts.append(_collect_changes(self._rows, self._agreed, part, records[sum(counts) :]))
-        merged = _merged(self._all_to_all(records, counts), saturation[me::n_ranks])
-        for part, changes in zip(owned, self._all_gather(merged), strict=True):
-            _apply_changes(self._rows, self._agreed, part[_places(changes)], changes)
+        sent = [self._changes(part) for part in owned]
+        self.gather(None)
+        places, changes = map(np.concatenate, zip(*self._world.alltoall(sent), strict=True))
+        changed, homes, senders = np.unique(places, return_inverse=True, return_counts=True)
+        totals = np.zeros((len(changed) + 1, changes.shape[1]), np.float32)
+        _merge_changes(totals, homes, changes, senders - 1, saturation[me::n_ranks][changed])
+        n_sent = sum(len(own) for own, _ in sent) - len(sent[me][0]) + len(changed) * (n_ranks - 1)
+        self.bytes_sent += 4 * (changes.shape[1] + 1) * n_sent
+        for part, (places, merged) in zip(owned, self._world.allgather((changed, totals[:-1])), strict=True):
+            _apply_changes(self._rows, self._agreed, part[places], merged)
 
-    def _all_to_all(self, records: np.ndarray, counts: list[int]) -> np.ndarray:
-        """Send counts[r] records to each rank r, and return those sent here, in order of rank."""
-        arriving = np.array(self.gather(counts))[:, self.share.number]
-        received = np.empty((arriving.sum(), records.shape[1]), np.float32)
-        width = records.shape[1]
-        self._world.Alltoallv([records, np.multiply(counts, width)], [received, arriving * width])
-        self.bytes_sent += 4 * width * (sum(counts) - counts[self.share.number])
-        return received
-
-    def _all_gather(self, records: np.ndarray) -> list[np.ndarray]:
-        counts = np.array(self.gather(len(records)))
-        received = np.empty((counts.sum(), records.shape[1]), np.float32)
-        self._world.Allgatherv(records, [received, counts * records.shape[1]])
-        self.bytes_sent += records.nbytes * (self.share.of - 1)
-        return np.split(received, np.cumsum(counts)[:-1])
-
-
-def _merged(records: np.ndarray, saturation: np.ndarray) -> np.ndarray:
-    """One record for each owned row that some rank changed."""
-    changed, homes, senders = np.unique(_places(records), return_inverse=True, return_counts=True)
-    totals = np.zeros((len(changed) + 1, records.shape[1]), np.float32)
-    _merge_changes(totals, homes, records, senders - 1, saturation[changed])
-    totals.view(np.int32)[:-1, -1] = changed
-    return totals[:-1]
-
-
-def _places(records: np.ndarray) -> np.ndarray:
-    return records.view(np.int32)[:, -1].copy()
+    def _changes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places among these rows of those that this rank has changed, and the changes."""
+        places, changes = np.empty_like(rows), np.empty((len(rows), self._rows.shape[1]), np.float32)
+        count = _collect_changes(self._rows, self._agreed, rows, places, changes)
+        return places[:count], changes[:count]
 
 
 @kernel
-def _collect_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, records: np.ndarray) -> int:
-    """Write a record, labelled with its place in `rows`, for each that differs. Returns how many."""
-    count, dim = 0, records.shape[1] - 1
+def _collect_changes(
+    matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, places: np.ndarray, changes: np.ndarray
+) -> int:
+    count = 0
     for place in range(len(rows)):
-        now, then, record = matrix[rows[place]], agreed[rows[place]], records[count]
-        changed = False
-        for k in range(dim):
-            record[k] = now[k] - then[k]
+        now, then, change = matrix[rows[place]], agreed[rows[place]], changes[count]
+        places[count], changed = place, False
+        for k in range(len(change)):
+            change[k] = now[k] - then[k]
             changed |= now[k] != then[k]
-        record[dim] = np.int32(place).view(np.float32)
         count += changed
     return count
 
 
 @kernel
 def _merge_changes(
-    totals: np.ndarray, homes: np.ndarray, records: np.ndarray, rivals: np.ndarray, saturation: np.ndarray
+    totals: np.ndarray, homes: np.ndarray, changes: np.ndarray, rivals: np.ndarray, saturation: np.ndarray
 ) -> None:
-    """Merge record i into totals[homes[i]]. Overwrites the records, and the last of the totals."""
-    zero = totals[-1, :-1]
-    for i in range(len(records)):
+    """Merge change i into totals[homes[i]]. Overwrites the changes, and the last of the totals."""
+    zero = totals[-1]
+    for i in range(len(changes)):
         zero[:] = 0
-        merge_row(totals[homes[i], : len(zero)], records[i], zero, rivals[homes[i]], saturation[homes[i]])
+        merge_row(totals[homes[i]], changes[i], zero, rivals[homes[i]], saturation[homes[i]])
 
 
 @kernel
-def _apply_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, records: np.ndarray) -> None:
-    """Add record i's changes to agreed[rows[i]], and make matrix agree."""
+def _apply_changes(matrix: np.ndarray, agreed: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
+    """Add change i's changes to agreed[rows[i]], and make matrix agree."""
     for i in range(len(rows)):
-        now, then, record = matrix[rows[i]], agreed[rows[i]], records[i]
-        for k in range(len(record) - 1):
-            now[k] = then[k] = then[k] + record[k]
+        now, then, change = matrix[rows[i]], agreed[rows[i]], changes[i]
+        for k in range(len(change)):
+            now[k] = then[k] = then[k] + change[k]

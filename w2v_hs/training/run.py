@@ -15,17 +15,8 @@ from w2v_hs.settings import CHECKPOINT_SECONDS, check_number
 from w2v_hs.signals import StopRequest
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin, save_model
-from w2v_hs.storage.outputs import (
-    ANYONE,
-    check_writable,
-    claim,
-    hidden_beside,
-    release,
-    remove_partial_file,
-    shared_mode,
-)
+from w2v_hs.storage.outputs import ANYONE, check_writable, remove_partial_file, reserved, shared_mode
 from w2v_hs.storage.reader import Reader
-from w2v_hs.storage.streams import real_path, writing
 
 
 @dataclass(frozen=True)
@@ -171,15 +162,7 @@ def reserve_outputs(run: Run, inputs: list[Path], locks: ExitStack) -> None:
     for output in run.outputs:
         output.check(inputs, run.origin)
         if not output.is_stream:
-            lock = hidden_beside(real_path(Path(output.path)), "lock")
-            with writing(output.path):
-                held = claim(lock)
-            if held is None:
-                raise DataError(
-                    f"Another run is writing {output.path}. Wait for it, or choose another output. "
-                    "Tasks that are to share one run need --mpi, and under Slurm also srun --mpi=pmix."
-                )
-            locks.callback(release, held, lock)
+            locks.enter_context(reserved(Path(output.path)))
     if not run.resumed_from and (path := run.checkpoint):
         check_writable(path)
         if path.exists():
