@@ -16,8 +16,7 @@ import w2v_hs
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, UNKNOWN
 from w2v_hs.learning import NO_COPIES, PLAIN, Parameters
 from w2v_hs.model.spelling import Rules, Spelling
-from w2v_hs.model.vectors import Vectors, WordIndex
-from w2v_hs.model.vocabulary import Vocabulary, unpack
+from w2v_hs.model.vectors import Vectors, Vocabulary, WordIndex, unpack
 from w2v_hs.storage.reader import Reader
 from w2v_hs.text.blocks import WHOLE
 from w2v_hs.text.sources import open_source
@@ -140,7 +139,7 @@ def random_tree(n_words, generator):
 
 def counted_model(settings, counts):
     model = WordModel(settings)
-    model.set_words(Vocabulary([f"w{word}" for word in range(len(counts))], counts), [])
+    model.set_phrases([]).set_words(Vocabulary([f"w{word}" for word in range(len(counts))], counts))
     return model
 
 

@@ -7,8 +7,15 @@ w2v_hs.load("corpus.w2v").neighbours("king")
 The imports are lazy, so that --help loads no NumPy and a query loads no Numba.
 """
 
-from w2v_hs.errors import DataError, DivergedError, Error, Interrupted, SettingsError, UnknownWordError
-from w2v_hs.progress import Progress
+from w2v_hs.errors import (
+    DataError,
+    DivergedError,
+    Error,
+    Interrupted,
+    Progress,
+    SettingsError,
+    UnknownWordError,
+)
 from w2v_hs.version import __version__ as __version__
 lazy from w2v_hs.api.classifier import Classifier
 lazy from w2v_hs.api.corpora import phrases, sessions, vocab, walks

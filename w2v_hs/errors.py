@@ -1,10 +1,12 @@
-"""What w2v-hs says: its exceptions, its log, and users' words shown safely in both."""
+"""What w2v-hs tells its caller: exceptions, the log and progress, with users' words shown safely."""
 
 import logging
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -68,3 +70,34 @@ def command_line(*arguments: object) -> str:
 def check_extra(extra: str, module: str, purpose: str) -> None:
     if find_spec(module) is None:
         raise Error(f"{purpose} needs {module}. Install the extra w2v-hs[{extra}], or: pip install {module}")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a phase: "reading", "pilot", "regrouping", "subwords", or "epoch 2/5" and the like."""
+
+    phase: str
+    done: int  # tokens so far in this phase, or words while regrouping or fitting subwords
+    total: int | None = None  # what `done` will reach, if known
+    words_per_second: float | None = None
+    loss: float | None = None  # the mean so far in this phase, in nats per prediction
+    seconds_left: float | None = None  # until the last epoch ends
+    learning_rate: float | None = None
+
+
+Callback = Callable[[Progress], object]
+OnProgress = Callable[[float], None]  # told the share of a step that is done. It may raise, to stop it
+
+
+def ignore(progress: Progress | float) -> None:
+    """The default callback."""
+
+
+def unfailing(callback: Callback) -> Callback:
+    """The callback, except that a report which cannot be shown, as in a closed pipe, is dropped."""
+
+    def report(progress: Progress) -> None:
+        with suppress(OSError):
+            callback(progress)
+
+    return report

@@ -21,7 +21,7 @@ def product(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) 
 
 def is_finite(matrix: np.ndarray) -> bool:
     """One pass and no large temporary: a sum is finite only if its terms are."""
-    return bool(np.isfinite(product(matrix, np.full(matrix.shape[1], 2.0**-20, np.float32))).all())
+    return bool(np.isfinite(product(matrix, np.full(matrix.shape[-1], 2.0**-20, np.float32))).all())
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -39,6 +39,7 @@ TOKENIZERS = ("whitespace", "words", "segment")
 SEARCHES = ("exact", "beam", "greedy")
 
 StrPath = str | os.PathLike[str]
+Threads = int | None  # None means one for each core
 Columns = str | int | Sequence[str | int] | None
 
 

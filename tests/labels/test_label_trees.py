@@ -15,7 +15,7 @@ from w2v_hs.labels.model import LabelModel, LabelTree
 from w2v_hs.labels.search import CORNER
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.learning import Parameters, Recipe
-from w2v_hs.model.vocabulary import Vocabulary, pack
+from w2v_hs.model.vectors import Vocabulary, pack
 from w2v_hs.trees.tree import Tree
 
 N_WORDS = 12
@@ -29,7 +29,7 @@ def random_classifier(shape, kind, seed=0, dim=11):
     generator, tree = np.random.default_rng(seed), LabelTree(np.int32(TREES[shape]))
     counts = generator.integers(1, 50, tree.starts[-1] - tree.first_leaf)
     model = LabelModel(LabelSettings(dim=dim), multi_label=kind == "several")
-    model.set_words(Vocabulary([f"w{n}" for n in range(N_WORDS)], np.ones(N_WORDS, int)), [])
+    model.set_phrases([]).set_words(Vocabulary([f"w{n}" for n in range(N_WORDS)], np.ones(N_WORDS, int)))
     model.packed_labels = pack([f"l{n}" for n in range(len(counts))])
     model.label_counts, model.label_tree = counts, tree.starts
     model.word_vectors = np.float32(generator.normal(size=(N_WORDS, dim)) / 2)

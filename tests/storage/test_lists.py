@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from w2v_hs import DataError
 from w2v_hs.model.spelling import Spelling
-from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.model.vectors import Vocabulary
 from w2v_hs.storage import lists
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.table_writer import write_table

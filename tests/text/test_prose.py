@@ -29,7 +29,7 @@ PREPARED = {
     "abbreviations": "mr. gray of acme corp. said so\n" * 9,
     "segmented": "我们 今天 学习 中文 ， 他们 去 中华人民共和国 。\n" * 9,
     "segmented Thai": "วันนี้ ฉัน กิน ข้าว ที่ บ้าน กับ ครอบครัว\n" * 9,
-    "code": (ROOT / "w2v_hs" / "signals.py").read_text(),
+    "code": (ROOT / "w2v_hs" / "machine.py").read_text(),
     "ids": "SKU-17 Sku_9 urn:a:B http://example.org/A,b\n" * 9,
     "tagged": "The/DT mill/NN ,/, said_VERB he_PRON ./.\n" * 9,
     "DNA": "ACGTTA CGTTAG GTTAGC acgtNN\n" * 9,

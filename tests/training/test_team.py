@@ -12,7 +12,7 @@ from interleaving import InterleavedTeam
 import w2v_hs
 from w2v_hs.kernels.rows import HotRows, merge_hot_rows
 from w2v_hs.learning import Worker
-from w2v_hs.training.merging import plan_for_ranks, plan_for_threads
+from w2v_hs.training.team import plan_for_ranks, plan_for_threads
 
 
 def held_out_loss(corpus, **options):

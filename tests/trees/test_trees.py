@@ -8,8 +8,8 @@ from helpers import fibonacci, random_tree
 from hypothesis import given
 from hypothesis import strategies as st
 
+from w2v_hs.errors import ignore
 from w2v_hs.kernels.rows import aligned_zeros
-from w2v_hs.progress import ignore
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.trees.regrouping import _sort, regroup
 from w2v_hs.trees.tree import Tree

@@ -9,7 +9,7 @@ from helpers import counted_model, prepare, set_up_worker
 
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.learning import Recipe
-from w2v_hs.model.vocabulary import keep_probabilities
+from w2v_hs.model.vectors import keep_probabilities
 from w2v_hs.text.spool import Chunks, EncodedCorpus, Spool
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.words.settings import WordSettings

@@ -4,25 +4,23 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, starmap
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from w2v_hs.api.model import Model
 from w2v_hs.api.vectors import WordVectors
 from w2v_hs.errors import SettingsError, log
-from w2v_hs.labels.cells import MARK
-from w2v_hs.labels.model import LabelModel, check_holds_classifier
+from w2v_hs.labels.model import MARK, LabelModel, check_holds_classifier
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Word, WordIndex, Words, as_word, words_of
-from w2v_hs.settings import Columns, StrPath, check_number
+from w2v_hs.settings import StrPath, check_number
 from w2v_hs.storage.exports import Output
-from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
+from w2v_hs.storage.reader import Reader, column_names
 from w2v_hs.storage.streams import paths_among
 from w2v_hs.storage.table_writer import Grouped
-from w2v_hs.text.keeping import write_kept
-from w2v_hs.text.rows import carried_ids
-from w2v_hs.text.sources import Corpus, Files, open_texts
+from w2v_hs.text.rows import write_kept
+from w2v_hs.text.sources import Corpus, Files, open_rows, open_texts
 from w2v_hs.vectors.evaluation import Result
 lazy from w2v_hs.labels.evaluation import evaluate_labels, label_drift
 lazy from w2v_hs.labels.search import Answers, Choice, Labeller, Wanted
@@ -53,9 +51,7 @@ class Classifier(WordVectors):
         return [self._content.labels[n] for n in order.tolist()]
 
     @overload
-    def classify(
-        self, texts: str, k: int | None = None, *, threshold: float | None = None
-    ) -> list[Label]: ...
+    def classify(self, texts: str, k: int | None = None, *, threshold: float | None = ...) -> list[Label]: ...
     @overload
     def classify(self, texts: Any, k: int | None = None, **options: Any) -> list[list[Label]]: ...
     def classify(self, texts: Any, k: int | None = None, **options: Any) -> Any:
@@ -70,8 +66,8 @@ class Classifier(WordVectors):
         if isinstance(texts, str) and not options:
             parts: Iterable[Any] = [(None, labeller.answer_one(texts, wanted))]
         else:
-            threads = thread_count(options.pop("threads", None))
-            parts = labeller.answer(open_texts(texts, Reader(**options)), wanted, threads)
+            source, _, threads = open_rows(open_texts, texts, **options)
+            parts = labeller.answer(source, wanted, threads)
         for _, answers in parts:
             names = map(self._content.labels.__getitem__, answers.labels.tolist())
             labels = map(Label, names, answers.probabilities.tolist())
@@ -79,22 +75,14 @@ class Classifier(WordVectors):
         return found[0] if isinstance(texts, str) and not options.get("column") else found
 
     def classify_rows(
-        self,
-        texts: Any,
-        k: int | None = None,
-        *,
-        threshold: float | None = None,
-        label: Words = (),
-        id_column: Columns = None,
-        threads: int | None = None,
-        **reading: Unpack[Reading],
+        self, texts: Any, k: int | None = None, *, threshold: float | None = None, **options: Any
     ) -> Iterator[tuple[Any, ...]]:
         """`classify` as a stream of (line, rank, label, probability), with Nones where there is no label.
 
         `label` names those to give, whatever their rank. With an `id_column`, each row ends with its id.
         """
-        source = open_texts(texts, reader := reader_with_ids(id_column, **reading))
-        ids, wanted = carried_ids(source, reader), self._wanted(k, threshold, label)
+        wanted = self._wanted(k, threshold, options.pop("label", ()))
+        source, ids, threads = open_rows(open_texts, texts, **options)
 
         def as_rows(lines: np.ndarray, answers: Answers) -> Iterable[Any]:
             labels = map(self._content.labels.__getitem__, answers.labels.tolist())
@@ -105,7 +93,7 @@ class Classifier(WordVectors):
             named = dict(zip(lines.tolist(), ids(len(lines)), strict=True)) if ids and len(lines) else {}
             return ((*row, named[row[0]]) for row in rows) if ids else rows
 
-        return Grouped.of(starmap(as_rows, self._labeller.answer(source, wanted, thread_count(threads))))
+        return Grouped.of(starmap(as_rows, self._labeller.answer(source, wanted, threads)))
 
     def filter(
         self, files: Any, keep: Words, output: StrPath, *, threshold: float | None = None, **options: Any
@@ -115,9 +103,8 @@ class Classifier(WordVectors):
         Returns how many. The other keywords are `threads` and those of reading.
         """
         threads = thread_count(options.pop("threads", None))
-        source = Files(
-            paths_among(files) or list(map(Path, files)), Reader(**options, keeps_rows=True, by_row=True)
-        )
+        reader = Reader(**options, keeps_rows=True, by_row=True)
+        source = Files(paths_among(files) or list(map(Path, files)), reader)
         wanted = self._wanted(1 if threshold is None else None, threshold, keep)
         answers = self._labeller.answer(source, wanted, threads)
         kept = write_kept(Path(output), source, (found.sizes > 0 for _, found in answers))

@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from w2v_hs import settings
-from w2v_hs.errors import SettingsError
+from w2v_hs.errors import Callback, SettingsError, ignore, unfailing
 from w2v_hs.items.edge_lists import load_edges
 from w2v_hs.items.model import untrained
 from w2v_hs.items.sequences import Sequences
@@ -20,8 +19,7 @@ from w2v_hs.items.walks import Walks, make_graph, walk
 from w2v_hs.machine import thread_count
 from w2v_hs.model.spelling import Phrase, Rules, Spelling
 from w2v_hs.model.vectors import words_of
-from w2v_hs.progress import Callback, ignore, unfailing
-from w2v_hs.settings import Settings, StrPath, check_number, given_only
+from w2v_hs.settings import Settings, StrPath, Threads, check_number, given_only
 from w2v_hs.storage.inputs import open_members
 from w2v_hs.storage.lists import read_phrases, write_phrases, write_vocabulary
 from w2v_hs.storage.outputs import check_writable
@@ -31,11 +29,10 @@ from w2v_hs.storage.table_writer import check_name, check_table_name, table_suff
 from w2v_hs.storage.tables import open_table
 from w2v_hs.storage.tables.table import Frame
 from w2v_hs.text.blocks import Source
-from w2v_hs.text.counting import Census
 from w2v_hs.text.phrases import Collocation, learn_phrases
 from w2v_hs.text.prose import fit_spelling, tokenizer_for
 from w2v_hs.text.sources import Corpus, Files, open_source
-from w2v_hs.text.spool import Spool
+from w2v_hs.text.spool import Census, Spool
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.trees.building import huffman_tree
 
@@ -56,7 +53,7 @@ def vocab(
     lowercase: bool | None = None,
     tokenizer: str | None = None,
     collapse_repeats: bool | None = None,
-    threads: int | None = None,
+    threads: Threads = None,
     progress: Callback = ignore,
     **reading: Unpack[Reading],
 ) -> dict[str, int]:
@@ -67,11 +64,10 @@ def vocab(
     given = given_only(lowercase=lowercase, tokenizer=tokenizer, collapse_repeats=collapse_repeats)
     model, given = untrained(given | given_only(preset=preset, min_count=min_count, max_vocab=max_vocab))
     source = _checked_source(corpus, Reader(**reading), output, paths_among(phrases))
-    listed = phrase_list(phrases, model.spelling)
+    model.set_phrases(listed := phrase_list(phrases, model.spelling))
     tokenizer = tokenizer_for(source.preview())
     chosen = model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(listed))
-    rules = replace(model.rules, phrases=listed)
-    census = Census.of(TokenStream(source, rules, thread_count(threads)), unfailing(progress))
+    census = Census.of(TokenStream(source, model.rules, thread_count(threads)), unfailing(progress))
     vocabulary = census.vocabulary(chosen.min_count, chosen.max_vocab)
     if output is not None:
         write_vocabulary(Path(output), vocabulary, huffman_tree(vocabulary.counts).codes() if codes else None)
@@ -88,7 +84,7 @@ def phrases(
     connectors: str | Iterable[str] = settings.CONNECTORS,
     lowercase: bool | None = None,
     tokenizer: str | None = None,
-    threads: int | None = None,
+    threads: Threads = None,
     progress: Callback = ignore,
     **reading: Unpack[Reading],
 ) -> list[Collocation]:
@@ -200,7 +196,7 @@ def walks(
     directed: bool = False,
     seed: int = Settings.seed,
     output: StrPath | None = None,
-    threads: int | None = None,
+    threads: Threads = None,
     **reading: Unpack[Decoding],
 ) -> Sequences:
     """So many `walks` of `length` nodes from each node. A seed gives the same ones on any number of threads.

@@ -11,7 +11,7 @@ from w2v_hs.api.model import Model
 from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.items.model import ItemModel
 from w2v_hs.labels.model import LabelModel
-from w2v_hs.matrices import is_finite, product
+from w2v_hs.matrices import is_finite, product, top
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors, WordIndex, Words, words_of
 from w2v_hs.settings import ENCODING, MAX_DIM, MOVED_WORDS, STRICT, StrPath, check_number
@@ -21,7 +21,7 @@ from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.streams import paths_among
 from w2v_hs.vectors.comparison import Compared, Comparison, Shift, Stability
 from w2v_hs.words.model import WordModel
-lazy from w2v_hs.labels.fasttext import FastTextModel
+lazy from w2v_hs.labels.model import FastTextModel
 lazy from w2v_hs.storage.vector_reader import read_vectors
 
 
@@ -101,7 +101,7 @@ def compare(
         rows = Compared(comparison.shifts(comparison.index.require_all(named)))
     else:
         most = len(comparison.index) if k is None else check_number("k", k)
-        rows = Compared(comparison.shifts(comparison.most_moved(most)))
+        rows = Compared(comparison.shifts(top(comparison.moves, most)))
     rows.difference = comparison.difference
     log.info(
         f"The models share {len(comparison.index):,} words, and differ overall by {rows.difference:.3f}. "

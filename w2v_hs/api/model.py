@@ -15,19 +15,17 @@ from w2v_hs.api.vectors import WordVectors
 from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Words, as_word, words_of
-from w2v_hs.settings import TOP_K, Columns, Settings, StrPath, check_choice, check_number
+from w2v_hs.settings import TOP_K, Columns, Settings, StrPath, Threads, check_choice, check_number
 from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
-from w2v_hs.storage.reader import Reader, Reading, column_names, reader_with_ids
+from w2v_hs.storage.reader import Answering, Reader, Reading, column_names
 from w2v_hs.storage.table_writer import Grouped
-from w2v_hs.text.rows import carried_ids
-from w2v_hs.text.sources import Corpus, open_source
+from w2v_hs.text.sources import Corpus, open_rows, open_source
 from w2v_hs.vectors.evaluation import Evaluator, Result
 from w2v_hs.words.distribution import Decision, Prediction, Predictor, Recommendation, explain_word, likeliest
 from w2v_hs.words.model import WordModel
-lazy from w2v_hs.items.evaluation import evaluate_next_item
-lazy from w2v_hs.items.recommender import Recommender
-lazy from w2v_hs.plots.model import plot_tree
+lazy from w2v_hs.items.recommender import Recommender, evaluate_next_item
+lazy from w2v_hs.plots import plot_tree
 lazy from w2v_hs.vectors.subwords import fit_subwords
 lazy from w2v_hs.words.scoring import Band, LineScore, Scorer
 lazy from w2v_hs.words.updating import corpus_drift
@@ -103,12 +101,7 @@ class Model(WordVectors, ABC):
         return found
 
     def recommender(
-        self,
-        k: int = TOP_K,
-        *,
-        candidates: Words | None = None,
-        exclude: Words = (),
-        threads: int | None = None,
+        self, k: int = TOP_K, *, candidates: Words | None = None, exclude: Words = (), threads: Threads = None
     ) -> Recommender:
         """`recommend` for many queries, with the filters prepared once.
 
@@ -140,32 +133,20 @@ class Model(WordVectors, ABC):
         generator = np.random.default_rng(check_number("seed", seed, 0))
         return [words[word] for word in distribution.sample(check_number("n", n, 0, 10**9), generator)]
 
-    def score(
-        self,
-        corpus: Corpus,
-        *,
-        raw: bool = False,
-        threads: int | None = None,
-        id_column: Columns = None,
-        **reading: Unpack[Reading],
-    ) -> Iterator[LineScore]:
-        """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence.
-
-        With an `id_column`, each row ends with its id.
-        """
-        source = open_source(corpus, reader := reader_with_ids(id_column, **reading))
-        ids, scorer = carried_ids(source, reader), Scorer(self._predictor, raw, thread_count(threads))
-        groups = scorer.by_line(source)
+    def score(self, corpus: Corpus, *, raw: bool = False, **given: Unpack[Answering]) -> Iterator[LineScore]:
+        """Yield each line's log-probability. It is a sum over windows, not the probability of a sentence."""
+        source, ids, threads = open_rows(open_source, corpus, **given)
+        groups = Scorer(self._predictor, raw, threads).by_line(source)
         return Grouped.of((((*row, *ids(1)) for row in rows) for rows in groups) if ids else groups)
 
     def score_summary(
-        self, corpus: Corpus, *, raw: bool = False, threads: int | None = None, **reading: Unpack[Reading]
+        self, corpus: Corpus, *, raw: bool = False, threads: Threads = None, **reading: Unpack[Reading]
     ) -> list[Band]:
         """Loss, perplexity and calibration for each band of frequency ranks, and last for all words."""
         source = open_source(corpus, Reader(**reading))
         return Scorer(self._predictor, raw, thread_count(threads)).by_band(source)
 
-    def with_subwords(self, *, threads: int | None = None) -> Model:
+    def with_subwords(self, *, threads: Threads = None) -> Model:
         """A model whose vectors lean on their spelling, and that has one for almost any unknown word."""
         if self._vectors.subwords is not None:
             return self

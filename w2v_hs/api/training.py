@@ -18,8 +18,7 @@ from w2v_hs.labels.model import LabelModel
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.labels.training import LabelJob
 from w2v_hs.model.trained import Trained
-from w2v_hs.model.vectors import Vectors, as_word
-from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.model.vectors import Vectors, Vocabulary, as_word
 from w2v_hs.settings import Columns, Settings, StrPath, check_number, given_only
 from w2v_hs.storage.exports import parse_outputs
 from w2v_hs.storage.lists import read_vocabulary, vocabulary_of
@@ -55,22 +54,14 @@ _OURS_FOR_THEIRS = {
 }
 
 
-def _documenting[Function: Callable[..., Any]](
-    settings: type[Settings] | None = None,
-) -> Callable[[Function], Function]:
+def _document(function: Callable[..., Any], settings: type[Settings] | None = None) -> None:
     """Add the keywords of every run, and these settings, to a function's docstring."""
-
-    def decorate(function: Function) -> Function:
-        lines = [inspect.getdoc(function), "", inspect.getdoc(Running)]
-        for name, kind, help in settings.described() if settings else ():
-            lines.append(f"{name}: {' or '.join(kind) if isinstance(kind, tuple) else kind.__name__}. {help}")
-        function.__doc__ = "\n".join(map(str, lines))
-        return function
-
-    return decorate
+    lines = [inspect.getdoc(function), "", inspect.getdoc(Running)]
+    for name, kind, help in settings.described() if settings else ():
+        lines.append(f"{name}: {' or '.join(kind) if isinstance(kind, tuple) else kind.__name__}. {help}")
+    function.__doc__ = "\n".join(map(str, lines))
 
 
-@_documenting(WordSettings)
 def train(
     corpus: Corpus,
     *,
@@ -90,12 +81,11 @@ def train(
     def begin() -> Start:
         vocabulary = None if vocab is None else _given_vocabulary(vocab, model)
         vectors = None if init_from is None else _starting_vectors(init_from, model.settings.dim)
-        return job.fresh(model, given, vocabulary, phrase_list(phrases, model.spelling), vectors)
+        return job.fresh(model.set_phrases(phrase_list(phrases, model.spelling)), given, vocabulary, vectors)
 
     return Model(job.complete(begin), summary=job.summary)
 
 
-@_documenting(LabelSettings)
 def train_classifier(
     data: Any,
     labels: Iterable[Any] | None = None,
@@ -116,12 +106,11 @@ def train_classifier(
     given |= {"dim": vectors.matrix.shape[1]} if vectors else {}
     others, run = paths_among(phrases, init_from), Run(reader=Reader(aside=column_names(label_column)))
     job = LabelJob(data, others, running, run, separator=label_separator, labels=(labels, validation_labels))
-    model = LabelModel(LabelSettings(**given_only(min_count=1) | given))
-    trained = job.complete(lambda: job.fresh(model, given, phrase_list(phrases, model.spelling), vectors))
-    return Classifier(trained, summary=job.summary)
+    model = LabelModel(LabelSettings(**{"min_count": 1, **given}))
+    model.set_phrases(phrase_list(phrases, model.spelling))
+    return Classifier(job.complete(lambda: job.fresh(model, given, vectors)), summary=job.summary)
 
 
-@_documenting()
 def update(
     model: StrPath | Model,
     corpus: Corpus,
@@ -161,13 +150,8 @@ def update(
     return Model(trained, summary=job.summary, origin=origin)
 
 
-@_documenting()
 def resume(
-    checkpoint: StrPath,
-    corpus: Corpus | None = None,
-    *,
-    labels: Iterable[Any] | None = None,
-    **running: Unpack[Running],
+    checkpoint: StrPath, corpus: Corpus | None = None, *, labels: Any = None, **running: Unpack[Running]
 ) -> Model:
     """Finish an interrupted run, write its outputs and remove the checkpoint.
 
@@ -237,3 +221,9 @@ def _starting_vectors(source: StrPath | Model, dim: int | None) -> Vectors:
     if dim not in (None, found := model.dim):
         raise DataError(f"{model._name} has {found} dimensions, and this run has {dim}. Use --dim {found}.")
     return model._vectors
+
+
+_document(train, WordSettings)
+_document(train_classifier, LabelSettings)
+_document(update)
+_document(resume)

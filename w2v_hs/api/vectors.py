@@ -15,26 +15,26 @@ lazy from matplotlib.figure import Figure
 import w2v_hs
 from w2v_hs.errors import SettingsError
 from w2v_hs.kernels.layouts import RESERVED_IDS
-from w2v_hs.machine import thread_count
 from w2v_hs.matrices import frozen
 from w2v_hs.model.trained import Event, Trained
 from w2v_hs.model.vectors import Vectors, Word, WordIndex, Words, as_word, words_of
-from w2v_hs.settings import TOP_K, Settings, StrPath, check_number
+from w2v_hs.settings import TOP_K, Settings, StrPath, Threads, check_number
 from w2v_hs.storage.exports import Output, without_spaces, write_rows
 from w2v_hs.storage.model_file import Origin
 from w2v_hs.storage.outputs import check_writable
-from w2v_hs.storage.reader import Reading, reader_with_ids
+from w2v_hs.storage.reader import Reading
 from w2v_hs.storage.streams import is_stream
 from w2v_hs.storage.table_writer import table_suffix
-from w2v_hs.text.rows import Texts, carried_ids
-from w2v_hs.text.sources import open_texts
+from w2v_hs.text.rows import Texts
+from w2v_hs.text.sources import open_rows, open_texts
 from w2v_hs.vectors import neighbours as search
 from w2v_hs.vectors.clusters import cluster
 from w2v_hs.vectors.neighbours import Neighbour, Terms, cosine, parse_query, resolve_word, vector_of
-lazy from w2v_hs.plots.model import plot_loss
-lazy from w2v_hs.plots.words import plot_neighbourhoods, plot_pairs
+lazy from w2v_hs.plots import plot_loss, plot_neighbourhoods, plot_pairs
 lazy from w2v_hs.training.job import Summary
 lazy from w2v_hs.vectors.embedding import Embedder
+
+Query = Word | ArrayLike
 
 
 class _FrozenList(list[str]):
@@ -121,12 +121,7 @@ class WordVectors:
         return np.array(rows, np.float32).reshape(-1, self.dim)
 
     def neighbours(
-        self,
-        query: Word | ArrayLike,
-        k: int = TOP_K,
-        *,
-        candidates: Words | None = None,
-        restrict: int | None = None,
+        self, query: Query, k: int = TOP_K, *, candidates: Words | None = None, restrict: int | None = None
     ) -> list[Neighbour]:
         """The `k` words nearest to a word, a vector, or an expression such as "king - man + woman".
 
@@ -165,7 +160,7 @@ class WordVectors:
             self._vectors, terms, check_number("k", k), self._among(None, restrict)
         )
 
-    def similarity(self, a: Word | ArrayLike, b: Word | ArrayLike) -> float:
+    def similarity(self, a: Query, b: Query) -> float:
         """The cosine between two words, vectors or expressions."""
         return cosine(self._vectors, self._terms(a), self._terms(b))
 
@@ -176,31 +171,22 @@ class WordVectors:
         return encoder.spelled(encoded, encoded.ids[encoded.ids >= RESERVED_IDS])
 
     @overload
-    def embed(self, texts: Any, *, threads: int | None = None, **reading: Unpack[Reading]) -> np.ndarray: ...
+    def embed(self, texts: Any, *, threads: Threads = None, **reading: Unpack[Reading]) -> np.ndarray: ...
     @overload
     def embed(self, texts: Any, *, output: StrPath, **options: Any) -> None: ...
     @overload
     def embed(self, texts: Any, *, id_column: str | int, **options: Any) -> w2v_hs.Model: ...
-    def embed(
-        self,
-        texts: Any,
-        *,
-        output: Any = None,
-        format: Any = None,
-        threads: Any = None,
-        id_column: Any = None,
-        **reading: Any,
-    ) -> Any:
+    def embed(self, texts: Any, *, output: Any = None, format: Any = None, **options: Any) -> Any:
         """A float32 row for each text: the mean of its words' vectors, in which frequent words count less.
 
         `texts` is a list of strings or of token lists, a pandas column, or a `Path`, whose lines or rows are
         the texts. A lone string gets one vector. With an `output`, the rows are written there, not returned.
         With an `id_column` they are a `Model` whose words are the ids, which any vector `format` can hold.
         """
-        if isinstance(texts, str) and not reading and output is format is threads is id_column is None:
+        if isinstance(texts, str) and not options and output is format is None:
             return self._embedder.one(texts)
-        source = open_texts(texts, reader := reader_with_ids(id_column, **reading))
-        ids, blocks = carried_ids(source, reader), self._embedder(source, thread_count(threads))
+        source, ids, threads = open_rows(open_texts, texts, **options)
+        blocks = self._embedder(source, threads)
         if format and not ids:
             raise SettingsError("--format needs --id-column, whose ids are the words.")
         if output is not None:
@@ -280,9 +266,9 @@ class WordVectors:
             resolve_word(self._vectors, word)
         vectors = self._vectors.including(named)
         if pairs:
-            return plot_pairs(vectors, list(map(vectors.index.require_all, pairs)), output, coordinates)
+            return plot_pairs(vectors, list(map(vectors.index.require_all, pairs)), (output, coordinates))
         rows, among = vectors.index.require_all(centres), self._among(None, restrict)
-        return plot_neighbourhoods(vectors, rows, check_number("k", k, 0), among, output, coordinates)
+        return plot_neighbourhoods(vectors, rows, check_number("k", k, 0), among, (output, coordinates))
 
     def plot_loss(self, *, output: StrPath | None = None) -> Figure:
         """Draw the training and validation loss of each epoch."""
@@ -293,16 +279,13 @@ class WordVectors:
             return parse_query(self._vectors, as_word(query))
         vector = np.asarray(query)
         if vector.dtype.kind not in "fiu":
-            raise TypeError(
-                "A query is one word or one vector. For a sum write 'a + b'; or use neighbours_of."
-            )
+            raise TypeError("A query is one word or one vector. Write 'a + b', or use neighbours_of.")
         if vector.shape not in ((self.dim,), (1, self.dim)) or not np.isfinite(vector).all():
             raise SettingsError(f"A query needs {self.dim} finite numbers; found the shape {vector.shape}.")
         return [(1, (vector / (np.abs(vector).max() or 1)).astype(np.float32).ravel())]
 
     def _among(self, candidates: Words | None, restrict: int | None) -> np.ndarray | int | None:
-        if restrict is not None:
-            check_number("restrict", restrict)
+        restrict = None if restrict is None else check_number("restrict", restrict)
         if candidates is None:
             return restrict
         rows = self._vectors.index.find_candidates(words_of(candidates))

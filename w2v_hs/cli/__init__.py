@@ -12,7 +12,7 @@ import w2v_hs
 from w2v_hs.cli import checks, predicting, preparing, training, vectors
 from w2v_hs.cli.console import Unfailing, prepare_streams, say
 from w2v_hs.cli.options import command
-from w2v_hs.signals import handle_endings, interrupt
+from w2v_hs.machine import handle_endings, interrupt
 
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _JOBS = {

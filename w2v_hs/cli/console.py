@@ -9,8 +9,7 @@ from typing import Any, TextIO
 
 lazy from tqdm import tqdm
 
-from w2v_hs.errors import log, printable
-from w2v_hs.progress import Progress, ignore
+from w2v_hs.errors import Progress, ignore, log, printable
 from w2v_hs.settings import given_only
 
 _SILENT_SECONDS = 20

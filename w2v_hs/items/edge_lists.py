@@ -12,7 +12,7 @@ import numpy as np
 
 from w2v_hs.errors import DataError, log
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
-from w2v_hs.model.vocabulary import unpack
+from w2v_hs.model.vectors import unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.inputs import Member, read_one
 from w2v_hs.storage.reader import Reader

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from w2v_hs.kernels.helpers import Ragged
 from w2v_hs.kernels.layouts import RESERVED_IDS
 from w2v_hs.model.spelling import as_one_token
-from w2v_hs.model.vocabulary import unpack
+from w2v_hs.model.vectors import unpack
 from w2v_hs.settings import StrPath
 from w2v_hs.storage.outputs import create
 from w2v_hs.text.blocks import Block, Share, Source
-from w2v_hs.text.lexicon import Lexicon, Ragged
+from w2v_hs.text.lexicon import Lexicon
 
 
 class Sequences(Source):

@@ -11,11 +11,12 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from w2v_hs.errors import DataError, command_line, log
+from w2v_hs.kernels.helpers import Ragged
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
-from w2v_hs.model.vocabulary import unpack
+from w2v_hs.model.vectors import unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.storage.tables.table import NO_VALUE, Batch, Part, Table, parse_ahead, refuse_floats
-from w2v_hs.text.lexicon import Lexicon, Ragged
+from w2v_hs.text.lexicon import Lexicon
 
 NUMBER, LOCAL, ZONED, DURATION = "a number", "a time without a zone", "a time with a zone", "a duration"
 UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}  # in a second
@@ -119,12 +120,6 @@ def units_in_a_second(name: str, numbers: np.ndarray, format: str | None) -> flo
     )
 
 
-def describe_span(first: float, last: float, are_dates: bool) -> str:
-    if not are_dates:
-        return f"over {(last - first) / 86_400:,.4g} days"
-    return f"from {np.datetime64(int(first), 's')} to {np.datetime64(int(last), 's')}".replace("T", " ")
-
-
 class EventLog:
     """Users and items as token ids, and times in seconds. With no column of times, all are 0.
 
@@ -179,8 +174,11 @@ class EventLog:
                     log.warning(f"{count:,} row(s) have the {what} {sign}. If that means none, add {advice}")
             if b".0\0" in names.packed().tobytes():
                 refuse_floats(name, what, names.words(counts > 0))
-        if self.kind:
-            found.append(describe_span(self.times.min(), self.times.max(), self.are_dates))
+        if self.are_dates:
+            first, last = (np.datetime64(int(time), "s") for time in (self.times.min(), self.times.max()))
+            found.append(f"from {first} to {last}".replace("T", " "))
+        elif self.kind:
+            found.append(f"over {np.ptp(self.times) / 86_400:,.4g} days")
         log.info("Read %s rows of %s: %s.", f"{self._rows:,}", name, ", ".join(found))
         if skipped := self._rows - len(self.users):
             log.warning("Skipped %s row(s) with an empty cell or an overlong id.", f"{skipped:,}")

@@ -32,9 +32,7 @@ class ItemJob(WordJob):
         start = super().fresh(model, *others)
         model.backward = self.team.gather(_backward_weight(start.corpus))[0]
         if model.backward < 1:
-            log.info(
-                f"Order matters here: what precedes counts {model.backward:.0%} as much as what follows."
-            )
+            log.info(f"Order matters: what precedes counts {model.backward:.0%} as much as what follows.")
         return start
 
     def epochs(self, settings: WordSettings, counts: np.ndarray) -> int:

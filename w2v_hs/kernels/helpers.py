@@ -1,10 +1,12 @@
-"""Tools for any kernel: a binary heap in arrays that the caller owns, and random numbers without state."""
+"""Tools for any kernel: a binary heap, random numbers without state, and lists of lists."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from w2v_hs.kernels.jit import helper
+from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.matrices import frozen
 
 ALWAYS = 2**31  # the threshold of a choice that is always taken
 
@@ -55,3 +57,38 @@ def random_bits(seed: int, position: int) -> np.uint64:
 @helper
 def bit_field(bits: np.uint64, lowest: int, size: int) -> np.int64:
     return np.int64(bits >> np.uint64(lowest)) & ((1 << size) - 1)
+
+
+class Ragged(NamedTuple):
+    """List i is values[starts[i]:starts[i + 1]]."""
+
+    starts: np.ndarray  # int64
+    values: np.ndarray
+
+    @classmethod
+    def of_sizes(cls, sizes: Sequence[int] | np.ndarray, values: np.ndarray) -> Self:
+        return cls(np.append(0, np.cumsum(sizes, dtype=np.int64)), values)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The list that each value is in."""
+        return np.repeat(np.arange(len(self.starts) - 1), self.sizes)
+
+    def take(self, chosen: np.ndarray) -> Self:
+        begins, ends = self.starts[chosen], self.starts[chosen + 1]
+        taken = self.of_sizes(ends - begins, np.empty((ends - begins).sum(), self.values.dtype))
+        _gather(frozen(self.values), begins, ends, taken.values)
+        return taken
+
+
+@kernel
+def _gather(values: np.ndarray, begins: np.ndarray, ends: np.ndarray, gathered: np.ndarray) -> None:
+    count = 0
+    for line in range(len(begins)):
+        for at in range(begins[line], ends[line]):
+            gathered[np.uint64(count)] = values[np.uint64(at)]
+            count += 1

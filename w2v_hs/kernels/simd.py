@@ -8,7 +8,7 @@ import inspect
 import math
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -197,10 +197,8 @@ class Emitter:
         memory.align = 64
         return Pointer(self.builder, self.builder.bitcast(memory, kind.as_pointer()), kind)
 
-    @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
-        with self.builder.if_then(condition.llvm):
-            yield
+    def when(self, condition: Value) -> AbstractContextManager[None]:
+        return self.builder.if_then(condition.llvm)
 
     @contextmanager
     def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:

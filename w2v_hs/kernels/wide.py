@@ -112,9 +112,8 @@ def score_children(rows: Rows, tree: Branches, node: int, scratch: Scratch) -> i
     """Leave the score of each of a node's children in `scores`, and return how many there are."""
     first, stop = int(tree.starts[node]), int(tree.starts[node + 1])
     scores, priors = scratch.scores, part(tree.priors, first, stop)
-    find_logits(
-        rows, WeightedTile(scratch.wrong, scores, part(tree.steps, first, stop)), scratch.space, scores
-    )
+    tile = WeightedTile(scratch.wrong, scores, part(tree.steps, first, stop))
+    find_logits(rows, tile, scratch.space, scores)
     for j in range(len(priors)):
         scores[j] += priors[j]
     return len(priors)

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from w2v_hs.errors import DataError, log
+from w2v_hs.kernels.helpers import Ragged
 from w2v_hs.kernels.layouts import LINE_END, Bags
 from w2v_hs.kernels.wide import TICKS_PER_LINE, Branches, Lines, Scratch, learn_lines
 from w2v_hs.labels.features import Bagger, Features
 from w2v_hs.labels.model import LabelModel
 from w2v_hs.learning import Examples, Recipe, Worker
-from w2v_hs.text.lexicon import Lexicon, Ragged
+from w2v_hs.text.lexicon import Lexicon
 from w2v_hs.text.spool import EncodedCorpus
 
 _LINES_AT_ONCE = 1 << 12

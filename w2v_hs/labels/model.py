@@ -1,29 +1,34 @@
-"""The arrays of a classifier, and the tree with wide nodes whose leaves are its labels."""
+"""The arrays of a classifier, ours or fastText's, and the wide tree whose leaves are its labels."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from w2v_hs.errors import SettingsError
-from w2v_hs.kernels.layouts import LINE_END, NO_WORD, Link
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS, Link
 from w2v_hs.labels.settings import LabelSettings
+from w2v_hs.matrices import product
+from w2v_hs.model.spelling import FASTTEXT_RULES
 from w2v_hs.model.trained import MaybeStored, Sizes, Stored, Trained, are_counts, word_list
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import unpack
+from w2v_hs.model.vectors import Vectors, pack, unpack
 from w2v_hs.settings import StrPath
 from w2v_hs.trees.tree import Tree
 lazy from w2v_hs.labels.features import Features
+lazy from w2v_hs.storage.fasttext import LAST_TOKEN, Supervised
+lazy from w2v_hs.trees.building import huffman_tree
 
+MARK = "__label__"
 FLAT_LABELS = 256  # up to so many labels are all children of the root
 _LEAF_WIDTH, _WIDTH = 128, 16  # the most children of a lowest node, and of any other
 # The power of a label's rarity by which its odds grow, with one label a line and with several. A power of 1
 # would be right for true probabilities, but it magnifies the noise in the scores of rare labels.
 _BALANCING = 0.6, 0.22
+_LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}
 
 
 @dataclass(frozen=True)
@@ -89,10 +94,6 @@ class LabelTree:
         return (reached / np.append(1, reached)[self.parents]).astype(np.float32)
 
 
-def _are_buckets(buckets: np.ndarray, sizes: Sizes) -> bool:
-    return bool(0 <= buckets.min() <= buckets.max() < sizes["buckets"])
-
-
 @dataclass
 class LabelModel(Trained):
     """`node_vectors` has a row for each child in the tree. In `word_vectors`, n-grams follow the words."""
@@ -109,14 +110,14 @@ class LabelModel(Trained):
     enough_known: float = 0.0
     last_token = LINE_END
 
-    word_vectors = Stored("<f4", "inputs", "dim")
-    buckets = MaybeStored("<i4", "ngrams", check=_are_buckets, optional=True)
+    word_vectors = Stored("<f4", ["inputs", "dim"])
+    buckets = MaybeStored("<i4", ["ngrams"], lambda own, n: 0 <= own.min() <= own.max() < n["buckets"])
     packed_labels = word_list("labels", "labels")
-    label_counts = Stored("<i8", "labels", check=are_counts)
-    label_tree = Stored("<i4", "starts", check=lambda own, sizes: LabelTree(own).is_valid(sizes["nodes"]))
-    priors = Stored("<f4", "nodes")
-    sharpness = Stored("<f4", 1)
-    word_weights = Stored("<f4", "inputs")
+    label_counts = Stored("<i8", ["labels"], are_counts)
+    label_tree = Stored("<i4", ["starts"], lambda own, sizes: LabelTree(own).is_valid(sizes["nodes"]))
+    priors = Stored("<f4", ["nodes"])
+    sharpness = Stored("<f4", [1])
+    word_weights = Stored("<f4", ["inputs"])
 
     def sizes(self, lengths: Sizes) -> Sizes:
         labels, inputs = lengths["label_counts"], lengths["counts"] + lengths.get("buckets", 0)
@@ -175,3 +176,67 @@ def check_holds_classifier(format: str, path: StrPath) -> None:
     if format != "model":
         advice = "Name a classifier .w2v, or export them with --format."
         raise SettingsError(f"{path} would hold only word vectors. {advice}")
+
+
+@dataclass
+class FastTextModel(LabelModel):
+    """One of fastText's. As there, a line is the plain mean of its rows, and a label's score is a logit."""
+
+    loss: str = "softmax"
+    last_token: int = 0
+
+    @classmethod
+    def of(cls, found: Supervised, name: str) -> Self:
+        header, entries, counts, buckets, inputs, outputs = found
+        n_labels, loss = len(outputs), _LOSSES[header.loss]
+        words, labels = entries[:-n_labels], entries[-n_labels:]
+        if LAST_TOKEN not in words or counts.min() < 1:
+            raise DataError(f"{name} is a fastText model whose dictionary is damaged, or lacks </s>.")
+        if loss == "hs":  # fastText numbers the root last
+            outputs[_forks(counts[-n_labels:])[:, 1]] = outputs[-2::-1].copy()
+        if n_labels < header.dim:  # scoring each row once leaves far less to add up for each line
+            inputs, outputs = product(inputs, outputs.T), np.eye(n_labels, dtype=np.float32)
+        shortest = max(1, header.shortest)
+        lengths = f"{shortest}-{header.longest}" if shortest <= header.longest else "none"
+        settings = LabelSettings(inputs.shape[1], word_ngrams=max(1, header.word_ngrams), char_ngrams=lengths)
+        model = cls(settings, made_by="fastText", spelling_rules=FASTTEXT_RULES, loss=loss)
+        model.multi_label, model.n_buckets = loss in ("ns", "ova"), header.buckets
+        model.last_token = RESERVED_IDS + words.index(LAST_TOKEN)
+        model.shares = 1.0, float(settings.word_ngrams > 1), float(lengths != "none")
+        # No text holds an empty word, nor a space, which stands in for one.
+        model.packed_words = np.frombuffer(b"".join((word or b" ") + b"\0" for word in words), np.uint8)
+        model.packed_labels = pack([label.decode(errors="replace").removeprefix(MARK) for label in labels])
+        model.counts, model.label_counts = np.split(counts, [len(words)])
+        model.learnt, model.buckets = np.ones(len(words), bool), buckets
+        model.word_vectors, model.node_vectors = inputs, outputs
+        model.word_weights, model.priors = np.zeros(0, np.float32), np.zeros(n_labels, np.float32)
+        model.label_tree = np.array([0, n_labels], np.int32)
+        return model
+
+    @property
+    def link(self) -> Link:
+        link = Link(0.0, not self.multi_label)
+        return link._replace(forks=_forks(self.label_counts)) if self.loss == "hs" else link
+
+    @property
+    def vectors(self) -> NoReturn:
+        raise DataError("A fastText classifier can only label texts. It has no word vectors here.")
+
+    def finished(self) -> NoReturn:
+        raise DataError("A fastText classifier cannot be saved in another format. Keep its own file.")
+
+    def describe(self) -> dict[str, Any]:
+        settings = {name: getattr(self.settings, name) for name in ("word_ngrams", "char_ngrams")}
+        facts = super().describe() | {"settings": {"loss": self.loss, **settings}}
+        return {section: own for section, own in facts.items() if section != "tree"}
+
+
+def _forks(counts: np.ndarray) -> np.ndarray:
+    """For each node of fastText's Huffman tree, the leftmost label under each of its two children."""
+    if len(counts) < 2:
+        return np.zeros((0, 2), np.int32)
+    tree = huffman_tree(2 * len(counts) * counts - 1)  # the - 1 puts a node before a label of equal weight
+    leftmost = tree.children.copy()
+    while (are_nodes := leftmost >= 0).any():
+        leftmost[are_nodes] = tree.children[leftmost[are_nodes], 0]
+    return ~leftmost

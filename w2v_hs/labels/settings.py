@@ -20,9 +20,7 @@ class LabelSettings(Settings):
         super().__post_init__()
         is_range = re.fullmatch(r"[1-9]\d?-[1-9]\d?", str(self.char_ngrams))
         if self.char_ngrams != "none" and not (is_range and self.lengths[0] <= self.lengths[1]):
-            raise SettingsError(
-                f"--char-ngrams must be a range such as 2-4, or none, not {self.char_ngrams!r}."
-            )
+            raise SettingsError(f"--char-ngrams takes a range such as 2-4 or none, not {self.char_ngrams!r}.")
 
     @property
     def lengths(self) -> list[int]:

@@ -9,25 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError, SettingsError, log
+from w2v_hs.errors import DataError, SettingsError, ignore, log
+from w2v_hs.kernels.helpers import Ragged
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.wide import Scratch, add_to_labels
-from w2v_hs.labels.calibration import calibrate, pooled
-from w2v_hs.labels.evaluation import LABEL_BITS
+from w2v_hs.labels.evaluation import LABEL_BITS, calibrate, pooled
 from w2v_hs.labels.lines import Documents, LabelledLines
 from w2v_hs.labels.model import FLAT_LABELS, LabelModel, LabelTree, check_holds_classifier
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.learning import NO_COPIES, Parameters
 from w2v_hs.matrices import unit
-from w2v_hs.model.spelling import Phrase, Rules
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import Vocabulary, pack
-from w2v_hs.progress import ignore
+from w2v_hs.model.vectors import Vectors, Vocabulary, pack
 from w2v_hs.settings import Settings
-from w2v_hs.text.counting import Census
-from w2v_hs.text.lexicon import Ragged
 from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for
+from w2v_hs.text.spool import Census
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import Start, Step, epoch_steps
 from w2v_hs.trees.regrouping import regroup
@@ -65,17 +61,15 @@ class LabelJob(Job):
     def hot_rows(self, n_nodes: int) -> int:
         return min(n_nodes + _HOT_WORDS, 4096)
 
-    def fresh(
-        self, model: LabelModel, given: Collection[str], phrases: list[Phrase], vectors: Vectors | None
-    ) -> Start:
+    def fresh(self, model: LabelModel, given: Collection[str], vectors: Vectors | None) -> Start:
         """Word vectors are zero, unless there are `vectors`, and the children's vectors are random."""
-        source = self.source
+        source, lists = self.source, "--phrases" * bool(model.rules.phrases)
         tokenizer = tokenizer_for(source.preview()).replace("segment", "words")  # n-grams need no dictionary
         if vectors is not None and "tokenizer" not in given:
             model.settings = model.settings.fitted(spelling_of(vectors, tokenizer), given, "these vectors")
         else:
-            model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(phrases))
-        counted = self.read(source, Rules(model.spelling, phrases), keep_blank_lines=True)
+            model.settings = fit_spelling(model.settings, tokenizer, given, lists)
+        counted = self.read(source, model.rules, keep_blank_lines=True)
         labels = source.labels()
         source.report(source.n_lines, f"{len(labels.names):,} labels, such as {repr(labels.names[:3])[1:-1]}")
         if len(labels.names) == 1:
@@ -83,7 +77,7 @@ class LabelJob(Job):
         census = counted.census
         if "min_count" not in given and np.count_nonzero(census.counts) + len(labels.names) > _MANY_WORDS:
             model.settings = replace(model.settings, min_count=2)
-        model.set_words(_vocabulary(model, census, vectors), phrases)
+        model.set_words(_vocabulary(model, census, vectors))
         model.learnt[:], model.label_separator = True, labels.separator
         text = counted.number(model.index.words)
         lines = LabelledLines(text, counted.lexicon, labels.pairs, labels.mentions)

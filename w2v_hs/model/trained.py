@@ -1,8 +1,8 @@
 """What every kind of trained model holds, and how a kind declares its own arrays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, ClassVar, Self, cast
 
@@ -10,8 +10,7 @@ import numpy as np
 
 from w2v_hs.model.spelling import PHRASE_JOINER, SPELLING_RULES, Phrase, Rules, Spelling
 from w2v_hs.model.subwords import Subwords
-from w2v_hs.model.vectors import Vectors, WordIndex
-from w2v_hs.model.vocabulary import Vocabulary, pack, unpack
+from w2v_hs.model.vectors import Vectors, Vocabulary, WordIndex, pack, unpack
 from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
 from w2v_hs.version import __version__
 
@@ -19,22 +18,15 @@ Event = dict[str, Any]
 Sizes = Mapping[str, int]
 
 
+@dataclass
 class Array[Held]:
-    """An attribute that is one of a model's stored arrays. docs/model-format.md lists them.
+    """An attribute that is one of a model's stored arrays. docs/model-format.md lists them."""
 
-    Each length in `shape` is a number or a name in the model's `sizes`. Any other name allows any length.
-    `check` says whether an array from a file makes sense.
-    """
-
-    def __init__(
-        self,
-        dtype: str,
-        *shape: str | int,
-        check: Callable[[np.ndarray, Sizes], object] = lambda *_: True,
-        optional: bool = False,
-        name: str = "",
-    ) -> None:
-        self.dtype, self.shape, self.check, self.optional, self.name = dtype, shape, check, optional, name
+    dtype: str
+    shape: list[str | int]  # a name stands for one of the model's `sizes`, or else for any length
+    check: Callable[[np.ndarray, Sizes], object] = lambda *_: True  # whether an array from a file makes sense
+    name: str = ""
+    optional: bool = False
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = self.name or name
@@ -51,18 +43,18 @@ class Array[Held]:
             del arrays[self.name]
 
 
-Stored, MaybeStored = Array[np.ndarray], Array[np.ndarray | None]
+Stored, MaybeStored = Array[np.ndarray], partial(Array[np.ndarray | None], optional=True)
 
 
 def word_list(name: str, size: str | None = None) -> Array[np.ndarray]:
     """Declare an array of words, which must be UTF-8, and none of which is empty or unfinished."""
 
     def check(packed: np.ndarray, sizes: Sizes) -> bool:
-        text = "\0" + str(packed.data, "utf-8")
-        are_whole = text.endswith("\0") and "\0\0" not in text
+        text = "\0" + str(packed.data, "utf-8", "ignore")
+        are_whole = text.endswith("\0") and "\0\0" not in text and len(text.encode()) == len(packed) + 1
         return are_whole and (not size or text.count("\0") - 1 == sizes[size])
 
-    return Array("|u1", "bytes", check=check, name=name)
+    return Stored("|u1", ["bytes"], check, name)
 
 
 def are_counts(counts: np.ndarray, _: Sizes) -> bool:
@@ -85,11 +77,11 @@ class Trained:
 
     packed_words = word_list("words", "words")
     packed_phrases = word_list("phrases")
-    counts = Stored("<i8", "words", check=are_counts)
-    learnt = Stored("|b1", "words")
+    counts = Stored("<i8", ["words"], are_counts)
+    learnt = Stored("|b1", ["words"])
     """Whether each word has been in an example. The others' vectors are still random."""
-    word_vectors = Stored("<f4", "words", "dim")
-    node_vectors = Stored("<f4", "nodes", "dim")  # the rows that the word vectors are trained against
+    word_vectors = Stored("<f4", ["words", "dim"])
+    node_vectors = Stored("<f4", ["nodes", "dim"])  # the rows that the word vectors are trained against
 
     @classmethod
     def declared(cls) -> dict[str, Array]:
@@ -100,9 +92,13 @@ class Trained:
         """The lengths that its arrays must agree on, given how long each one is."""
         return {"words": lengths["counts"], "dim": self.settings.dim}
 
-    def set_words(self, vocabulary: Vocabulary, phrases: Sequence[Phrase]) -> None:
+    def set_words(self, vocabulary: Vocabulary) -> None:
         self.packed_words, self.counts = pack(vocabulary.words), vocabulary.counts
-        self.packed_phrases, self.learnt = pack(list(map(" ".join, phrases))), np.zeros(len(vocabulary), bool)
+        self.learnt = np.zeros(len(vocabulary), bool)
+
+    def set_phrases(self, phrases: Iterable[Phrase]) -> Self:
+        self.packed_phrases = pack(list(map(" ".join, phrases)))
+        return self
 
     @property
     def n_inputs(self) -> int:
@@ -135,10 +131,8 @@ class Trained:
 
     def finished(self) -> Self:
         """Fit to share: without the run's paths, or the unused phrases that may hold rare tokens."""
-        model = replace(self, arrays=dict(self.arrays), run=None)
         used = (phrase for phrase in self.rules.phrases if PHRASE_JOINER.join(phrase) in self.index.numbers)
-        model.packed_phrases = pack(list(map(" ".join, used)))
-        return model
+        return replace(self, arrays=dict(self.arrays), run=None).set_phrases(used)
 
     def describe(self) -> dict[str, Any]:
         """What `info` shows, by section."""

@@ -1,4 +1,4 @@
-"""Words and their vectors: all that similarity queries and exports need."""
+"""Words with their counts and their vectors: all that similarity queries and exports need."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from w2v_hs.errors import DataError, UnknownWordError, log
-from w2v_hs.matrices import inverse_norms, unit
+from w2v_hs.matrices import inverse_norms
 from w2v_hs.model.spelling import Rules, Spelling, as_written
 from w2v_hs.model.subwords import Subwords
 from w2v_hs.settings import MAX_TOKEN_BYTES
@@ -20,6 +20,51 @@ from w2v_hs.settings import MAX_TOKEN_BYTES
 _HALF_WEIGHT_FREQUENCY = 0.01  # a word of frequency f weighs this / (this + f) (Arora et al. 2017)
 Word = str | int
 Words = Word | Iterable[Word]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Words, most frequent first, and their int64 counts."""
+
+    words: list[str]
+    counts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+
+def rank(words: list[str], counts: np.ndarray) -> np.ndarray:
+    """The order of falling count, with ties in code point order, so that nothing else affects it."""
+    alphabetical = np.array(sorted(range(len(words)), key=words.__getitem__), np.int64)
+    return alphabetical[np.argsort(-counts[alphabetical], kind="stable")]
+
+
+def keep_probabilities(counts: np.ndarray, sample: float) -> np.ndarray:
+    """The chance that subsampling keeps each word: min(1, sqrt(t/f) + t/f) at frequency f."""
+    if sample == 0:
+        return np.ones(len(counts))
+    ratio = sample * float(counts.sum()) / counts
+    return np.minimum(1, np.sqrt(ratio) + ratio)
+
+
+def subsampled(counts: np.ndarray, sample: float) -> np.ndarray:
+    """The counts that subsampling leaves. A tree is a code for these, because they are what it predicts."""
+    return np.ceil(counts * keep_probabilities(counts, sample)).astype(np.int64) if sample else counts
+
+
+def entropy(counts: np.ndarray) -> float:
+    """In bits: the least mean path length that any tree can have."""
+    shares = counts / counts.sum()
+    return float(-(shares * np.log2(shares)).sum())
+
+
+def pack(words: list[str]) -> np.ndarray:
+    """UTF-8 bytes with a NUL after each word."""
+    return np.frombuffer("\0".join([*words, ""]).encode(), np.uint8)
+
+
+def unpack(packed: np.ndarray) -> list[str]:
+    return str(packed.data, "utf-8").split("\0")[:-1]
 
 
 def as_word(given: object) -> str:
@@ -75,8 +120,7 @@ class WordIndex:
         return self.numbers.get(word)
 
     def require(self, query: str) -> int:
-        number = self.find(query)
-        if number is None:
+        if (number := self.find(query)) is None:
             raise self.unknown(query)
         return number
 
@@ -95,16 +139,14 @@ class WordIndex:
         if len(unknown) == len(found):
             raise DataError("None of the candidates is in the vocabulary. Give one word a line.")
         if unknown:
-            log.warning(
-                f"Ignored {len(unknown)} candidate(s) outside the vocabulary, such as {unknown[0]!r}."
-            )
+            log.warning(f"Ignored {len(unknown)} unknown candidate(s), such as {unknown[0]!r}.")
         return np.unique([number for number in found.values() if number is not None])
 
     def _near_spellings(self, query: str) -> list[str]:
         """Words with a tag, in another case or one edit away, the most frequent first."""
         if len(query) > 100:
             return []
-        letters = self._common_letters | set(query)
+        letters = set("".join([query, *self.words[:2000]]))
         near = {query.upper(), query.title()}
         for word in {query, query.lower()}:
             for head, tail in ((word[:at], word[at:]) for at in range(len(word) + 1)):
@@ -121,10 +163,6 @@ class WordIndex:
         for word, *bare in re.findall(r"^((.+)[_|/][A-Z]+|.*/(.+))$", "\n".join(self.words), re.MULTILINE):
             tagged["".join(bare).lower()].append(word)
         return tagged
-
-    @cached_property
-    def _common_letters(self) -> set[str]:
-        return set("".join(self.words[:2000]))
 
 
 @dataclass
@@ -183,6 +221,3 @@ class Vectors:
     def inverse_norms(self) -> np.ndarray:
         """0 for a zero vector, which is therefore similar to nothing."""
         return inverse_norms(self.matrix)
-
-    def unit(self, rows: np.ndarray | slice) -> np.ndarray:
-        return unit(self.matrix[rows])

@@ -13,14 +13,12 @@ from w2v_hs.errors import DataError, SettingsError
 from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.model.spelling import Rules
 from w2v_hs.model.trained import Trained
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import pack
+from w2v_hs.model.vectors import Vectors, pack
 from w2v_hs.settings import FORMATS, StrPath, check_choice
-from w2v_hs.storage.archive import write_array
 from w2v_hs.storage.fasttext import write_fasttext
 from w2v_hs.storage.inputs import plain_name
 from w2v_hs.storage.model2vec import FILES, check_expressible, write_model2vec
-from w2v_hs.storage.model_file import Origin, save_model
+from w2v_hs.storage.model_file import Origin, save_model, write_array
 from w2v_hs.storage.outputs import ANYONE, check_writable, create
 from w2v_hs.storage.streams import is_stream, real_path
 from w2v_hs.storage.table_writer import table_suffix, table_writer

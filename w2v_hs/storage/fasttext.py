@@ -22,8 +22,8 @@ from w2v_hs.matrices import is_finite
 from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.settings import MAX_DIM, MAX_VOCABULARY
-from w2v_hs.storage.archive import write_numbers
 from w2v_hs.storage.inputs import Member
+from w2v_hs.storage.model_file import write_numbers
 from w2v_hs.storage.outputs import create
 
 _MAGIC = struct.pack("<i", 793712314)

@@ -11,7 +11,7 @@ import numpy as np
 
 from w2v_hs.errors import DataError, log
 from w2v_hs.model.spelling import Phrase, Spelling
-from w2v_hs.model.vocabulary import Vocabulary
+from w2v_hs.model.vectors import Vocabulary
 from w2v_hs.settings import MAX_TOKEN_BYTES, MAX_TOTAL_COUNT
 from w2v_hs.storage.inputs import line_batches, open_members
 from w2v_hs.storage.outputs import create

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, Columns, check_choice
+from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, Columns, Threads, check_choice
 
 # Bad bytes decode to a NUL, which no text holds, so that one search finds both and gives the line.
 _BAD_BYTES = "\0\ud800"
@@ -29,6 +29,13 @@ class Reading(Decoding, total=False):
     """The keywords of a function that reads text."""
 
     column: Columns
+
+
+class Answering(Reading, total=False):
+    """The keywords of a function that answers each row. With an `id_column`, an answer ends with its id."""
+
+    id_column: Columns
+    threads: Threads
 
 
 @dataclass(frozen=True)
@@ -57,13 +64,6 @@ class Reader:
     def columns(self) -> tuple[str, ...]:
         """The columns that hold the text, by name or by position."""
         return column_names(self.column)
-
-
-def reader_with_ids(id_column: Columns, **reading: Any) -> Reader:
-    """For a job that answers each row, and perhaps copies an id into the answer."""
-    if id_column is not None and reading.get("column") is None:
-        raise SettingsError("--id-column needs --column, which names the text.")
-    return Reader(**reading, aside=column_names(id_column), by_row=True)
 
 
 def column_names(given: Columns) -> tuple[str, ...]:

@@ -65,9 +65,7 @@ class Source(ABC):
     def is_pipe(self) -> bool:
         return bool(self.files) and not self.location
 
-    def map_ahead[Item, Result](
-        self, job: Callable[[Item], Result], parts: Iterable[Item], threads: int
-    ) -> Iterator[Result]:
+    def map[In, Out](self, job: Callable[[In], Out], parts: Iterable[In], threads: int) -> Iterator[Out]:
         """For parts that come from this source. If it is a pipe, no result waits for the next part."""
         return (map_promptly if self.is_pipe else map_ahead)(job, parts, threads)
 

@@ -12,10 +12,9 @@ import numpy as np
 from w2v_hs.errors import log
 from w2v_hs.kernels.layouts import LINE_END
 from w2v_hs.model.spelling import Rules, Spelling
-from w2v_hs.model.vocabulary import pack, unpack
+from w2v_hs.model.vectors import pack, unpack
 from w2v_hs.text.blocks import Block, Source, in_parts
-from w2v_hs.text.lexicon import Lexicon, Ragged
-from w2v_hs.text.scan import MISSING
+from w2v_hs.text.lexicon import MISSING, Lexicon
 from w2v_hs.text.tokens import Joiner, report_overlong, scan, without_repeats
 
 _LOWER_CASE, _PROSE = Spelling("whitespace", lowercase=True), Spelling("words", lowercase=True)
@@ -81,7 +80,7 @@ class Encoder:
             return steps, job(encoded), [*encoded[2:], sum(len(block.text) for block in blocks)]
 
         line, sizes = 0, np.zeros(3, int)
-        for steps, answer, own in source.map_ahead(work, self._stretches(source, most), threads):
+        for steps, answer, own in source.map(work, self._stretches(source, most), threads):
             yield line + np.cumsum(steps), answer
             line, sizes = line + steps.sum(), sizes + own
         report_overlong(source.name, *sizes.tolist())
@@ -119,10 +118,10 @@ class Encoder:
         for sign in breaks:
             text = text.replace(sign, " ")
         lookup = scan(Block(text.replace("\0", "\n").encode()), _PROSE, self.known)
-        parts, sizes = Ragged.of_lines(lookup.spans.ids), np.ones(len(ids), int)
-        sizes[ids == MISSING] = parts.sizes
+        parts, sizes = lookup.spans.ids, np.ones(len(ids), int)
+        sizes[ids == MISSING] = np.diff(np.flatnonzero(parts == LINE_END), prepend=-1) - 1
         ids = np.repeat(ids, sizes)
-        ids[ids == MISSING] = parts.values
+        ids[ids == MISSING] = parts[parts != LINE_END]
         return ids, lookup.packed_missing()
 
     def alike(self, ids: np.ndarray, unknown: np.ndarray, seen: dict[str, int]) -> np.ndarray:

@@ -6,15 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import Callback, DataError, Progress
 from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.model.spelling import PHRASE_JOINER, Phrase
-from w2v_hs.progress import Callback, Progress
 from w2v_hs.settings import MAX_TOKEN_BYTES
-from w2v_hs.text.counting import Census
-from w2v_hs.text.scan import count_ids
-from w2v_hs.text.spool import Spool
+from w2v_hs.text.spool import Census, Spool, count_ids
 from w2v_hs.text.tokens import Joiner
 
 _PART_BITS = 25

@@ -13,7 +13,7 @@ from w2v_hs.model.spelling import UNSPACED
 from w2v_hs.model.vectors import Vectors
 from w2v_hs.settings import Settings
 from w2v_hs.text.blocks import Block
-from w2v_hs.text.counting import Census
+from w2v_hs.text.spool import Census
 
 _SAMPLE_BYTES = 1 << 17
 

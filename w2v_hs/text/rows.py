@@ -1,15 +1,20 @@
-"""The rows of a table, or of a Python program's lists, as the lines of a corpus."""
+"""The rows of a table or of a program's lists as the lines of a corpus, and writing some rows out again."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from pyarrow.parquet import ParquetWriter
 
-from w2v_hs.errors import DataError
+from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.storage.outputs import check_writable, create
 from w2v_hs.storage.reader import Reader
+from w2v_hs.storage.table_writer import check_name
 from w2v_hs.storage.tables.table import Batch, Frame, Table, cell_text, is_list, parse_ahead
 from w2v_hs.text.blocks import BLOCK_BYTES, Block, Share, Source
 
@@ -93,7 +98,8 @@ def _as_block(batch: Batch, n_aside: int = 0) -> Block:
         if all(set(map(type, cells)) == {str} or not any(map(is_list, cells)) for cells in columns):
             lines += map(_line, columns[0] if n_texts == 1 else (" ".join(map(_line, row)) for row in rows))
             return block(_encoded(lines))
-        lines += ("\0".join(_line(token) for cell in row for token in _tokens(cell)) for row in rows)
+        split = ([*(cell if is_list(cell) else cell_text(cell).split()) for cell in row] for row in rows)
+        lines += ("\0".join(map(_line, tokens)) for tokens in split)
         return block(_encoded(lines), presplit=True)
     except TypeError as error:
         raise DataError(f"{batch.where(len(lines))}: {error}.") from None
@@ -107,10 +113,6 @@ def one_line(text: str) -> Block:
 def _line(cell: Any) -> str:
     text = cell if type(cell) is str else cell_text(cell)
     return text if text.isprintable() else text.translate(_LINE_BREAKS)
-
-
-def _tokens(cell: Any) -> Iterable[Any]:
-    return cell if is_list(cell) else cell_text(cell).split()
 
 
 def _joined(tokens: Sequence[Any]) -> str:
@@ -135,22 +137,33 @@ def _encoded(lines: list[str]) -> bytes:
         raise DataError(f"A token is not valid Unicode: {error.reason}.") from None
 
 
-def carried_ids(source: Source, reader: Reader) -> Callable[[int], list[Any]] | None:
-    """`Source.carry`, if there is an id column. An id that is no integer becomes text, lest it be respelt."""
-
-    def take(n_lines: int) -> list[Any]:
-        try:
-            return [cell if type(cell) in (str, int) else cell_text(cell) or None for cell in cells(n_lines)]
-        except TypeError as error:
-            raise DataError(f"An id of {source.name} cannot be read: {error}.") from None
-
-    cells = source.carry()
-    return take if reader.aside else None
-
-
 def token_lists(source: Source) -> Iterator[list[str]]:
     """The tokens of each line, as they are written."""
     rest = ""
     for block in source.blocks():
         *lines, rest = (rest + block.text.decode()).split("\n")
         yield from ([*filter(None, line.split("\0" if block.presplit else None))] for line in lines)
+
+
+def write_kept(path: Path, source: Source, masks: Iterable[np.ndarray]) -> int:
+    """The `masks` choose among some lines at a time, as they are read. Returns how many were kept."""
+    check_writable(path, source.files)
+    take, kept = source.carry(), 0
+    source.preview()
+    suffix, head = source.heads[0] if source.heads else Table.head
+    if suffix == ".parquet" and path.suffix.lower() != suffix:
+        raise SettingsError("The rows of a Parquet file need an output whose name ends in .parquet.")
+    allowed = [".jsonl", ".ndjson", ".json"] if suffix == ".jsonl" else [suffix]
+    check_name(path, f"The kept rows stay as they are, so use {suffix or '.txt'}.", allowed)
+    with create(path) as file, ParquetWriter(file, head) if suffix == ".parquet" else nullcontext() as table:
+        file.write(b"" if table else head)
+        for mask in filter(len, masks):
+            if len(source.heads) > 1:
+                raise DataError(f"The files of {source.name} differ in columns or kind. Filter each.")
+            rows, kept = take(len(mask)), kept + int(mask.sum())
+            if table:
+                table.write_table(rows.filter(mask))
+            else:
+                file.write(b"".join(compress(rows, mask.tolist())))
+                file.flush()
+    return kept

@@ -3,25 +3,27 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from w2v_hs.errors import DataError, log
-from w2v_hs.settings import ENCODING, StrPath
+from w2v_hs.errors import DataError, SettingsError, log
+from w2v_hs.machine import thread_count
+from w2v_hs.settings import ENCODING, StrPath, Threads
 from w2v_hs.storage import inputs
 from w2v_hs.storage.exports import is_named_as_vectors
 from w2v_hs.storage.inputs import Member, Pieces, open_members, stretches_of
-from w2v_hs.storage.reader import Reader, utf8_pieces
+from w2v_hs.storage.reader import Reader, column_names, utf8_pieces
 from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
 from w2v_hs.storage.tables import open_table, table_format
-from w2v_hs.storage.tables.table import Table
+from w2v_hs.storage.tables.table import Table, cell_text
 from w2v_hs.text.blocks import BLOCK_BYTES, WHOLE, Block, Share, Source, cut
 from w2v_hs.text.rows import FrameRows, Sentences, Texts, table_blocks
 
 Corpus = StrPath | Iterable[StrPath] | Iterable[Sequence[str]]
+Ids = Callable[[int], list[Any]]  # gives those of the next so many rows
 _VECTORS = re.compile(rb"\d+ \d+\r?\n\S+( -?\d\.\d{4,}(e-\d+)?){2}")
 _MARKUP = {
     "XML or HTML tags": re.compile(rb"(?i)\W*<(doc id=|\?xml|!doctype|html|mediawiki)"),
@@ -59,6 +61,25 @@ def open_texts(texts: Any, reader: Reader) -> Source:
         if not (isinstance(first, os.PathLike) or (reader.columns and isinstance(first, str))):
             return Texts(texts)
     return open_source(texts, replace(reader, by_row=True))
+
+
+def open_rows(
+    open: Callable[[Any, Reader], Source], given: Any, threads: Threads = None, **options: Any
+) -> tuple[Source, Ids | None, int]:
+    """For a job that answers each row: its source, the ids in any `id_column`, and its threads."""
+    aside = column_names(options.pop("id_column", None))
+    if aside and options.get("column") is None:
+        raise SettingsError("--id-column needs --column, which names the text.")
+    source = open(given, Reader(**options, aside=aside, by_row=True))
+    cells = source.carry()
+
+    def ids(n_lines: int) -> list[Any]:
+        try:  # an id that is no integer becomes text, lest it be respelt
+            return [cell if type(cell) in (str, int) else cell_text(cell) or None for cell in cells(n_lines)]
+        except TypeError as error:
+            raise DataError(f"An id of {source.name} cannot be read: {error}.") from None
+
+    return source, ids if aside else None, thread_count(threads)
 
 
 def _peek(given: Any) -> tuple[Any, Iterator[Any]]:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_hs.errors import DataError, log
-from w2v_hs.kernels.jit import kernel
-from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
+from w2v_hs.kernels.jit import helper, kernel
+from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS, CharacterKind
 from w2v_hs.machine import ThreadPool
 from w2v_hs.model.spelling import FASTTEXT_RULES, PHRASE_JOINER, Phrase, Rules, Spelling, segmented
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.text.blocks import WHOLE, Block, Share, Source, character_kinds, gathered
 from w2v_hs.text.lexicon import PADDING, Lexicon, Lookup, grown
-from w2v_hs.text.scan import split_text
 
+SEPARATOR, LETTER, COMBINING, JOINER, DIGIT_JOINER, NEWLINE = map(int, CharacterKind)
 _MAX_SCANNERS = 8  # more only wait for the one thread that reads and counts
 _SPARE_BLOCKS = 6  # in a batch, so that scanners seldom wait for its end
 _UNSPACED_LEADS = b"\xe0\xe1\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef\xf0"  # the first bytes of those scripts' letters
@@ -79,9 +79,59 @@ def scan(block: Block, spelling: Spelling, lexicon: Lexicon) -> Lookup:
         block = block._replace(text=segmented(block.text.decode()).encode())
     text = np.frombuffer(block.text + PADDING, np.uint8)
     edges = _scratch.edges = grown(getattr(_scratch, "edges", np.empty(0, np.int64)), 2 * len(text))
-    count = split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
+    count = _split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
     longest = len(text) if spelling.rules == FASTTEXT_RULES else MAX_TOKEN_BYTES
     return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), longest)
+
+
+@kernel
+def _split_text(text: np.ndarray, size: int, kinds: np.ndarray, edges: np.ndarray) -> int:
+    """Write the start and end of each token in valid UTF-8 to `edges`, and return how many tokens.
+
+    `kinds` gives each code point's CharacterKind. The common case has no branch to mispredict.
+    """
+    count, inside, at = 0, 0, 0
+    while at < size:
+        point, after = _decode(text, at)
+        kind = np.int64(kinds[np.uint64(point)])
+        if kind == NEWLINE:
+            for k in range(inside + 2):
+                edges[count + k] = at
+            count += inside + 2
+            inside = 0
+        else:
+            if kind > LETTER:
+                kind = np.int64(inside and _continues_word(text, at, after, kind, kinds))
+            edges[np.uint64(count)] = at
+            count += kind ^ inside
+            inside = kind
+        at = after
+    edges[count] = size
+    return (count + inside) // 2
+
+
+@helper
+def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
+    """The code point at a position, and the next position."""
+    lead = int(text[np.uint64(at)])
+    if lead < 0x80:
+        return lead, at + 1
+    tail = text[np.uint64(at + 1)] & 0x3F
+    if lead < 0xE0:
+        return (lead & 0x1F) << 6 | tail, at + 2
+    tail = tail << 6 | text[np.uint64(at + 2)] & 0x3F
+    if lead < 0xF0:
+        return (lead & 0x0F) << 12 | tail, at + 3
+    return (lead & 0x07) << 18 | tail << 6 | text[np.uint64(at + 3)] & 0x3F, at + 4
+
+
+@helper
+def _continues_word(text: np.ndarray, at: int, after: int, kind: int, kinds: np.ndarray) -> bool:
+    if kind == JOINER:
+        return kinds[_decode(text, after)[0]] == LETTER
+    if kind == DIGIT_JOINER:
+        return 48 <= text[at - 1] <= 57 and 48 <= text[after] <= 57
+    return True
 
 
 def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) -> None:

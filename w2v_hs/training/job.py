@@ -10,19 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError, log
+from w2v_hs.errors import Callback, DataError, ignore, log, unfailing
 from w2v_hs.learning import Parameters
 from w2v_hs.model.spelling import Rules
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.progress import Callback, ignore, unfailing
-from w2v_hs.settings import given_only
+from w2v_hs.settings import Threads, given_only
 from w2v_hs.storage.exports import Output, Outputs, parse_outputs
 from w2v_hs.storage.reader import Reading
 from w2v_hs.text.blocks import Source
-from w2v_hs.text.counting import Census
 from w2v_hs.text.sources import open_source
-from w2v_hs.text.spool import EncodedCorpus, Spool
+from w2v_hs.text.spool import Census, EncodedCorpus, Spool
 from w2v_hs.text.tokens import TokenStream, report_overlong
 from w2v_hs.training.run import Checkpoints, Position, Run, reserve_outputs
 from w2v_hs.training.team import Team, form_team
@@ -45,7 +43,7 @@ class Running(Reading, total=False):
     output: Outputs
     format: str | None
     validation: Any
-    threads: int | None
+    threads: Threads
     mpi: bool
     checkpoint_every: float | None
     progress: Callback
@@ -135,18 +133,15 @@ class Job(ABC):
         run, left_out = self.run, [*map(Path, self.run.left_out), *self._others]
         self._held_out = None if self._validation is None else self.open(self._validation, left_out, True)
         held_out_files = [*self._held_out.files] if self._held_out else []
+        held_out_location = self._held_out.location if self._held_out else None
         self.source = self.open(self._data, left_out + held_out_files, False)
         is_passing = any(own and own.location is None for own in (self.source, self._held_out))
         if is_passing and self.team.share.of > 1:
             raise DataError("Ranks cannot share a pipe or an iterable. Save it where all can read it.")
         left_out += [file for output in run.outputs if not output.is_stream for file in output.files]
-        self.run = replace(
-            run,
-            threads=run.threads and self.team.threads,
-            corpus=self.source.location,
-            validation=self._held_out.location if self._held_out else None,
-            left_out=sorted({str(path.absolute()) for path in left_out}),
-        )
+        skipped = sorted({str(path.absolute()) for path in left_out})
+        run = replace(run, threads=run.threads and self.team.threads, left_out=skipped)
+        self.run = replace(run, corpus=self.source.location, validation=held_out_location)
         self._checkpoints = Checkpoints(self.run, self.team.share.of > 1)
         if self.team.is_leader:
             inputs = [*self.source.files, *held_out_files, *self._others]

@@ -19,8 +19,7 @@ from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.rows import merge_row
 from w2v_hs.learning import Parameters
 from w2v_hs.text.blocks import Share
-from w2v_hs.training.merging import plan_for_ranks, round_length
-from w2v_hs.training.team import Team
+from w2v_hs.training.team import Team, plan_for_ranks, round_length
 
 _MESSAGE_FLOATS = 1 << 19
 

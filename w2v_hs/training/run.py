@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from w2v_hs.errors import DataError, Interrupted, command_line, log
 from w2v_hs.learning import Totals
+from w2v_hs.machine import StopRequest
 from w2v_hs.model.trained import Trained
-from w2v_hs.settings import CHECKPOINT_SECONDS, check_number
-from w2v_hs.signals import StopRequest
+from w2v_hs.settings import CHECKPOINT_SECONDS, Threads, check_number
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.model_file import Origin, save_model
 from w2v_hs.storage.outputs import ANYONE, check_writable, remove_partial_file, reserved, shared_mode
@@ -28,7 +28,7 @@ class Run:
     outputs: Sequence[Output] = ()
     checkpoint_every: float = CHECKPOINT_SECONDS
     reader: Reader = field(default_factory=Reader)
-    threads: int | None = None  # None unless the user chose a number
+    threads: Threads = None  # None unless the user chose a number
     origin: Origin | None = None  # the file of the model that is being updated
     mode: int = ANYONE  # the widest permissions for a new output
     salt: int = 0

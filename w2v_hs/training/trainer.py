@@ -11,16 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_hs.errors import DivergedError, log
+from w2v_hs.errors import Callback, DivergedError, OnProgress, Progress, log
 from w2v_hs.learning import Examples, Parameters, Totals, Worker
 from w2v_hs.matrices import is_finite
 from w2v_hs.model.trained import Event, Trained
-from w2v_hs.progress import Callback, OnProgress, Progress
 from w2v_hs.settings import Settings
 from w2v_hs.text.spool import EncodedCorpus
-from w2v_hs.training.merging import plan_for_threads
 from w2v_hs.training.run import Checkpoints, Position, Run, to_json
-from w2v_hs.training.team import Team
+from w2v_hs.training.team import Team, plan_for_threads
 from w2v_hs.version import __version__
 
 _CHUNK_TOKENS = 1 << 16
@@ -276,16 +274,10 @@ class Trainer:
     def _report(self, name: str, work: Pass, passes_per_second: float) -> None:
         fraction, tokens = work.taken / len(work), self.corpus.tokens * work.schedule.share
         left = self._passes_left - fraction * work.schedule.share
-        progress = Progress(
-            name,
-            done=round(tokens * fraction),
-            total=round(tokens),
-            words_per_second=passes_per_second * self.corpus.tokens,
-            loss=work.totals.mean_loss,
-            seconds_left=max(0, left) / passes_per_second if passes_per_second else None,
-            learning_rate=work.schedule.rate(fraction),
-        )
-        self.progress(progress)
+        seconds_left = max(0, left) / passes_per_second if passes_per_second else None
+        speed, loss = passes_per_second * self.corpus.tokens, work.totals.mean_loss
+        done, rate = round(tokens * fraction), work.schedule.rate(fraction)
+        self.progress(Progress(name, done, round(tokens), speed, loss, seconds_left, rate))
 
 
 def epoch_steps(
@@ -316,7 +308,5 @@ def epoch_steps(
 
 
 def announce(name: str, event: Event, is_routine: bool = True) -> None:
-    losses = (f"{key.replace('_', ' ')} {event[key]:.4f}" for key in event if "loss" in key and event[key])
-    log.info(
-        "%s: %s", name, ", ".join(losses) or "too little text for a loss", extra={"is_routine": is_routine}
-    )
+    losses = [f"{key.replace('_', ' ')} {event[key]:.4f}" for key in event if "loss" in key and event[key]]
+    log.info(f"{name}: {', '.join(losses) or 'too little text for a loss'}", extra={"is_routine": is_routine})

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import OnProgress
 from w2v_hs.kernels.jit import helper, kernel
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, Value, Variable, emitted, lane_sums, part, prefetch
 from w2v_hs.machine import ThreadPool
 from w2v_hs.matrices import inverse_norms
-from w2v_hs.progress import OnProgress
 from w2v_hs.trees.tree import Tree
 
 _WORDS_PER_CALL = 16_384

@@ -16,7 +16,7 @@ def cluster(vectors: Vectors, k: int, seed: int) -> np.ndarray:
     """Each word's class. Classes are numbered in order of their first word."""
     if k > len(vectors.words):
         raise DataError(f"Cannot make {k:,} clusters of {len(vectors.words):,} words. Lower -k.")
-    points = vectors.unit(slice(None))
+    points = unit(vectors.matrix)
     centres = _spread_out(points, k, np.random.default_rng(seed))
     classes = np.full(len(points), -1)
     for _ in range(_ROUNDS):
@@ -48,8 +48,7 @@ def _spread_out(points: np.ndarray, k: int, generator: np.random.Generator) -> n
 def _assign(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest centre, and its cosine with it."""
     size = max(1, _BLOCK_SCORES // len(centres))
-    classes = np.empty(len(points), np.int64)
-    fit = np.empty(len(points), np.float32)
+    classes, fit = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
     for start in range(0, len(points), size):
         scores = product(points[start : start + size], centres.T)
         best = classes[start : start + size] = scores.argmax(axis=1)

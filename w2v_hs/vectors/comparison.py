@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from w2v_hs.errors import DataError
-from w2v_hs.matrices import product, top, unit
+from w2v_hs.matrices import product, unit
 from w2v_hs.model.vectors import Vectors, WordIndex
 from w2v_hs.vectors.neighbours import nearest
 
@@ -59,18 +59,16 @@ class Comparison:
             )
         order = np.argsort(np.maximum(rows_a, rows_b), kind="stable")
         self.index = WordIndex([a.words[row] for row in rows_a[order].tolist()], a.index.spelling)
-        self._sides = Vectors(self.index, a.unit(rows_a[order])), Vectors(self.index, b.unit(rows_b[order]))
-        ours, theirs = (side.matrix for side in self._sides)
+        shared = a.matrix[rows_a[order]], b.matrix[rows_b[order]]
+        ours, theirs = map(unit, shared)
+        self._sides = Vectors(self.index, ours), Vectors(self.index, theirs)
         crossed = product(theirs[:_FITTED_WORDS].T, ours[:_FITTED_WORDS])
         left, _, right = np.linalg.svd(crossed, full_matrices=False)
         self.rotation = product(left, right)
         """What to multiply B's vectors by: the orthogonal Procrustes solution."""
         self._cosines = np.vecdot(ours, product(theirs, self.rotation)).clip(max=1)
-        moves, self.difference = _compare_profiles(a.matrix[rows_a[order]], b.matrix[rows_b[order]])
-        self._shifts = moves / _usual(moves)
-
-    def most_moved(self, k: int) -> np.ndarray:
-        return top(self._shifts, k)
+        moves, self.difference = _compare_profiles(*shared)
+        self.moves = moves / _usual(moves)
 
     def shifts(self, rows: np.ndarray) -> Iterator[Shift]:
         """Neighbours are among the shared words, so that a word's absence is no change."""
@@ -79,16 +77,15 @@ class Comparison:
         for row, *sides in zip(rows.tolist(), *found, strict=True):
             first, second = ([words[other] for other in near.tolist()] for near, _ in sides)
             overlap = len({*first} & {*second}) / len(first)
-            yield Shift(words[row], float(self._shifts[row]), overlap, first, second)
+            yield Shift(words[row], float(self.moves[row]), overlap, first, second)
 
     def by_band(self) -> Iterator[Stability]:
         size = len(self.index)
         for low, high in pairwise([0, *(10**power for power in range(2, len(str(size - 1)))), size]):
             sample = np.unique(np.linspace(low, high - 1, _SAMPLED_WORDS).astype(int))
             overlap = float(np.mean([row.overlap for row in self.shifts(sample)]))
-            yield Stability(
-                f"{low + 1}-{high}", high - low, float(np.median(self._cosines[low:high])), overlap
-            )
+            similarity = float(np.median(self._cosines[low:high]))
+            yield Stability(f"{low + 1}-{high}", high - low, similarity, overlap)
 
 
 def _compare_profiles(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, float]:

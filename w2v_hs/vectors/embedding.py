@@ -9,8 +9,7 @@ from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.kernels.simd import prefetch
 from w2v_hs.matrices import frozen
 from w2v_hs.model.subwords import Subwords
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import pack
+from w2v_hs.model.vectors import Vectors, pack
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoded, Encoder, report_reading
 from w2v_hs.text.rows import one_line

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from w2v_hs.errors import OnProgress, ignore
 from w2v_hs.kernels.jit import exact_kernel
 from w2v_hs.kernels.simd import prefetch
 from w2v_hs.machine import ThreadPool, map_ahead
 from w2v_hs.matrices import inverse_norms, unit
 from w2v_hs.model.subwords import KEY_BITS, Ngrams, Subwords
 from w2v_hs.model.vectors import Vectors
-from w2v_hs.progress import OnProgress, ignore
 
 _RIDGE = 0.35
 _SWEEPS = 4

@@ -68,9 +68,7 @@ class Distribution:
 
     def _logits(self, nodes: np.ndarray | slice, components: np.ndarray) -> np.ndarray:
         """For nodes and components that broadcast against each other."""
-        logits = np.vecdot(self.predictor.model.node_vectors[nodes], self.hidden[components]).astype(
-            np.float64
-        )
+        logits = np.vecdot(self.predictor.model.node_vectors[nodes], self.hidden[components]).astype(float)
         if not self.raw:
             logits += self.predictor.correction.shifts(self.masses, self.tree.children[nodes], components)
         return logits

@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from w2v_hs.errors import OnProgress, ignore
 from w2v_hs.model.spelling import Rules
 from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.trained import MaybeStored, Sizes, Trained
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import entropy, keep_probabilities, subsampled
-from w2v_hs.progress import OnProgress, ignore
+from w2v_hs.model.vectors import Vectors, entropy, keep_probabilities, subsampled
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.settings import WordSettings
 lazy from w2v_hs.vectors.subwords import fit_subwords
@@ -25,18 +24,16 @@ class WordModel(Trained):
     SETTINGS: ClassVar = WordSettings
     settings: WordSettings
 
-    children = MaybeStored(
-        "<i4", "nodes", 2, check=lambda own, _: Tree(own).is_valid(), optional=True, name="tree"
-    )
-    blended_vectors = MaybeStored("<f4", "words", "dim", optional=True)
+    children = MaybeStored("<i4", ["nodes", 2], lambda own, _: Tree(own).is_valid(), name="tree")
+    blended_vectors = MaybeStored("<f4", ["words", "dim"])
     """The vectors that users query, if their contexts or their spelling have been blended in."""
-    unspelled_vectors = MaybeStored("<f4", "words", "dim", optional=True)
+    unspelled_vectors = MaybeStored("<f4", ["words", "dim"])
     """If both have been, the vectors with only their contexts."""
-    subword_keys = MaybeStored("<i8", "ngrams", optional=True)
-    subword_vectors = MaybeStored("<f2", "ngrams", "dim", optional=True)
-    anchors = MaybeStored("<f4", "anchored", "dim", optional=True)
+    subword_keys = MaybeStored("<i8", ["ngrams"])
+    subword_vectors = MaybeStored("<f2", ["ngrams", "dim"])
+    anchors = MaybeStored("<f4", ["anchored", "dim"])
     """During an update, where each row that has `news` began."""
-    news = MaybeStored("<f4", "rows", optional=True)
+    news = MaybeStored("<f4", ["rows"])
     """During an update, how far each row is to move from its anchor."""
 
     def sizes(self, lengths: Sizes) -> Sizes:

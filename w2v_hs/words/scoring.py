@@ -1,15 +1,15 @@
 """The log-probability of a corpus: the training kernel at rate 0, over whole windows of every word."""
 
-import queue
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.kernels.sgd import SEPARATE, pool_examples
-from w2v_hs.learning import Parameters, Worker
+from w2v_hs.learning import NO_COPIES, Parameters, Worker
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.encoder import Encoder, report_reading
 from w2v_hs.text.spool import Chunks
@@ -60,13 +60,10 @@ class Scorer:
         self._predictor, self._raw, self._threads, self._contexts = predictor, raw, threads, 0
         self._correction = None if raw or model.keep.min() == 1 else predictor.correction
         self._log_normalisers = np.full(len(model.keep), np.nan)  # skip-gram's, filled as words turn up
-        parameters = Parameters(len(model.word_vectors), len(model.node_vectors), model.settings.dim, threads)
-        parameters.load(model)
+        self._parameters = Parameters(model.n_inputs, len(model.node_vectors), model.settings.dim, 1)
+        self._parameters.load(model)
         examples = Windows(model, sample=0.0, fixed_window=True)
-        self._pooled = examples.pooling != SEPARATE
-        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-        for worker in examples.workers(parameters):
-            self._idle.put(worker)
+        self._pooled, (self._worker,) = examples.pooling != SEPARATE, examples.workers(self._parameters)
 
     def by_line(self, source: Source) -> Iterator[Iterable[LineScore]]:
         """Some lines at a time."""
@@ -115,7 +112,7 @@ class Scorer:
                 yield ids
 
         chunks = _chunks(read(), model.learnt, model.settings.window)
-        for scored in source.map_ahead(lambda chunk: self._score_chunk(*chunk), chunks, self._threads):
+        for scored in source.map(lambda chunk: self._score_chunk(*chunk), chunks, self._threads):
             ended = [numbers.popleft() for _ in range(np.count_nonzero(scored.words < 0))]
             lines += len(ended)
             yield scored._replace(lines=ended)
@@ -123,22 +120,18 @@ class Scorer:
 
     def _score_chunk(self, ids: np.ndarray, begin: int, end: int, unknown: np.ndarray) -> Scored:
         words = ids[begin:end] - RESERVED_IDS
-        log_probability = np.zeros(len(words))
-        predictions = np.zeros(len(words), np.int64)
-        worker = self._idle.get()
-        try:
-            worker.learn(worker.prepare(Chunks.one(ids, begin, end)))
-            chosen = np.arange(np.count_nonzero(words >= 0)) + np.count_nonzero(ids[:begin] != LINE_END)
-            columns = worker.batch.columns
-            counts = np.minimum(columns.sizes[chosen], 1) if self._pooled else columns.sizes[chosen]
-            scores = -worker.batch.losses[chosen].astype(np.float64)
-            if self._correction is not None and len(chosen):
-                scores -= counts * self._correction.log_keep[columns.targets[chosen]]
-                scores -= np.where(counts, self._normalisers(worker, chosen), 0)
-            log_probability[words >= 0], predictions[words >= 0] = scores, counts
-            return Scored(words, log_probability, predictions, unknown, self._draw(worker, chosen, counts))
-        finally:
-            self._idle.put(worker)
+        log_probability, predictions = np.zeros(len(words)), np.zeros(len(words), np.int64)
+        worker = replace(self._worker, hot=self._parameters.view(0, NO_COPIES)[1])  # this thread's own
+        worker.learn(worker.prepare(Chunks.one(ids, begin, end)))
+        chosen = np.arange(np.count_nonzero(words >= 0)) + np.count_nonzero(ids[:begin] != LINE_END)
+        columns = worker.batch.columns
+        counts = np.minimum(columns.sizes[chosen], 1) if self._pooled else columns.sizes[chosen]
+        scores = -worker.batch.losses[chosen].astype(np.float64)
+        if self._correction is not None and len(chosen):
+            scores -= counts * self._correction.log_keep[columns.targets[chosen]]
+            scores -= np.where(counts, self._normalisers(worker, chosen), 0)
+        log_probability[words >= 0], predictions[words >= 0] = scores, counts
+        return Scored(words, log_probability, predictions, unknown, self._draw(worker, chosen, counts))
 
     def _normalisers(self, worker: Worker, chosen: np.ndarray) -> np.ndarray:
         """For each window, the sum of its predictions' log-normalisers."""

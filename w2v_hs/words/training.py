@@ -8,9 +8,8 @@ import numpy as np
 
 from w2v_hs.errors import DataError, log
 from w2v_hs.learning import Recipe
-from w2v_hs.model.spelling import Phrase, Rules
-from w2v_hs.model.vectors import Vectors
-from w2v_hs.model.vocabulary import Vocabulary, subsampled
+from w2v_hs.model.spelling import Rules
+from w2v_hs.model.vectors import Vectors, Vocabulary, subsampled
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for, warn_of_clauses
 from w2v_hs.text.spool import EncodedCorpus
@@ -46,23 +45,19 @@ _WORDS_PER_DIMENSION = 5
 
 class WordJob(Job):
     def fresh(
-        self,
-        model: WordModel,
-        given: Collection[str],
-        vocabulary: Vocabulary | None,
-        phrases: list[Phrase],
-        vectors: Vectors | None,
+        self, model: WordModel, given: Collection[str], vocabulary: Vocabulary | None, vectors: Vectors | None
     ) -> Start:
         """Word vectors are small and random, unless there are `vectors`. The `given` settings stay."""
+        phrases = model.rules.phrases
         lists = "--vocab" if vocabulary else "--phrases" if phrases else "--init-from" if vectors else ""
         settings = model.settings = fit_spelling(model.settings, self._tokenizer(), given, lists)
-        counted = self._count(replace(model.rules, phrases=phrases))
+        counted = self._count(model.rules)
         if settings.tokenizer == "words":
             warn_of_clauses(counted.census)
         vocabulary = vocabulary or counted.census.vocabulary(settings.min_count, settings.max_vocab)
         corpus = counted.in_windows(vocabulary.words)
         del counted
-        model.set_words(vocabulary, phrases)
+        model.set_words(vocabulary)
         tokens, earlier_counts = int(corpus.counts.sum()), np.zeros(len(vocabulary))
         chosen = {"epochs": self.epochs(settings, corpus.counts), "sample": _sample(len(vocabulary), tokens)}
         if vectors is not None and covers(rows := shared_rows(vectors, model), corpus):
@@ -84,17 +79,16 @@ class WordJob(Job):
     def adopted(self, vectors: Vectors, settings: WordSettings) -> Start:
         """Another tool's vectors as a whole model, with the corpus's new words among them."""
         reading = spelling_of(vectors, self._tokenizer())
-        model = WordModel(settings.fitted(reading, (), "text that is spelt as these vectors are"))
+        model = WordModel(settings.fitted(reading, (), "text spelt as these vectors are")).set_phrases([])
         counted = self._count(model.rules)
         added = new_words(counted.census, vectors.index, settings.min_count)
         words = vectors.words + added
         earlier_counts = np.pad(vectors.likely_counts.astype(int), (0, len(added)))
         counts = earlier_counts + counted.census.counts_of(words)
         order = np.argsort(-counts, kind="stable")
-        model.settings = replace(
-            model.settings, dim=vectors.matrix.shape[1], sample=_sample(len(words), counts.sum())
-        )
-        model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]), [])
+        dim, sample = vectors.matrix.shape[1], _sample(len(words), counts.sum())
+        model.settings = replace(model.settings, dim=dim, sample=sample)
+        model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]))
         start = self.allocate(model, counted.in_windows(model.index.words), len(words) - 1)
         if not covers(rows := np.where(order < len(vectors.words), order, -1), start.corpus):
             raise DataError(f"The vectors know little of {self.source.name}. Is it in their language?")

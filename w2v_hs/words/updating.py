@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from w2v_hs.errors import DataError, log
+from w2v_hs.errors import DataError, ignore, log
 from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.matrices import unit
-from w2v_hs.model.vectors import Vectors, WordIndex
-from w2v_hs.model.vocabulary import Vocabulary, rank, subsampled
-from w2v_hs.progress import ignore
+from w2v_hs.model.vectors import Vectors, Vocabulary, WordIndex, rank, subsampled
 from w2v_hs.text.blocks import Source
-from w2v_hs.text.counting import Census
-from w2v_hs.text.spool import EncodedCorpus
+from w2v_hs.text.spool import Census, EncodedCorpus
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.training.job import CountedCorpus, Job
 from w2v_hs.training.trainer import Start, Trainer
@@ -46,8 +43,8 @@ def grown_start(job: Job, old: WordModel, counted: CountedCorpus, min_count: int
     counts = counted.census.counts_of(words) + np.pad(old.counts, (0, len(added)))
     order = rank(words, counts)
     numbers, event = np.argsort(order), {"phase": "update", "words_added": len(added)}
-    model = replace(old, arrays={}, history=[*old.history, event], run=None)
-    model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]), old.rules.phrases)
+    model = replace(old, arrays={}, history=[*old.history, event], run=None).set_phrases(old.rules.phrases)
+    model.set_words(Vocabulary([words[word] for word in order.tolist()], counts[order]))
     model.learnt[numbers[:n_old]] = old.learnt
     start = job.allocate(model, counted.in_windows(model.index.words), len(old.node_vectors) + len(added))
     model.word_vectors[numbers[:n_old]] = old.word_vectors

@@ -223,10 +223,8 @@ class Delimited(Table):
         names = [str(place) for place in range(self._width)]
         chosen = {names[place]: pa.string() for place in places}
         reading = ReadOptions(use_threads=False, block_size=len(stretch.text) + 1, column_names=names)
-        parsing = ParseOptions(
-            delimiter=stretch.dialect.delimiter, quote_char=stretch.dialect.quoting and '"'
-        )
-        parsing.newlines_in_values, parsing.ignore_empty_lines = True, self._width > 1
+        parsing = ParseOptions(newlines_in_values=True, ignore_empty_lines=self._width > 1)
+        parsing.delimiter, parsing.quote_char = stretch.dialect.delimiter, stretch.dialect.quoting and '"'
         converting = ConvertOptions(check_utf8=False, column_types=chosen, include_columns=list(chosen))
         table = read_csv(pa.py_buffer(stretch.text), reading, parsing, converting)
         return [table[names[place]].combine_chunks() for place in places]

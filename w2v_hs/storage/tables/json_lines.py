@@ -95,13 +95,11 @@ class JsonLines(Table):
                 return pa.list_(kind(value))
             return pa.int64() if type(value) is int else pa.string()
 
-        def schema_of(path: tuple[str, ...]) -> pa.Schema:
-            own = kind([_at(record, path) for record in self._sample])
-            return pa.schema(reduce(lambda inner, key: pa.struct({key: inner}), reversed(path), own))
+        def schema_of(name: str) -> pa.Schema:
+            own = kind([_at(record, self._paths[name]) for record in self._sample])
+            return pa.schema(reduce(lambda inner, key: pa.struct({key: inner}), self._paths[name][::-1], own))
 
-        schema = pa.unify_schemas(
-            [schema_of(self._paths[name]) for name in names], promote_options="permissive"
-        )
+        schema = pa.unify_schemas([*map(schema_of, names)], promote_options="permissive")
         reading = ReadOptions(use_threads=False, block_size=len(text) + 1)
         parsing = ParseOptions(schema, unexpected_field_behavior="ignore")
         table = flattened(read_json(pa.py_buffer(text), reading, parsing))
