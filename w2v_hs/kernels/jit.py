@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba import config, njit
-from numba.core import caching
-from numba.core.codegen import get_host_cpu_features
+from numba.core import caching, compiler, types
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 
 from w2v_hs.errors import log
 
@@ -43,7 +43,26 @@ def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call, into each of its callers, whose arithmetic it shares."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    compiled = njit(forceinline=True, no_cpython_wrapper=True, pipeline_class=_Inlined, **_OPTIONS)(function)
+    typed = compiled.get_call_template  # Numba would compile again for each constant argument
+    compiled.get_call_template = lambda kinds, keywords: typed([*map(types.unliteral, kinds)], keywords)
+    return compiled
+
+
+class _Inlined(compiler.Compiler):  # type: ignore[misc]
+    """A helper is optimised and assembled within each kernel. Numba would first do both for it alone."""
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unassembled(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+class _Unassembled(JITCodeLibrary):  # type: ignore[misc]
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+    _optimize_final_module = lambda _: None  # noqa: E731
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 @cache

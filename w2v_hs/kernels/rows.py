@@ -135,7 +135,7 @@ def merge_hot_rows(hot: HotRows, count: int) -> None:
 @helper
 def tick(hot: HotRows) -> None:
     """Count one example, after merging the rows whose period is up."""
-    due = 0
+    due = np.int64(0)  # a plain 0 would have the merge compiled twice
     while due < len(hot.periods) and hot.clock[0] & (hot.periods[due] - 1) == 0:
         due += 1
     if due:
