@@ -126,3 +126,18 @@ def test_lone_texts_from_many_threads_get_the_answers_of_a_list():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(partial(classifier.classify, k=2), texts)) == classifier.classify(texts, 2)
         np.testing.assert_array_equal(list(pool.map(classifier.embed, texts)), classifier.embed(texts))
+
+
+@pytest.fixture(
+    scope="module", params=[{"tokenizer": "whitespace"}, {"tokenizer": "words", "lowercase": True}]
+)
+def reader(request):
+    texts = ["the mill a é οδος", "中文 ab a a it's", "The a mill, abé中 i"] * 9
+    return train(texts, ["x", "y", "z"] * 9, word_ngrams=2, char_ngrams="2-3", **request.param)
+
+
+@given(st.lists(TOKENS | st.sampled_from([*" ,.\tİΣ", "MILL", "ΟΔΟΣ", "e\u0301", "it’s", " a ", " b7 "])))
+def test_a_lone_text_is_read_as_one_in_a_list_is(reader, parts):
+    text = "".join(parts)
+    assert reader.classify(text, 3) == reader.classify([text], 3)[0]
+    np.testing.assert_array_equal(reader.embed(text), reader.embed([text])[0])

@@ -61,16 +61,15 @@ class Classifier(WordVectors):
         its own labels. With neither limit, `k` is 1. A text with no known word gets none.
         The other keywords are those of `classify_rows`.
         """
-        wanted = self._wanted(k, options.pop("threshold", None), options.pop("label", ()))
-        labeller, found = self._labeller, list[list[Label]]()
-        if isinstance(texts, str) and not options:
-            parts: Iterable[Any] = [(None, labeller.answer_one(texts, wanted))]
-        else:
-            source, _, threads = open_rows(open_texts, texts, **options)
-            parts = labeller.answer(source, wanted, threads)
-        for _, answers in parts:
-            names = map(self._content.labels.__getitem__, answers.labels.tolist())
-            labels = map(Label, names, answers.probabilities.tolist())
+        wanted = self._wanted(k, options.pop("threshold", None), options.pop("label", None))
+        names = self._content.labels
+        if isinstance(texts, str) and not options and not len(wanted.shown):
+            return [Label(names[n], chance) for n, chance in self._labeller.answer_one(texts, *wanted[:2])]
+        found: list[list[Label]] = []
+        source, _, threads = open_rows(open_texts, texts, **options)
+        for _, answers in self._labeller.answer(source, wanted, threads):
+            named = map(names.__getitem__, answers.labels.tolist())
+            labels = map(Label, named, answers.probabilities.tolist())
             found += [list(islice(labels, size)) for size in answers.sizes.tolist()]
         return found[0] if isinstance(texts, str) and not options.get("column") else found
 
@@ -154,8 +153,10 @@ class Classifier(WordVectors):
         aside = column_names(reading.pop("label_column", None))
         return Labelled(data, Reader(**reading, aside=aside), separator, labels)
 
-    def _wanted(self, k: int | None, threshold: float | None, labels: Words) -> Wanted:
-        numbers, n_labels = list(map(self._label_number, words_of(labels))), len(self._content.labels)
+    def _wanted(self, k: int | None, threshold: float | None, labels: Words | None) -> Wanted:
+        numbers = [] if labels is None else list(map(self._label_number, words_of(labels)))
+        n_labels = len(self._content.labels)
+        bar = check_number("threshold", threshold, 0, 1, float) if threshold else 0.0
         most = check_number("k", k) if k is not None else n_labels if numbers or threshold is not None else 1
-        wanted = Wanted(most, check_number("threshold", threshold, 0, 1, float) if threshold else 0.0)
+        wanted = Wanted(min(most, n_labels), bar)
         return wanted._replace(shown=np.isin(np.arange(n_labels), numbers)) if numbers else wanted

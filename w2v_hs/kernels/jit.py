@@ -26,7 +26,7 @@ _UNWRITABLE = "Compiling on every run, for want of a writable folder. Set NUMBA_
 def kernel[Function: Callable[..., Any]](function: Function, fastmath: Any = _REORDER_SUMS) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
     # Numba watches only a function's own file. The fingerprint in the name covers the helpers
-    # and constants that it takes from this package.
+    # and constants that it takes from this package, and the other kernels that it calls.
     function.__qualname__ += f"_{_fingerprint()}"
     compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     try:
@@ -68,8 +68,9 @@ class _Unassembled(JITCodeLibrary):  # type: ignore[misc]
 @cache
 def _fingerprint() -> str:
     digest = hashlib.sha256(f"{config.CPU_NAME} {CPU_FEATURES} {config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        digest.update(source if path.parent.name == "kernels" or b"kernels.jit" in source else b"")
     return digest.hexdigest()[:12]
 
 

@@ -41,6 +41,14 @@ class Spellings(NamedTuple):
         return cls(packed, np.concatenate([_FIRST, (packed == 0).nonzero()[0] + 1]))
 
 
+class Filling(NamedTuple):
+    numbers: np.ndarray
+    spellings: tuple[Spellings, Spellings]  # of the lexicon's tokens, and of the others
+    features: Features
+    places: np.ndarray  # see `_weigh`
+    bags: Bags
+
+
 class Bagger:
     """For the token ids of a lexicon, where `numbers` gives the row of each. Any thread may call it."""
 
@@ -51,22 +59,25 @@ class Bagger:
 
     def __call__(self, ids: np.ndarray, unknown: np.ndarray = np.zeros(0, np.uint8)) -> Bags:  # noqa: B008
         """`ids` are whole lines. Those past the lexicon's count through the packed `unknown` tokens."""
-        features, room = self.features, len(ids) * (self.features.word_ngrams + 1)
-        if features.longest:
-            characters = self._sizes.take(ids, mode="clip").sum() + len(unknown) + 2 * len(ids)
-            room += characters * (features.longest - features.shortest + 1)
+        size = self._sizes.take(ids, mode="clip").sum() + len(unknown) if self.features.longest else 0
+        filling = self.room(len(ids), size, np.count_nonzero(ids == LINE_END), Spellings.of(unknown))
+        fill(ids, filling)
+        starts, words, weights, *_ = filling.bags
+        return Bags(starts, words[: starts[-1]], weights[: starts[-1]], starts, ids[:0])
+
+    def room(self, n_ids: int, n_bytes: int, n_lines: int, unknown: Spellings) -> Filling:
+        features, starts = self.features, np.zeros(n_lines + 1, np.int64)
+        lengths = features.longest and features.longest - features.shortest + 1
+        size = n_ids * (features.word_ngrams + 1) + (n_bytes + 2 * n_ids) * lengths
         if not hasattr(self._scratch, "places"):
             self._scratch.places = np.zeros(len(features.rarities), np.uint32)
-        starts = np.zeros(np.count_nonzero(ids == LINE_END) + 1, np.int64)
-        bags = Bags(starts, np.empty(room, np.int32), np.empty(room, np.float32), starts, ids[:0])
-        _fill(ids, self._numbers, (self._known, Spellings.of(unknown)), features, self._scratch.places, bags)
-        return Bags(starts, bags.words[: starts[-1]], bags.weights[: starts[-1]], starts, bags.labels)
+        bags = Bags(starts, np.empty(size, np.int32), np.empty(size, np.float32), starts, self._numbers[:0])
+        return Filling(self._numbers, (self._known, unknown), features, self._scratch.places, bags)
 
 
 @kernel
-def _fill(
-    ids: np.ndarray, numbers: np.ndarray, spellings: Any, features: Features, places: np.ndarray, bags: Bags
-) -> None:
+def fill(ids: np.ndarray, filling: Filling) -> None:
+    numbers, spellings, features, places, bags = filling
     line = first = 0
     for i in range(len(ids)):
         if ids[i] != LINE_END:

@@ -1,9 +1,9 @@
 """Each line's likeliest labels by an exact search, and the reasons for one of them."""
 
 import math
-import threading
 from collections.abc import Iterator
-from typing import NamedTuple
+from string import ascii_lowercase, digits
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS, Bags, Link
 from w2v_hs.kernels.rows import Rows
 from w2v_hs.kernels.simd import LANES, Emitter, Pointer, emitted, exp_of_minus, part
 from w2v_hs.kernels.wide import Branches, Scratch, pool_line, score_children
-from w2v_hs.labels.features import Bagger
-from w2v_hs.labels.model import LabelModel
+from w2v_hs.labels.features import Bagger, Spellings, fill
+from w2v_hs.labels.model import MARK, LabelModel
 from w2v_hs.labels.texts import unmarked
 from w2v_hs.learning import NO_COPIES, Parameters
 from w2v_hs.matrices import product, top
 from w2v_hs.model.spelling import FASTTEXT_RULES
 from w2v_hs.text.blocks import Source
-from w2v_hs.text.encoder import Encoded, Encoder, report_reading
+from w2v_hs.text.encoder import SHORT_BYTES, Encoded, Encoder, Short, Shortcut, encode_short, report_reading
 from w2v_hs.text.rows import one_line
 
 CORNER = 0.02  # how gently a label's probability levels off at 0 and 1
@@ -36,6 +36,10 @@ class Answers(NamedTuple):
     labels: np.ndarray  # int32
     probabilities: np.ndarray  # float64
     ranks: np.ndarray  # int32, from 0
+
+    @classmethod
+    def empty(cls, sizes: np.ndarray, room: int) -> Self:
+        return cls(sizes, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
 
     @property
     def lines(self) -> np.ndarray:
@@ -76,7 +80,7 @@ class Labeller:
     """A classifier's arrays, laid out for the kernels. Any thread may use it."""
 
     def __init__(self, model: LabelModel) -> None:
-        self.model, self._own, n_inputs = model, threading.local(), len(model.word_vectors)
+        self.model, n_inputs = model, len(model.word_vectors)
         parameters = Parameters(n_inputs, len(model.node_vectors), model.settings.dim, 1)
         parameters.load(model)
         branches = Branches.of(model.tree, model.priors, parameters.aliases(NO_COPIES)[n_inputs:])
@@ -87,6 +91,16 @@ class Labeller:
         numbers = np.full(self.encoder.size, NO_WORD, np.int32)
         numbers[RESERVED_IDS:][: self.encoder.n_words] = np.arange(self.encoder.n_words)
         self.bags = Bagger(model.features, self.encoder.known, numbers)
+        settled = (ascii_lowercase + digits).encode() if self.encoder.is_lenient else range(256)
+        self._shortcut = Shortcut(self.encoder, settled, self._prepare)
+
+    def _prepare(self, short: Short) -> tuple[Any, ...]:
+        """One thread's buffers."""
+        tree, n_labels = self.model.tree, len(self.model.labels)
+        scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
+        search = _Search(*self._fixed, scratch, Heap.of_size(len(tree.starts)), Heap.of_size(n_labels + 1))
+        filling = self.bags.room(SHORT_BYTES, SHORT_BYTES, 1, Spellings(short.spans.text, short.edges))
+        return search, Answers.empty(np.zeros(1, np.int64), n_labels), short, filling, Wanted(1).shown
 
     def answer(self, source: Source, wanted: Wanted, threads: int) -> Iterator[tuple[np.ndarray, Answers]]:
         """The numbers of some lines at a time, and their answers."""
@@ -101,8 +115,13 @@ class Labeller:
             yield numbers, answers
         report_reading(source, lines, wordless, "got no label")
 
-    def answer_one(self, text: str, wanted: Wanted) -> Answers:
-        return self.search(self.bags(*self.encoder.encode_one(unmarked(one_line(text)))[:2]), wanted)
+    def answer_one(self, text: str, k: int, threshold: float) -> Iterator[tuple[int, float]]:
+        """Its labels, with their probabilities."""
+        _, found, *_ = self._shortcut.state
+        if MARK in text or (count := self._shortcut(_label_one, text, k, threshold)) < 0:
+            bags = self.bags(*self.encoder.encode_one(unmarked(one_line(text)))[:2])
+            count = len((found := self.search(bags, Wanted(k, threshold))).labels)
+        return zip(found.labels[:count].tolist(), found.probabilities[:count].tolist(), strict=True)
 
     def explain(self, text: str, label: int) -> list[Choice]:
         """A word weighs what it and its n-grams add to the child's score, beyond its rival's."""
@@ -141,29 +160,33 @@ class Labeller:
 
     def search(self, bags: Bags, wanted: Wanted) -> Answers:
         """A line with no word gets no label."""
-        k, tree, n_lines = min(wanted.k, len(self.model.labels)), self.model.tree, len(bags.starts) - 1
-        if not (search := getattr(self._own, "search", None)) or len(search.best.entries) != k + 1:
-            scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
-            heaps = Heap.of_size(len(tree.starts)), Heap.of_size(k + 1)
-            search = self._own.search = _Search(*self._fixed, scratch, *heaps)
+        n_lines, wanted = len(bags.starts) - 1, wanted._replace(k=min(wanted.k, len(self.model.labels)))
         sizes, parts, done = np.zeros(n_lines, np.int64), list[list[np.ndarray]](), 0
         while done < n_lines or not parts:
-            room = min(_RESULTS_AT_ONCE, n_lines * k) + k
-            found = Answers(sizes, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
-            done, count = _search(search, bags, wanted, done, found)
+            found = Answers.empty(sizes, min(_RESULTS_AT_ONCE, n_lines * wanted.k) + wanted.k)
+            done, count = _search(self._shortcut.state[0], bags, wanted, done, found)
             parts.append([column[:count] for column in found[1:]])
-        return Answers(sizes, *(map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]))
+        return Answers(sizes, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+@kernel
+def _label_one(state: Any, size: int, k: int, threshold: float) -> int:
+    search, found, short, filling, shown = state
+    ids, wanted = part(short.spans.ids, 0, encode_short(short, size)), Wanted(k, threshold, shown)
+    fill(ids, filling)
+    found.sizes[0] = 0
+    return _search(search, filling.bags, wanted, np.int64(0), found)[1] if len(ids) else -1
 
 
 @kernel
 def _search(search: _Search, bags: Bags, wanted: Wanted, line: int, found: Answers) -> tuple[int, int]:
     """Answer from this line on, until `found` is full. Returns the next line and the number of answers."""
     best, count = search.best, 0
-    while line < len(found.sizes) and count + len(best.entries) <= len(found.labels):
+    while line < len(found.sizes) and count + wanted.k <= len(found.labels):
         size = 0
         if bags.starts[line] < bags.starts[line + 1]:
             pool_line(search.rows, bags, line, search.scratch)
-            size = _find_best(search, wanted.threshold)
+            size = _find_best(search, wanted.k, wanted.threshold)
         for label in part(best.entries, 0, size):
             found.sizes[line] += not len(wanted.shown) or wanted.shown[label]
         at = count = count + found.sizes[line]
@@ -178,10 +201,10 @@ def _search(search: _Search, bags: Bags, wanted: Wanted, line: int, found: Answe
 
 
 @helper
-def _find_best(search: _Search, bar: float) -> int:
+def _find_best(search: _Search, k: int, bar: float) -> int:
     """Open the likeliest node until none can pass the bar. Returns how many labels are in `best`."""
     rows, tree, link, scratch, nodes, best = search
-    first_leaf, k = len(tree.starts) - 2, len(best.entries) - 1
+    first_leaf = len(tree.starts) - 2
     waiting, size = push(nodes, 0, 1.0, 0), 0
     while waiting and nodes.bounds[0] >= bar:
         reached, node = nodes.bounds[0], nodes.entries[0]

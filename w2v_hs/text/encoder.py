@@ -4,22 +4,29 @@ Unlike the reading of a corpus, it remembers no token. So any thread may encode 
 memory does not grow with the text.
 """
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from w2v_hs.errors import log
+from w2v_hs.kernels.jit import helper
 from w2v_hs.kernels.layouts import LINE_END
+from w2v_hs.kernels.pinning import Pinned
+from w2v_hs.kernels.simd import part
 from w2v_hs.model.spelling import Rules, Spelling
 from w2v_hs.model.vectors import pack, unpack
-from w2v_hs.text.blocks import Block, Source, in_parts
-from w2v_hs.text.lexicon import MISSING, Lexicon
-from w2v_hs.text.tokens import Joiner, report_overlong, scan, without_repeats
+from w2v_hs.settings import MAX_TOKEN_BYTES
+from w2v_hs.text.blocks import Block, Source, character_kinds, in_parts
+from w2v_hs.text.lexicon import MISSING, HashTable, Lexicon, Spans, find_tokens
+from w2v_hs.text.tokens import Joiner, report_overlong, scan, split_text, without_repeats
 
 _LOWER_CASE, _PROSE = Spelling("whitespace", lowercase=True), Spelling("words", lowercase=True)
 _BREAKS = "", "'"  # prepared text often has didn ' t
 _MOST_LINES = 1 << 16
+SHORT_BYTES = 4096
 
 
 class Encoded(NamedTuple):
@@ -35,13 +42,20 @@ class Encoder:
     """If it is `lenient`, an unknown token is tried again in lower case, and then without its punctuation."""
 
     def __init__(self, packed_words: np.ndarray, rules: Rules, lenient: bool = False) -> None:
-        self.known, self._rules = Lexicon(), rules
+        self.known, self._rules, self.spelling = Lexicon(), rules, rules.spelling
         self.n_words = len(self.known.add(self.known.find_packed(packed_words)))
         self._joiner = Joiner(rules.phrases, self.known) if rules.phrases else None
-        self.size, self._is_lenient = len(self.known), lenient and rules.spelling != _PROSE
+        self.size, self.is_lenient = len(self.known), lenient and rules.spelling != _PROSE
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is enough to fold a whole text, and then to look up each of its tokens."""
+        words = str(self.known.packed().data, "utf-8", "ignore") if self.spelling.folds else ""
+        has_more = self._joiner or self._rules.collapse_repeats or self.spelling.tokenizer == "segment"
+        return not has_more and self.spelling.fold(words) == words
 
     def encode(self, blocks: list[Block]) -> Encoded:
-        lookups = [scan(block, self._rules.spelling, self.known) for block in blocks]
+        lookups = [scan(block, self.spelling, self.known) for block in blocks]
         ids = np.concatenate([lookup.spans.ids for lookup in lookups])
         unknown = np.concatenate([lookup.packed_missing() for lookup in lookups])
         if len(unknown):
@@ -95,10 +109,10 @@ class Encoder:
 
     def _find_others(self, ids: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Look up other spellings of the MISSING tokens, and number those that remain."""
-        for spelling in self._rules.spelling, _LOWER_CASE if self._is_lenient else Spelling():
+        for spelling in self.spelling, _LOWER_CASE if self.is_lenient else Spelling():
             if spelling.folds and len(unknown):
                 unknown = self._find_folded(ids, unknown, spelling)
-        for breaks in _BREAKS if self._is_lenient else ():
+        for breaks in _BREAKS if self.is_lenient else ():
             if len(unknown):
                 ids, unknown = self._find_parts(ids, unknown, breaks)
         places = np.flatnonzero(ids == MISSING)
@@ -138,3 +152,48 @@ def report_reading(source: Source, lines: int, wordless: int, outcome: str) -> N
         log.warning(f"Read {source.describe(lines)}. {wordless:,} had no known word, and {outcome}.")
     elif source.files:
         log.info("Read %s.", source.describe(lines))
+
+
+class Short(NamedTuple):
+    table: HashTable
+    size: int  # unknown token i gets the id size + 2 * i, and is spelt from edges[2 * i] to the next less 1
+    kinds: np.ndarray
+    settled: np.ndarray  # a mask of bytes. An unknown token with any other needs a second look
+    edges: np.ndarray  # the spans' bounds, flat
+    spans: Spans
+
+
+class Shortcut(threading.local):
+    """Answers one short text with one call of a kernel. `prepare` makes each thread's `state` for that."""
+
+    def __init__(self, encoder: Encoder, settled: Iterable[int], prepare: Callable[[Short], Any]) -> None:
+        text, bounds = np.zeros(SHORT_BYTES + 8, np.uint8), np.empty((SHORT_BYTES + 2, 2), np.int64)
+        spans = Spans(text, bounds, np.empty(SHORT_BYTES, np.uint32), np.empty(SHORT_BYTES, np.int32))
+        kinds, mask = character_kinds(encoder.spelling, False), np.isin(np.arange(256), [*settled])
+        self.state = prepare(Short(encoder.known.table, encoder.size, kinds, mask, bounds.ravel(), spans))
+        self._pinned, self._text, self._encoder = Pinned(self.state), text.data, encoder
+
+    def __call__(self, kernel: Callable[..., int], text: str, *arguments: Any) -> int:
+        """What the kernel returns, given the state and the text's size. -1 if this text needs the encoder."""
+        folded = self._encoder.spelling.fold(text)
+        folds_by_letter = folded == text or (folded == text.lower() and "Σ" not in text)
+        if not (self._encoder.is_plain and folds_by_letter and folded.isprintable()):
+            return -1
+        if (size := len(line := folded.encode() + b"\n")) > SHORT_BYTES:
+            return -1
+        self._text[:size] = line
+        return kernel(self._pinned, size, *arguments)
+
+
+@helper
+def encode_short(short: Short, size: int) -> int:
+    """Set the ids of the spans, and return how many. That is 0 if some token needs a second look."""
+    text, bounds, hashes, ids = short.spans
+    ids = part(ids, 0, split_text(text, size, short.kinds, short.edges))
+    is_settled = find_tokens(short.table, Spans(text, bounds, hashes, ids), MAX_TOKEN_BYTES)[2] == 0
+    for i in range(len(ids)):
+        if ids[i] == MISSING:
+            for byte in part(text, bounds[i, 0], bounds[i, 1]):
+                is_settled &= short.settled[byte]
+            ids[i], bounds[i, 1] = short.size + 2 * i, bounds[i, 1] + 1
+    return len(ids) * is_settled

@@ -43,7 +43,7 @@ class Lexicon:
     """
 
     def __init__(self) -> None:
-        self._table = HashTable(np.zeros((2, 2), np.int64), np.zeros(8, np.uint8), np.zeros(1, np.int64))
+        self.table = HashTable(np.zeros((2, 2), np.int64), np.zeros(8, np.uint8), np.zeros(1, np.int64))
         self._size = 0
         self.intern([f"\n\x01{reserved}" for reserved in range(RESERVED_IDS)])
 
@@ -52,13 +52,13 @@ class Lexicon:
 
     def find(self, padded_text: np.ndarray, bounds: np.ndarray, max_bytes: int = 2**30) -> Lookup:
         spans = Spans(padded_text, bounds, np.empty(len(bounds), np.uint32), np.empty(len(bounds), np.int32))
-        return Lookup(spans, *find_tokens(self._table, spans, max_bytes))
+        return Lookup(spans, *find_tokens(self.table, spans, max_bytes))
 
     def add(self, lookup: Lookup) -> np.ndarray:
         """Number the tokens that were missing, and return the ids of all."""
         if lookup.missing:
             self._reserve(lookup.missing, lookup.missing_bytes)
-            self._size = add_tokens(self._table, lookup.spans, self._size)
+            self._size = add_tokens(self.table, lookup.spans, self._size)
         return lookup.spans.ids
 
     def find_packed(self, packed: np.ndarray, max_bytes: int = 2**30) -> Lookup:
@@ -85,26 +85,26 @@ class Lexicon:
 
     def packed(self, start: int = 0) -> np.ndarray:
         """The tokens from id `start` on, each followed by a NUL."""
-        return self._table.text[self._table.starts[start] : self._table.starts[self._size]]
+        return self.table.text[self.table.starts[start] : self.table.starts[self._size]]
 
     def word(self, token: int) -> str:
-        start, stop = self._table.starts[token : token + 2]
-        return str(self._table.text[start : stop - 1].data, "utf-8")
+        start, stop = self.table.starts[token : token + 2]
+        return str(self.table.text[start : stop - 1].data, "utf-8")
 
     def words(self, chosen: np.ndarray) -> list[str]:
         """The tokens that a boolean mask picks."""
-        return unpack(self.packed()[np.repeat(chosen, np.diff(self._table.starts[: self._size + 1]))])
+        return unpack(self.packed()[np.repeat(chosen, np.diff(self.table.starts[: self._size + 1]))])
 
     def _reserve(self, tokens: int, token_bytes: int) -> None:
-        slots, text, starts = self._table
+        slots, text, starts = self.table
         size = self._size + tokens
         if size > MAX_DISTINCT_TOKENS:
             raise DataError(f"The corpus has over {MAX_DISTINCT_TOKENS:,} distinct tokens, the limit.")
         text = grown(text, int(starts[self._size]) + token_bytes + tokens + len(PADDING))
-        self._table = HashTable(slots, text, grown(starts, size + 1))
+        self.table = HashTable(slots, text, grown(starts, size + 1))
         if 3 * size > 2 * len(slots):
-            self._table = self._table._replace(slots=np.full((1 << (2 * size).bit_length(), 2), 0, np.int64))
-            move_slots(slots, self._table)
+            self.table = self.table._replace(slots=np.full((1 << (2 * size).bit_length(), 2), 0, np.int64))
+            move_slots(slots, self.table)
 
 
 def grown(array: np.ndarray, size: int) -> np.ndarray:

@@ -79,13 +79,13 @@ def scan(block: Block, spelling: Spelling, lexicon: Lexicon) -> Lookup:
         block = block._replace(text=segmented(block.text.decode()).encode())
     text = np.frombuffer(block.text + PADDING, np.uint8)
     edges = _scratch.edges = grown(getattr(_scratch, "edges", np.empty(0, np.int64)), 2 * len(text))
-    count = _split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
+    count = split_text(text, len(block.text), character_kinds(spelling, block.presplit), edges)
     longest = len(text) if spelling.rules == FASTTEXT_RULES else MAX_TOKEN_BYTES
     return lexicon.find(text, edges[: 2 * count].reshape(-1, 2).copy(), longest)
 
 
 @kernel
-def _split_text(text: np.ndarray, size: int, kinds: np.ndarray, edges: np.ndarray) -> int:
+def split_text(text: np.ndarray, size: int, kinds: np.ndarray, edges: np.ndarray) -> int:
     """Write the start and end of each token in valid UTF-8 to `edges`, and return how many tokens.
 
     `kinds` gives each code point's CharacterKind. The common case has no branch to mispredict.
