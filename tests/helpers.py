@@ -207,9 +207,13 @@ def set_up_worker(settings, tree, counts=None, plan=NO_COPIES, recipe=PLAIN, lev
     return parameters, Windows(model, recipe=recipe).workers(parameters, plan)[1]
 
 
+def whole_chunk(ids):
+    return Chunks(ids, np.array([[0, 0, len(ids), len(ids), 0]]))
+
+
 def prepare(worker, words):
     """Frame word numbers, among which -1 ends a line."""
-    return worker.prepare(Chunks.one(np.int32(words) + RESERVED_IDS))
+    return worker.prepare(whole_chunk(np.int32(words) + RESERVED_IDS))
 
 
 def without(module):

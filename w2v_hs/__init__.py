@@ -16,32 +16,14 @@ from w2v_hs.errors import (
     SettingsError,
     UnknownWordError,
 )
-from w2v_hs.version import __version__ as __version__
+from w2v_hs.settings import __version__ as __version__
 lazy from w2v_hs.api.classifier import Classifier
 lazy from w2v_hs.api.corpora import phrases, sessions, vocab, walks
 lazy from w2v_hs.api.loading import compare, from_vectors, load
 lazy from w2v_hs.api.model import Model
 lazy from w2v_hs.api.training import resume, train, train_classifier, update
 
-__all__ = [
-    "Classifier",
-    "DataError",
-    "DivergedError",
-    "Error",
-    "Interrupted",
-    "Model",
-    "Progress",
-    "SettingsError",
-    "UnknownWordError",
-    "compare",
-    "from_vectors",
-    "load",
-    "phrases",
-    "resume",
-    "sessions",
-    "train",
-    "train_classifier",
-    "update",
-    "vocab",
-    "walks",
-]
+__all__ = ["Classifier", "Model", "Progress"]
+__all__ += ["DataError", "DivergedError", "Error", "Interrupted", "SettingsError", "UnknownWordError"]
+__all__ += ["compare", "from_vectors", "load", "resume", "train", "train_classifier", "update"]
+__all__ += ["phrases", "sessions", "vocab", "walks"]

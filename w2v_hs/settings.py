@@ -1,4 +1,4 @@
-"""Defaults, ranges and limits, and the settings that every kind of model has."""
+"""The release, its defaults and limits, and the settings that every kind of model has."""
 
 import math
 import numbers
@@ -9,6 +9,8 @@ from itertools import starmap
 from typing import Any, ClassVar, Self
 
 from w2v_hs.errors import SettingsError, log
+
+__version__ = "0.3.0.dev0"
 
 MAX_TOKEN_BYTES = 1_000
 MAX_LABEL_BYTES = 480
@@ -90,6 +92,10 @@ class Settings:
         if chosen := {name: value for name, value in chosen.items() if name not in given}:
             log.info("Chose %s for %s.", " ".join(starmap(_as_option, chosen.items())), reason)
         return replace(self, **chosen)
+
+    @property
+    def default_rate(self) -> float:
+        return Settings.learning_rate
 
     @property
     def work_per_token(self) -> float:

@@ -5,12 +5,12 @@ from itertools import chain
 from unittest import mock
 
 import numpy as np
-from helpers import counted_model, prepare, set_up_worker
+from helpers import counted_model, prepare, set_up_worker, whole_chunk
 
 from w2v_hs.kernels.layouts import LINE_END, RESERVED_IDS
 from w2v_hs.learning import Recipe
 from w2v_hs.model.vectors import keep_probabilities
-from w2v_hs.text.spool import Chunks, EncodedCorpus, Spool
+from w2v_hs.text.spool import EncodedCorpus, Spool
 from w2v_hs.trees.building import huffman_tree
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.windows import Windows
@@ -50,14 +50,14 @@ def test_chunks_frame_the_same_examples_as_the_whole():
         corpus = EncodedCorpus(spool, None, counts, 0, [])
         bounds = corpus.chunk_bounds(np.arange(16), 16, margin=100)
         in_parts = [examples_of(worker, corpus.read(part)) for part in np.split(bounds, [1, 9])]
-    assert examples_of(worker, Chunks.one(ids[1:])) == list(chain.from_iterable(in_parts))
+    assert examples_of(worker, whole_chunk(ids[1:])) == list(chain.from_iterable(in_parts))
 
 
 def test_frequent_words_are_thinned_as_inputs_but_not_as_targets():
     counts, words = np.array([1600, 400, 50]), np.random.default_rng(0).integers(3, size=30_000)
     settings = WordSettings(dim=1, sample=0, window=1)
     _, worker = set_up_worker(settings, huffman_tree(counts), counts, recipe=Recipe(full_inputs=100))
-    examples = examples_of(worker, Chunks.one(np.int32(words) + RESERVED_IDS))
+    examples = examples_of(worker, whole_chunk(np.int32(words) + RESERVED_IDS))
     inputs = np.bincount([word for own, _, _ in examples for word in own])
     np.testing.assert_allclose(inputs / np.bincount(words) / 2, [0.25, 0.5, 1], atol=0.02)
     targets = np.bincount([target for own, target, _ in examples for _ in own])

@@ -16,8 +16,8 @@ from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Word, WordIndex, Words, as_word, words_of
 from w2v_hs.settings import StrPath, check_number
 from w2v_hs.storage.exports import Output
+from w2v_hs.storage.outputs import paths_among
 from w2v_hs.storage.reader import Reader, column_names
-from w2v_hs.storage.streams import paths_among
 from w2v_hs.storage.table_writer import Grouped
 from w2v_hs.text.rows import write_kept
 from w2v_hs.text.sources import Corpus, Files, open_rows, open_texts
@@ -115,15 +115,13 @@ class Classifier(WordVectors):
         return self._labeller.explain(" ".join(words_of(given)), self._label_number(target))
 
     def evaluate(
-        self, *files: Corpus, labels: Iterable[Any] | None = None, by_label: bool = False, **reading: Any
+        self, *files: Corpus, labels: Any = None, by_label: bool = False, **reading: Any
     ) -> list[Result]:
         """Precision, recall, F1 and calibration, on data as `train_classifier` takes it."""
         sources = (self._labelled(file, labels, **reading) for file in files)
         return [*evaluate_labels(self._labeller, source, thread_count(), by_label) for source in sources]
 
-    def info(
-        self, corpus: Corpus | None = None, *, labels: Iterable[Any] | None = None, **reading: Any
-    ) -> dict[str, Any]:
+    def info(self, corpus: Corpus | None = None, *, labels: Any = None, **reading: Any) -> dict[str, Any]:
         """Its figures, settings and history. With labelled data, how far that has drifted."""
         if corpus is None:
             return self._content.describe()

@@ -22,9 +22,8 @@ from w2v_hs.model.vectors import words_of
 from w2v_hs.settings import Settings, StrPath, Threads, check_number, given_only
 from w2v_hs.storage.inputs import open_members
 from w2v_hs.storage.lists import read_phrases, write_phrases, write_vocabulary
-from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.outputs import check_writable, is_stream, paths_among, real_path
 from w2v_hs.storage.reader import Decoding, Reader, Reading, column_names
-from w2v_hs.storage.streams import is_stream, paths_among, real_path
 from w2v_hs.storage.table_writer import check_name, check_table_name, table_suffix, write_table
 from w2v_hs.storage.tables import open_table
 from w2v_hs.storage.tables.table import Frame
@@ -35,6 +34,7 @@ from w2v_hs.text.sources import Corpus, Files, open_source
 from w2v_hs.text.spool import Census, Spool
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.trees.building import huffman_tree
+from w2v_hs.words.settings import COUNTING
 
 Phrases = StrPath | Iterable[Collocation | Sequence[str]]
 _SESSION_TABLES = ".jsonl", ".parquet"
@@ -47,23 +47,17 @@ def vocab(
     output: StrPath | None = None,
     codes: bool = False,
     phrases: Phrases | None = None,
-    preset: str = "text",
-    min_count: int | None = None,
-    max_vocab: int | None = None,
-    lowercase: bool | None = None,
-    tokenizer: str | None = None,
-    collapse_repeats: bool | None = None,
     threads: Threads = None,
     progress: Callback = ignore,
-    **reading: Unpack[Reading],
+    **options: Any,
 ) -> dict[str, int]:
     """The words that `train` would keep, with their counts, most frequent first.
 
     `output` gets "word count" lines, followed by the word's Huffman code if `codes`.
+    The other keywords are those of `train` that read the text and choose its words.
     """
-    given = given_only(lowercase=lowercase, tokenizer=tokenizer, collapse_repeats=collapse_repeats)
-    model, given = untrained(given | given_only(preset=preset, min_count=min_count, max_vocab=max_vocab))
-    source = _checked_source(corpus, Reader(**reading), output, paths_among(phrases))
+    model, given = untrained(given_only(**{name: options.pop(name, None) for name in COUNTING}))
+    source = _checked_source(corpus, Reader(**options), output, paths_among(phrases))
     model.set_phrases(listed := phrase_list(phrases, model.spelling))
     tokenizer = tokenizer_for(source.preview())
     chosen = model.settings = fit_spelling(model.settings, tokenizer, given, "--phrases" * bool(listed))

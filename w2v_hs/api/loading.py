@@ -1,7 +1,7 @@
 """Getting a model from a file or a matrix, and comparing two."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,29 +14,27 @@ from w2v_hs.labels.model import LabelModel
 from w2v_hs.matrices import is_finite, product, top
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors, WordIndex, Words, words_of
-from w2v_hs.settings import ENCODING, MAX_DIM, MOVED_WORDS, STRICT, StrPath, check_number
+from w2v_hs.settings import MAX_DIM, MOVED_WORDS, StrPath, check_number
 from w2v_hs.storage.exports import Outputs, parse_outputs
 from w2v_hs.storage.model_file import is_model_file, load_model
-from w2v_hs.storage.reader import Reader
-from w2v_hs.storage.streams import paths_among
+from w2v_hs.storage.outputs import paths_among
+from w2v_hs.storage.reader import Decoding, Reader
 from w2v_hs.vectors.comparison import Compared, Comparison, Shift, Stability
 from w2v_hs.words.model import WordModel
 lazy from w2v_hs.labels.model import FastTextModel
 lazy from w2v_hs.storage.vector_reader import read_vectors
 
 
-def load(
-    path: StrPath, *, encoding: str = ENCODING, encoding_errors: str = STRICT, mmap: bool = False
-) -> Model:
+def load(path: StrPath, *, mmap: bool = False, **decoding: Unpack[Decoding]) -> Model:
     """Open a model, a `Classifier`, a checkpoint, or any tool's word2vec, GloVe or fastText file.
 
     `encoding` is that of the words in another tool's file. With `mmap`, a model's arrays are mapped rather
     than read, so that processes share one copy. Nothing may then write into the file while it is in use.
     """
+    reader = Reader(**decoding)
     if is_model_file(Path(path)):
         content, origin = load_model(Path(path), (WordModel, ItemModel, LabelModel), mmap)
         return model_of(content, str(path), origin=origin)
-    reader = Reader(encoding=encoding, encoding_errors=encoding_errors)
     found = read_vectors(Path(path), reader)
     return model_of(found if isinstance(found, Vectors) else FastTextModel.of(found, str(path)), str(path))
 

@@ -16,12 +16,11 @@ from w2v_hs.errors import DataError, SettingsError, log
 from w2v_hs.machine import thread_count
 from w2v_hs.model.vectors import Words, as_word, words_of
 from w2v_hs.settings import TOP_K, Columns, Settings, StrPath, Threads, check_choice, check_number
-from w2v_hs.storage.evaluation_sets import read_evaluation_set
 from w2v_hs.storage.exports import Output
 from w2v_hs.storage.reader import Answering, Reader, Reading, column_names
 from w2v_hs.storage.table_writer import Grouped
 from w2v_hs.text.sources import Corpus, open_rows, open_source
-from w2v_hs.vectors.evaluation import Evaluator, Result
+from w2v_hs.vectors.evaluation import Evaluator, Result, read_evaluation_set
 from w2v_hs.words.distribution import Decision, Prediction, Predictor, Recommendation, explain_word, likeliest
 from w2v_hs.words.model import WordModel
 lazy from w2v_hs.items.recommender import Recommender, evaluate_next_item
@@ -57,7 +56,7 @@ class Model(WordVectors, ABC):
         """
         reader = Reader(**reading)
         if next_item:
-            score = partial(evaluate_next_item, self._predictor, thread_count())
+            score = partial(evaluate_next_item, self._predictor)
             counted = None if baseline is None else open_source(baseline, reader)
             return [row for file in files for row in score(open_source(file, reader), counted)]
         if baseline is not None or reader.columns:

@@ -22,9 +22,8 @@ from w2v_hs.model.vectors import Vectors, Vocabulary, as_word
 from w2v_hs.settings import Columns, Settings, StrPath, check_number, given_only
 from w2v_hs.storage.exports import parse_outputs
 from w2v_hs.storage.lists import read_vocabulary, vocabulary_of
-from w2v_hs.storage.outputs import shared_mode
+from w2v_hs.storage.outputs import paths_among, real_path, shared_mode
 from w2v_hs.storage.reader import Reader, column_names
-from w2v_hs.storage.streams import paths_among, real_path
 from w2v_hs.text.sources import Corpus
 from w2v_hs.training.job import Job, Running
 from w2v_hs.training.run import Run, from_json
@@ -180,9 +179,7 @@ def _job_for(model: WordModel | None) -> type[WordJob]:
     return ItemJob if isinstance(model, ItemModel) else WordJob
 
 
-def _parted(
-    function: str, options: Mapping[str, Any], settings: type[Settings] | None = None
-) -> tuple[dict[str, Any], Any]:
+def _parted(function: str, options: Mapping[str, Any], settings: Any = None) -> tuple[dict[str, Any], Any]:
     """The settings that were given, and the keywords of the run. Any other keyword is refused."""
     names = {own.name for own in fields(settings)} if settings else set()
     for name in options.keys() - names - Running.__annotations__.keys():

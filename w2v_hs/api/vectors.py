@@ -21,9 +21,8 @@ from w2v_hs.model.vectors import Vectors, Word, WordIndex, Words, as_word, words
 from w2v_hs.settings import TOP_K, Settings, StrPath, Threads, check_number
 from w2v_hs.storage.exports import Output, without_spaces, write_rows
 from w2v_hs.storage.model_file import Origin
-from w2v_hs.storage.outputs import check_writable
+from w2v_hs.storage.outputs import check_writable, is_stream
 from w2v_hs.storage.reader import Reading
-from w2v_hs.storage.streams import is_stream
 from w2v_hs.storage.table_writer import table_suffix
 from w2v_hs.text.rows import Texts
 from w2v_hs.text.sources import open_rows, open_texts

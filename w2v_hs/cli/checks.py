@@ -9,10 +9,10 @@ import click
 
 import w2v_hs
 from w2v_hs.cli import options
-from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
+from w2v_hs.cli.options import COUNT, PATH, Table, command, option
 from w2v_hs.errors import printable
 from w2v_hs.settings import ANALOGY_WORDS, FORMATS, MOVED_WORDS
-from w2v_hs.storage.streams import STANDARD_STREAM
+from w2v_hs.storage.outputs import STANDARD_STREAM
 lazy from w2v_hs.storage.table_writer import table_suffix
 
 _output = option("-o --output", "A .png, .svg or .pdf file.", PATH, required=True)
@@ -23,7 +23,6 @@ _reading_labels = options.several(options.reading, options.labelling, options.qu
     "w2v-hs evaluate corpus.w2v questions-words.txt wordsim353.tsv --restrict 30000",
     "w2v-hs evaluate shop.w2v held-out.txt --next-item --baseline sessions.txt",
 )
-@options.model
 @options.files("files", "FILE")
 @option("--restrict", "Count only the N most frequent words as known.", COUNT, default=ANALOGY_WORDS)
 @option("--columns A,B,C", "The columns of two words and a rating, or of an analogy's four words.")
@@ -31,7 +30,6 @@ _reading_labels = options.several(options.reading, options.labelling, options.qu
 @option("--baseline CORPUS", "With --next-item, also score counting in this corpus.", PATH, multiple=True)
 @option("--by-label", "For a classifier, also score each label.", bool)
 @_reading_labels
-@table
 def evaluate(model: Path, files: tuple[Path, ...], table: Table, **chosen: Any) -> None:
     """Score on analogies, word pairs, next items or labels."""
     loaded = w2v_hs.load(model)
@@ -70,10 +68,8 @@ def compare(a: Path, b: Path, output: tuple[Path, ...], as_json: bool, **chosen:
 
 
 @command("w2v-hs info corpus.w2v --corpus today.txt")
-@options.model
 @option("--corpus", "Also show how far this text drifts from the model.", PATH, multiple=True)
 @_reading_labels
-@table
 def info(model: Path, corpus: tuple[Path, ...], table: Table, **reading: Any) -> None:
     """Show a model's vocabulary, settings, tree and history."""
     loaded = w2v_hs.load(model)
@@ -99,7 +95,6 @@ def plot() -> None:
     "w2v-hs plot words corpus.w2v --pair france paris --pair italy rome -o capitals.pdf",
     make=plot.command,
 )
-@options.model
 @click.argument("words", metavar="[WORD]...", nargs=-1)
 @_output
 @option("-k", "Neighbours of each word.", int, default=5)
@@ -113,7 +108,6 @@ def words(model: Path, **chosen: Any) -> None:
 
 
 @command("w2v-hs plot tree corpus.w2v queen --given king -o tree.svg", make=plot.command)
-@options.model
 @click.argument("target", required=False)
 @_output
 @option("--given WORD", "Show the path's probabilities given these. Repeatable.", multiple=True)
@@ -125,7 +119,6 @@ def tree(model: Path, **chosen: Any) -> None:
 
 
 @command("w2v-hs plot loss corpus.w2v -o loss.pdf", make=plot.command)
-@options.model
 @_output
 def loss(model: Path, output: Path) -> None:
     """Draw the training and validation loss."""

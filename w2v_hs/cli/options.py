@@ -14,10 +14,8 @@ import click
 import w2v_hs
 from w2v_hs.cli.console import silence
 from w2v_hs.settings import ENCODING, ENCODING_ERRORS, STRICT, TOP_K, Settings, flag, given_only
-from w2v_hs.storage.streams import STANDARD_STREAM
-lazy from w2v_hs.storage import lists
+from w2v_hs.storage.outputs import STANDARD_STREAM, check_writable
 lazy from w2v_hs.storage.inputs import line_batches, open_members
-lazy from w2v_hs.storage.outputs import check_writable
 lazy from w2v_hs.storage.reader import Reader, Reading
 lazy from w2v_hs.storage.table_writer import check_table_name, table_writer, write_table
 
@@ -37,13 +35,18 @@ COUNT = click.IntRange(min=1)
 
 
 def command(*examples: str, make: Any = click.command, **details: Any) -> Decorator:
-    """Declare a command, whose help is its docstring and these examples."""
-    shown = "\n\n\b\n" + "\n  ".join(["Example:", *examples])
-    return lambda function: make(help=f"{inspect.getdoc(function)}{shown}", **details)(function)
+    """Declare a command, whose help is its docstring and these examples.
 
+    A parameter called `model` becomes the first argument, and one called `table` adds -o and --json.
+    """
 
-def with_id(fields: Sequence[str], chosen: dict[str, Any]) -> list[str]:
-    return [*fields, "id"] if chosen.get("id_column") else [*fields]
+    def declare(function: Callable[..., Any]) -> Any:
+        names, help = inspect.signature(function).parameters, inspect.getdoc(function)
+        function = _with_table(function) if "table" in names else function
+        function = click.argument("model", type=PATH)(function) if "model" in names else function
+        return make(help="\n  ".join([f"{help}\n\n\b\nExample:", *examples]), **details)(function)
+
+    return declare
 
 
 def several(*decorators: Decorator) -> Decorator:
@@ -59,11 +62,11 @@ def option(names: str, help: str, kind: Any = str, **details: Any) -> Decorator:
     return click.option(*flags, help=help, metavar=metavar, **details)
 
 
-def settings(of: type[Settings], names: str = "") -> Decorator:
+def settings(of: type[Settings], *names: str) -> Decorator:
     """Options for these settings, or for all. One that is not given is None, so that the data can choose."""
     options = []
     for name, kind, help in of.described():
-        if name in names.split() or not names:
+        if name in names or not names:
             negative = f"/--no-{flag(name)[2:]}" * (name in ("lowercase", "collapse_repeats"))
             options.append(option(flag(name) + negative, help, kind, default=None))
     return several(*options)
@@ -108,10 +111,6 @@ def take_reader(chosen: dict[str, Any]) -> Reader:
     return Reader(**given_only(**{name: chosen.pop(name, None) for name in Reading.__annotations__}))
 
 
-def read_words(path: Path | None, reader: Reader) -> list[str] | None:
-    return None if path is None else lists.read_words(path, reader)
-
-
 def piped_lines(reader: Reader) -> Iterator[Iterable[str]]:
     """The lines of standard input that are not blank, in batches as they arrive."""
     for member in open_members(STANDARD_STREAM):
@@ -131,7 +130,6 @@ def _expanded(_context: object, _parameter: object, paths: tuple[Path, ...]) -> 
     return tuple(Path(path) for matches in found for path in matches)
 
 
-model = click.argument("model", type=PATH)
 corpus = files("corpus")
 output = option("-o --output", "[default: standard output]", PATH, default="-")
 encoding_errors = option("--encoding-errors", f"For undecodable bytes.  [default: {STRICT}]", ENCODING_ERRORS)
@@ -170,8 +168,8 @@ class Table(NamedTuple):
         write_table(self.path, fields, rows, self.as_json)
 
 
-def table(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Add -o and --json, which reach the command as one `Table`. The output may not be an input."""
+def _with_table(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its options reach the command as one `Table`. The output may not be an input."""
 
     @option("-o --output", "A .csv, .tsv, .jsonl or .parquet file.", PATH, default="-")
     @option("--json as_json", "Print JSON Lines.", bool)

@@ -10,14 +10,14 @@ from w2v_hs.cli import options
 from w2v_hs.cli.console import note, with_progress
 from w2v_hs.cli.options import PATH, command, option
 from w2v_hs.settings import CONNECTORS, PHRASE_THRESHOLD, SESSION_GAP, WALK_LENGTH, WALKS, given_only
-from w2v_hs.words.settings import WordSettings
+from w2v_hs.words.settings import COUNTING, WordSettings
 
 
 @command("w2v-hs vocab corpus.txt --min-count 10 -o vocab.txt")
 @options.corpus
 @options.output
 @option("--codes", "Add each word's Huffman code.", bool)
-@options.settings(WordSettings, "preset min_count max_vocab lowercase tokenizer collapse_repeats")
+@options.settings(WordSettings, *COUNTING)
 @options.phrases
 @options.bulk_reading
 def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
@@ -31,7 +31,7 @@ def vocab(corpus: tuple[Path, ...], **chosen: Any) -> None:
 @option("--passes", "More find longer phrases.", int, default=1)
 @option("--threshold", "From 0 for chance to 1 for words never apart.", float, default=PHRASE_THRESHOLD)
 @option("--connectors A,B", "Words that may stand inside a phrase.", default=CONNECTORS)
-@options.settings(WordSettings, "min_count lowercase tokenizer")
+@options.settings(WordSettings, "min_count", "lowercase", "tokenizer")
 @options.bulk_reading
 def phrases(corpus: tuple[Path, ...], **chosen: Any) -> None:
     """Find words that belong together, for train --phrases.

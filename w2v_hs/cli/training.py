@@ -14,7 +14,7 @@ from w2v_hs.errors import command_line
 from w2v_hs.labels.settings import LabelSettings
 from w2v_hs.machine import ranks_launched
 from w2v_hs.settings import CHECKPOINT_SECONDS, FORMATS
-from w2v_hs.storage.streams import is_stream
+from w2v_hs.storage.outputs import is_stream
 from w2v_hs.words.settings import WordSettings
 lazy from w2v_hs.storage.inputs import plain_name
 lazy from w2v_hs.training.team import form_team
@@ -115,7 +115,6 @@ def resume(checkpoint: Path, corpus: tuple[Path, ...], **chosen: Any) -> None:
 
 
 @command("w2v-hs update shop.w2v today.txt -o shop.w2v", cls=_RunCommand)
-@options.model
 @options.corpus
 @option("-o --output", "The new model, which may be MODEL. Repeatable.", PATH, multiple=True, required=True)
 @_format

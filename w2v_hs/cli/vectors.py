@@ -11,16 +11,15 @@ import click
 import w2v_hs
 from w2v_hs.cli import options
 from w2v_hs.cli.console import say
-from w2v_hs.cli.options import COUNT, PATH, Table, command, option, table
+from w2v_hs.cli.options import COUNT, PATH, Table, command, option
 from w2v_hs.settings import FORMATS, STRICT, given_only
 lazy from w2v_hs.storage.exports import Output
-lazy from w2v_hs.storage.lists import write_list
+lazy from w2v_hs.storage.lists import read_words, write_list
 
 _NEIGHBOUR_FIELDS = "query", "rank", "word", "similarity"
 
 
 @command("w2v-hs export corpus.w2v -o vectors.txt", "w2v-hs export glove.6B.100d.txt -o glove.bin")
-@options.model
 @options.output
 @option("--format", "[default: by suffix, or text]", FORMATS)
 @option("--top", "Only the N most frequent words.", COUNT)
@@ -38,14 +37,12 @@ def export(model: Path, output: Path, encoding: str, encoding_errors: str | None
     'w2v-hs neighbours corpus.w2v paris "king - man + woman"',
     "w2v-hs neighbours shop.w2v --all -k 20 -o similar.csv",
 )
-@options.model
 @click.argument("queries", metavar="[WORD]...", nargs=-1)
 @options.top_k
 @option("--all every_word", "Answer for every word.", bool)
 @options.candidates
 @options.restrict
 @options.decoding
-@table
 def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: Table, **chosen: Any) -> int:
     """Find the nearest words (also spelled neighbors).
 
@@ -54,7 +51,7 @@ def neighbours(model: Path, queries: tuple[str, ...], every_word: bool, table: T
     if every_word and queries:
         raise click.UsageError("Give either words or --all.")
     loaded, reader, unknown = w2v_hs.load(model), options.take_reader(chosen), []
-    chosen["candidates"] = options.read_words(chosen["candidates"], reader)
+    chosen["candidates"] = read_words(chosen["candidates"], reader)
 
     def is_known(query: Any) -> bool:
         try:
@@ -84,13 +81,11 @@ def _prompts() -> Iterator[Iterable[str]]:
 
 
 @command("w2v-hs analogy corpus.w2v man king woman")
-@options.model
 @click.argument("a")
 @click.argument("b")
 @click.argument("c")
 @options.top_k
 @options.restrict
-@table
 def analogy(model: Path, a: str, b: str, c: str, k: int, restrict: int | None, table: Table) -> None:
     """A is to B as C is to what?"""
     found = w2v_hs.load(model).analogy(a, b, c, k, restrict=restrict)
@@ -98,20 +93,16 @@ def analogy(model: Path, a: str, b: str, c: str, k: int, restrict: int | None, t
 
 
 @command("w2v-hs similarity corpus.w2v cat dog")
-@options.model
 @click.argument("a")
 @click.argument("b")
-@table
 def similarity(model: Path, a: str, b: str, table: Table) -> None:
     """Print the cosine between two words."""
     table.write(["similarity"], [[w2v_hs.load(model).similarity(a, b)]])
 
 
 @command("w2v-hs clusters corpus.w2v -k 500 -o classes.txt")
-@options.model
 @option("-k", "How many classes.", COUNT, required=True)
 @options.seed
-@table
 def clusters(model: Path, k: int, seed: int, table: Table) -> None:
     """Group the words by k-means: "word class" lines."""
     classes = w2v_hs.load(model).clusters(k, seed=seed)
@@ -119,7 +110,6 @@ def clusters(model: Path, k: int, seed: int, table: Table) -> None:
 
 
 @command("w2v-hs embed corpus.w2v reviews.csv --column text -o reviews.npy")
-@options.model
 @options.corpus
 @option("-o --output", "A .npy or .txt file, or a table.", PATH, default="-")
 @options.id_column

@@ -8,7 +8,7 @@ import numpy as np
 
 from w2v_hs.errors import DataError, log
 from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS
-from w2v_hs.machine import map_ahead
+from w2v_hs.machine import map_ahead, thread_count
 from w2v_hs.model.vectors import Words, words_of
 from w2v_hs.settings import Columns
 from w2v_hs.text.blocks import Source
@@ -120,10 +120,9 @@ class Recommender:
             answers.probabilities[row, : len(popular)] = counts[popular] / total
 
 
-def evaluate_next_item(
-    predictor: Predictor, threads: int, source: Source, baseline: Source | None
-) -> list[Result]:
+def evaluate_next_item(predictor: Predictor, source: Source, baseline: Source | None) -> list[Result]:
     """Every item of the catalogue competes, and a last item that is unknown counts as a miss."""
+    threads = thread_count()
     encoder, others = Encoder(predictor.model.packed_words, predictor.model.rules), dict[str, int]()
 
     def read(source: Source) -> Iterator[np.ndarray]:

@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled, cached and called."""
 
 import contextlib
 import hashlib
@@ -8,9 +8,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from numba import config, njit
-from numba.core import caching, compiler, types
+import numpy as np
+from llvmlite import ir
+from numba import config, njit, typeof, types
+from numba.core import boxing, caching, compiler
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
+from numba.extending import NativeValue, models, register_model, unbox
 
 from w2v_hs.errors import log
 
@@ -20,11 +23,12 @@ CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning.
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
+_announce = cache(log.info)  # each message once
 _UNWRITABLE = "Compiling on every run, for want of a writable folder. Set NUMBA_CACHE_DIR to one."
 
 
 def kernel[Function: Callable[..., Any]](function: Function, fastmath: Any = _REORDER_SUMS) -> Function:
-    """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
+    """Compile and cache an entry point. It releases the GIL, allocates nothing and checks no bounds."""
     # Numba watches only a function's own file. The fingerprint in the name covers the helpers
     # and constants that it takes from this package, and the other kernels that it calls.
     function.__qualname__ += f"_{_fingerprint()}"
@@ -74,11 +78,6 @@ def _fingerprint() -> str:
     return digest.hexdigest()[:12]
 
 
-@cache
-def _announce(message: str) -> None:
-    log.info(message)
-
-
 class _WarmFolder(caching.CompileResultCacheImpl):  # type: ignore[misc]
     """Numba passes over a folder that it cannot write to, even if the kernel is there."""
 
@@ -116,3 +115,33 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
         except Exception:
             _announce(_UNWRITABLE)
+
+
+class Pinned:
+    """A tuple that only the first call of a kernel unpacks. For many arrays, that takes microseconds."""
+
+    def __init__(self, value: tuple[Any, ...]) -> None:
+        self.value, self._memory = value, np.zeros(1024, np.int64)
+        self.address, self._numba_type_ = self._memory.ctypes.data, _PinnedTuple(list(map(typeof, value)))
+
+
+class _PinnedTuple(types.Tuple):  # type: ignore[misc]
+    def __new__(cls, *_: Any) -> Any:
+        return object.__new__(cls)
+
+
+@unbox(_PinnedTuple)  # type: ignore[untyped-decorator]
+def _unpack(kind: Any, pinned: Any, call: Any) -> Any:
+    builder, python = call.builder, call.pyapi
+    address, value = (python.object_getattr_string(pinned, name) for name in ("address", "value"))
+    layout = ir.LiteralStructType([ir.IntType(1), call.context.get_value_type(kind)])  # a flag, and the tuple
+    slot = builder.bitcast(python.long_as_voidptr(address), layout.as_pointer())
+    with builder.if_then(builder.not_(builder.extract_value(builder.load(slot), 0))):
+        unpacked = boxing.unbox_tuple(kind, value, call).value
+        builder.store(builder.insert_value(layout([1, ir.Undefined]), unpacked, 1), slot)
+    python.decref(address)
+    python.decref(value)
+    return NativeValue(builder.extract_value(builder.load(slot), 1))
+
+
+register_model(_PinnedTuple)(models.TupleModel)

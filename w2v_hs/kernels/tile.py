@@ -62,12 +62,10 @@ class Workspace(NamedTuple):
 
 
 @emitted("float32")
-def update_tile(
-    emit: Emitter, rows: Any, tile: Any, rate: Value, measured: Value, upcoming: Pointer
-) -> Value:
+def update_tile(emit: Emitter, rows: Any, tile: Any, rate: Value, measured: Value, later: Pointer) -> Value:
     """Take one step. Return the loss before it if `measured`, or else 0. At rate 0, nothing is written.
 
-    The rows of the `upcoming` steps are prefetched while this tile waits for its logits.
+    The rows of the `later` steps are prefetched while this tile waits for its logits.
     """
     loss = Variable(emit.floats(0.0))
     steps = MAX_STEPS + STEP_PADDING
@@ -78,8 +76,8 @@ def update_tile(
             step = (_Pooled if size == 1 else _Step)(emit, rows, tile, nodes, paces, errors)
             step.gather(size)
             code = step.find_logits(group)
-            with emit.loop(0, upcoming.length) as index:
-                start_loading(rows, upcoming[index] >> 1)
+            with emit.loop(0, later.length) as index:
+                start_loading(rows, later[index] >> 1)
             with emit.when(measured > 0):
                 loss.value = step.find_loss(code)
             with emit.when(rate > 0.0):

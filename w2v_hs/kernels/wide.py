@@ -83,7 +83,7 @@ def learn_lines(
         if rate > 0 and n_wrong:
             decay = batch.decay * DECAY_PERIOD * (i % DECAY_PERIOD == 0)
             tile = _tile(bags, i, part(scratch.wrong, 0, n_wrong))
-            _descend(rows, tile, tree, scratch, (rate + slope * i) * batch.paces[i], decay)
+            _descend(rows, tile, batch, (rate + slope * i) * batch.paces[i], decay)
     return loss, predictions, decisions
 
 
@@ -160,12 +160,10 @@ def _list_wrong(first: int, size: int, least: np.float32, scratch: Scratch, coun
 
 
 @helper
-def _descend(
-    rows: Rows, tile: WeightedTile, tree: Branches, scratch: Scratch, rate: float, decay: float
-) -> None:
-    errors = scratch.space.errors
+def _descend(rows: Rows, tile: WeightedTile, batch: Lines, rate: float, decay: float) -> None:
+    tree, space, errors = batch.tree, batch.scratch.space, batch.scratch.space.errors
     for j in range(len(tile.steps)):
         tile.steps[j], errors[j] = tree.steps[np.uint32(tile.steps[j])], errors[j] * np.float32(rate)
-    apply_errors(rows, tile, scratch.space)
+    apply_errors(rows, tile, space)
     for j in range(len(tile.steps) if decay else 0):
         shrink_row(rows, tile.steps[j] >> 1, decay * abs(errors[j]))

@@ -120,7 +120,7 @@ def _list_keys(kind: int, tokens: np.ndarray, spellings: Any, features: Features
                 hashed = _mixed(hashed, byte)
             keys[i] = np.int32(hashed)
         elif tokens[i] != features.last_token and tokens[i] != UNKNOWN:
-            count = _list_characters(token, features, n_buckets, keys, count)
+            count = _list_characters(token, features, keys, count)
     if kind == 1:  # the n-grams go after the tokens' hashes, and then take their place
         for i in range(len(tokens)):
             chained = np.uint64(np.int64(keys[i]))
@@ -133,11 +133,9 @@ def _list_keys(kind: int, tokens: np.ndarray, spellings: Any, features: Features
 
 
 @helper
-def _list_characters(
-    token: np.ndarray, features: Features, n_buckets: int, keys: np.ndarray, count: int
-) -> int:
+def _list_characters(token: np.ndarray, features: Features, keys: np.ndarray, count: int) -> int:
     """Append the buckets of the n-grams of <token>. A lone < or > is none."""
-    size = len(token)
+    size, n_buckets = len(token), np.uint32(len(features.bucket_rows))
     for start in range(-1, size):
         if start >= 0 and token[np.uint64(start)] & 0xC0 == 0x80:  # within a character
             continue
@@ -147,7 +145,7 @@ def _list_characters(
             at += 1
             if at >= size or token[np.uint64(at)] & 0xC0 != 0x80:
                 length += 1
-                keys[np.uint64(count)] = np.uint32(hashed) % np.uint32(n_buckets)
+                keys[np.uint64(count)] = np.uint32(hashed) % n_buckets
                 count += length >= features.shortest and at > 0
     return count
 

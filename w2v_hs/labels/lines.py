@@ -30,9 +30,7 @@ class LabelledLines(EncodedCorpus):
     `counts` are those of the words and then of the labels. A line with no label is left out.
     """
 
-    def __init__(
-        self, text: EncodedCorpus, lexicon: Lexicon, pairs: np.ndarray, mentions: np.ndarray
-    ) -> None:
+    def __init__(self, text: EncodedCorpus, lexicon: Lexicon, pairs: np.ndarray, mentions: np.ndarray):
         """`pairs` are line << 32 | label, sorted."""
         ends, done = [np.zeros(1, np.int64)], 0
         for ids in text.spool:

@@ -232,14 +232,12 @@ def probabilities(scores: np.ndarray, starts: np.ndarray, link: Link, first_chil
 
 
 @kernel
-def _each_node(
-    scores: np.ndarray, starts: np.ndarray, padded: np.ndarray, link: Link, first_child: int
-) -> None:
+def _each_node(scores: np.ndarray, starts: np.ndarray, padded: np.ndarray, link: Link, first: int) -> None:
     for node in range(len(starts) - 1):
         own = part(scores, starts[node], starts[node + 1])
         for j in range(len(own)):
             padded[j] = own[j]
-        _to_probabilities(part(padded, 0, len(own)), link, first_child + starts[node])
+        _to_probabilities(part(padded, 0, len(own)), link, first + starts[node])
         for j in range(len(own)):
             own[j] = padded[j]
 

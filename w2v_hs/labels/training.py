@@ -21,7 +21,6 @@ from w2v_hs.labels.texts import Labelled, Labels
 from w2v_hs.learning import NO_COPIES, Parameters
 from w2v_hs.matrices import unit
 from w2v_hs.model.vectors import Vectors, Vocabulary, pack
-from w2v_hs.settings import Settings
 from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for
 from w2v_hs.text.spool import Census
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
@@ -111,7 +110,7 @@ class LabelJob(Job):
         if not blind_epochs:
             log.warning("One epoch is too few to calibrate the probabilities, so they are rough.")
         for n in range(1, run.epochs + 1):
-            plan += epoch_steps(run, n, seed, examples, validation, Settings.learning_rate)
+            plan += epoch_steps(run, n, seed, examples, validation)
             if n == blind_epochs:
                 plan.append(Step("calibration", lambda _: calibrate(model, corpus)))
                 examples = Documents(model, corpus, held_out_pace=run.epochs / (run.epochs - n))

@@ -11,8 +11,7 @@ import numpy as np
 from w2v_hs.model.spelling import PHRASE_JOINER, SPELLING_RULES, Phrase, Rules, Spelling
 from w2v_hs.model.subwords import Subwords
 from w2v_hs.model.vectors import Vectors, Vocabulary, WordIndex, pack, unpack
-from w2v_hs.settings import MAX_TOTAL_COUNT, Settings
-from w2v_hs.version import __version__
+from w2v_hs.settings import MAX_TOTAL_COUNT, Settings, __version__
 
 Event = dict[str, Any]
 Sizes = Mapping[str, int]

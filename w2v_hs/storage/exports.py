@@ -1,26 +1,29 @@
 """Writing models and vectors in the format that a user asked for, or that a file's name says."""
 
 import glob
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+lazy from safetensors.numpy import save
+lazy from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.errors import DataError, SettingsError, check_extra
 from w2v_hs.machine import map_ahead, thread_count
-from w2v_hs.model.spelling import Rules
+from w2v_hs.model.spelling import JOINERS, Rules, Spelling
 from w2v_hs.model.trained import Trained
 from w2v_hs.model.vectors import Vectors, pack
 from w2v_hs.settings import FORMATS, StrPath, check_choice
 from w2v_hs.storage.fasttext import write_fasttext
 from w2v_hs.storage.inputs import plain_name
-from w2v_hs.storage.model2vec import FILES, check_expressible, write_model2vec
 from w2v_hs.storage.model_file import Origin, save_model, write_array
-from w2v_hs.storage.outputs import ANYONE, check_writable, create
-from w2v_hs.storage.streams import is_stream, real_path
+from w2v_hs.storage.outputs import ANYONE, check_writable, create, is_stream, real_path, writing
 from w2v_hs.storage.table_writer import table_suffix, table_writer
 lazy from w2v_hs.storage.decimals import NUMBER_BYTES, format_rows
 
@@ -29,6 +32,9 @@ _SUFFIXES = {".w2v": "model", ".txt": "text", ".vec": "text", ".bin": "binary", 
 _WORD_LISTS = {"npy": ".words.txt", "projector": ".metadata.tsv"}
 _BLOCK_NUMBERS = 1 << 17
 _SEPARATORS = {".txt": " ", ".tsv": "\t", ".csv": ","}
+_MODEL2VEC_FILES = "model.safetensors", "tokenizer.json", "config.json", "modules.json"
+_UNKNOWN = "[unknown word]"
+_MODULE = {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"}
 
 
 class Output(NamedTuple):
@@ -55,7 +61,7 @@ class Output(NamedTuple):
         """The file, followed by its list of words if the format keeps them apart. Or those of a folder."""
         path, suffix = Path(self.path), _WORD_LISTS.get(self.format)
         if self.format == "model2vec":
-            return [path / name for name in FILES]
+            return [path / name for name in _MODEL2VEC_FILES]
         return [path, plain_name(path).with_suffix(suffix)] if suffix else [path]
 
     @property
@@ -74,10 +80,17 @@ class Output(NamedTuple):
                 origin.check_unchanged(file)
 
     def check_holds(self, words: list[str], rules: Rules, has_subwords: bool) -> None:
+        """Refuse what would not read back from this format."""
         if self.format == "model2vec":
-            check_expressible(rules, has_subwords)
-        else:
-            _check_words(words, self.format)
+            return check_expressible(rules, has_subwords)
+        forbidden = {"model": "", "npy": "\r\n", "projector": "\t\r\n"}.get(self.format, " \t\r\n")
+        everything = "".join(words)
+        if any(character in everything for character in forbidden):
+            word = next(filter(re.compile(f"[{forbidden}]").search, words))
+            raise DataError(
+                f"The {self.format} format cannot hold the word {word!r}. Export with --replace-spaces, "
+                "which writes _ instead, or use --format npy."
+            )
 
     def write(self, content: Trained | Vectors, mode: int = ANYONE, origin: Origin | None = None) -> None:
         path = Path(self.path)
@@ -107,18 +120,6 @@ def is_named_as_vectors(path: Path) -> bool:
     if name.endswith(_WORD_LISTS["npy"]):
         return any(path.parent.glob(glob.escape(name.removesuffix(_WORD_LISTS["npy"])) + ".npy*"))
     return Path(name).suffix.lower() in {*_SUFFIXES, ".checkpoint"} - {".txt"}
-
-
-def _check_words(words: list[str], format: str) -> None:
-    """Refuse a word that would not read back from this format."""
-    forbidden = {"model": "", "npy": "\r\n", "projector": "\t\r\n"}.get(format, " \t\r\n")
-    everything = "".join(words)
-    if any(character in everything for character in forbidden):
-        word = next(filter(re.compile(f"[{forbidden}]").search, words))
-        raise DataError(
-            f"The {format} format cannot hold the word {word!r}. Export with --replace-spaces, "
-            "which writes _ instead, or use --format npy."
-        )
 
 
 def without_spaces(words: list[str]) -> list[str]:
@@ -206,3 +207,52 @@ def _write_npy(path: Path, blocks: Iterable[np.ndarray], dim: int) -> None:
             n_rows += len(block)
         file.seek(0)
         np.lib.format.write_array_header_1_0(file, header | {"shape": (n_rows, dim)})
+
+
+def check_expressible(rules: Rules, has_subwords: bool) -> None:
+    for module in "tokenizers", "safetensors":
+        check_extra("model2vec", module, "--format model2vec")
+    lacking = {
+        "cut text by a dictionary, as --tokenizer segment does": rules.spelling.tokenizer == "segment",
+        "join --phrases": rules.phrases,
+        "--collapse-repeats": rules.collapse_repeats,
+        "give unknown words vectors from their --subwords": has_subwords,
+    }
+    for what in compress(lacking, lacking.values()):
+        raise DataError(
+            f"model2vec cannot {what}, so its vectors would differ from this model's. To do without that, "
+            "export to a .bin file, and export that."
+        )
+
+
+def write_model2vec(vectors: Vectors, folder: Path, mode: int) -> None:
+    """model2vec takes the plain mean of a text's rows, so each has its word's weight multiplied in."""
+    numbers = {_UNKNOWN: len(vectors.words), **vectors.index.numbers}
+    rows = np.pad(vectors.matrix * vectors.weights[:, None], ((0, 1), (0, 0)))
+    config = {"model_type": "model2vec", "hidden_dim": rows.shape[1], "normalize": False, "max_length": None}
+    texts = _tokenizer(numbers, vectors.rules.spelling).to_str(), json.dumps(config), json.dumps([_MODULE])
+    contents = save({"embeddings": rows}), *map(str.encode, texts)
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+    with ExitStack() as files:  # all are written before any is replaced
+        for name, content in zip(_MODEL2VEC_FILES, contents, strict=True):
+            (file := files.enter_context(create(folder / name, mode))).write(content)
+            file.flush()
+
+
+def _tokenizer(numbers: dict[str, int], spelling: Spelling) -> Tokenizer:
+    """The rules of `Spelling`, in the library's terms."""
+    tokenizer, word = Tokenizer(models.WordLevel(numbers, _UNKNOWN)), r"[^\s\x1c-\x1f\x00]+"
+    steps: list[Any] = [normalizers.Replace("\ufeff", "")]
+    if spelling.lowercase:
+        final_sigma = normalizers.Replace(Regex(r"(?<=[\p{L}\p{M}])Σ(?!\p{L})"), "ς")
+        steps += [final_sigma, normalizers.Lowercase()]
+        steps += [normalizers.Replace("i\u0307", "i")] * (spelling.rules > 1)
+    if spelling.tokenizer == "words":
+        letter = r"[\p{L}\p{N}\p{Pc}]"
+        word = rf"{letter}(?:{letter}|\p{{M}}|[{JOINERS}](?={letter})|(?<=[0-9])[.,](?=[0-9]))*"
+        invisible = normalizers.Replace(Regex(f"[{spelling.invisibles}]"), "")
+        steps += [invisible, normalizers.Replace("’", "'"), normalizers.NFC()]
+    tokenizer.normalizer = normalizers.Sequence(steps)
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(word), "removed", invert=True)
+    return tokenizer

@@ -19,8 +19,8 @@ lazy import fcntl
 
 from w2v_hs.errors import DataError
 from w2v_hs.settings import MAX_ROW_BYTES
+from w2v_hs.storage.outputs import COMPRESSORS, STANDARD_STREAM
 from w2v_hs.storage.reader import Reader, count_lines, plain_text, utf8_pieces
-from w2v_hs.storage.streams import STANDARD_STREAM
 
 _UNPACK = "Unpack it first"
 _FOREIGN = {
@@ -43,13 +43,6 @@ _HIDDEN = re.compile(
     r"(?s)\..*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS|_(common_)?metadata|_(committed|started)_.*"
 )
 _DAMAGE = EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, NotImplementedError
-COMPRESSORS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase]] = {
-    # Digits barely compress, so higher levels of gzip take 8 times as long to save a tenth.
-    ".gz": lambda file: gzip.GzipFile("", "wb", 1, file, mtime=0),
-    ".bz2": partial(bz2.BZ2File, mode="wb"),
-    ".xz": partial(lzma.LZMAFile, mode="wb"),
-    ".zst": partial(zstd.ZstdFile, mode="wb"),
-}
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     ".bz2": bz2.BZ2Decompressor,
     ".xz": lzma.LZMADecompressor,
@@ -175,7 +168,7 @@ def whole_lines(name: str, pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int
 
 def stretches_of(member: Member, reader: Reader) -> Iterator[tuple[bytes, int, list[bytes]]]:
     """Whole lines, with the number of the first and, if the reader keeps rows, each as it was written."""
-    pieces = utf8_pieces(member.name, member.pieces(), reader, as_written=reader.keeps_rows)
+    pieces = utf8_pieces(member.name, member.pieces(), reader, verbatim=reader.keeps_rows)
     for text, line in whole_lines(member.name, pieces):
         if reader.keeps_rows:
             yield plain_text(text), line, text.removeprefix(codecs.BOM_UTF8 * (line == 1)).splitlines(True)

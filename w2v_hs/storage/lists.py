@@ -49,9 +49,7 @@ def _cells(table: Table, chosen: Sequence[str]) -> Iterator[list[str]]:
         yield from map(list, zip(*map(batch.texts, range(len(chosen))), strict=True))
 
 
-def write_list(
-    path: Path, fields: Sequence[str], rows: Iterable[Sequence[Any]], as_json: bool = False
-) -> None:
+def write_list(path: Path, fields: Sequence[str], rows: Iterable[Any], as_json: bool = False) -> None:
     """Lines of fields with spaces between them, as the C tool writes, unless the name asks for a table."""
     check_table_name(path, as_json)
     if as_json or table_suffix(path):
@@ -154,10 +152,10 @@ def _below_header(rows: Iterator[Row], header: re.Pattern[str]) -> Iterator[Row]
     return chain(first, rows)
 
 
-def read_words(path: Path, reader: Reader) -> list[str]:
+def read_words(path: Path | None, reader: Reader) -> list[str] | None:
     """A word a line, or a table of one column. A header does no harm: it is one more unknown word."""
     words: list[str] = []
-    for member in open_members(path):
+    for member in open_members(path) if path else ():
         if not (format := table_format(member, replace(reader, by_row=True))):
             words += chain.from_iterable(line_batches(member, reader))
             continue
@@ -168,7 +166,7 @@ def read_words(path: Path, reader: Reader) -> list[str]:
                 "Save only the column of words, or give --separator none to read whole lines."
             )
         words += (unmark(word.strip()) for (word,) in _cells(table, ["1"]) if word.strip())
-    return words
+    return words if path else None
 
 
 def _check_length(word: str, where: str) -> None:

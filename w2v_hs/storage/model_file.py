@@ -27,8 +27,7 @@ from w2v_hs.model.subwords import Ngrams, Subwords
 from w2v_hs.model.trained import Array, Sizes, Trained
 from w2v_hs.model.vectors import Vectors, WordIndex, pack, unpack
 from w2v_hs.storage.inputs import plain_name, reading
-from w2v_hs.storage.outputs import ANYONE, create
-from w2v_hs.storage.streams import real_path
+from w2v_hs.storage.outputs import ANYONE, create, real_path
 
 Content = Trained | Vectors
 FORMAT, VERSION = "w2v-hs", 3
@@ -48,12 +47,9 @@ class Origin:
     path: str
     digest: str
 
-    def is_at(self, path: Path) -> bool:
-        return str(real_path(path)) == self.path
-
     def check_unchanged(self, path: Path) -> None:
         """Refuse to write at `path` if that would undo another's change to this file."""
-        if self.is_at(path) and _digest_at(path) != self.digest and path.exists():
+        if str(real_path(path)) == self.path and _digest_at(path) != self.digest and path.exists():
             raise DataError(
                 f"{path} has changed since it was read, and writing it would undo that change. "
                 "Start again from the new file, or choose another output."
@@ -73,7 +69,7 @@ def save_model(content: Content, path: Path, mode: int = ANYONE, origin: Origin 
     arrays = {_MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays}
     with create(path, mode, lambda: origin.check_unchanged(path) if origin else None) as file:
         digest = _write_archive(file, arrays)
-    if origin and origin.is_at(path):
+    if origin and origin.path == str(real_path(path)):
         origin.digest = digest
 
 

@@ -1,31 +1,89 @@
-"""Writing files so that a failure never harms what was there.
+"""Writing files so that a failure never harms what was there, and telling files from pipes and devices.
 
 A hidden file beside the output is held by one process at a time. The system lets go when its holder dies.
 """
 
+import bz2
 import codecs
 import errno
+import gzip
 import io
+import lzma
 import os
+import re
 import stat
 import sys
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 lazy import fcntl
 
 from w2v_hs.errors import DataError, SettingsError, printable
-from w2v_hs.storage.inputs import COMPRESSORS
-from w2v_hs.storage.streams import STANDARD_STREAM, descriptor_of, is_stream, real_path, writing
 
+STANDARD_STREAM = Path("-")
+_MAX_LINKS = 40
 ANYONE = 0o666
+COMPRESSORS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    # Digits barely compress, so higher levels of gzip take 8 times as long to save a tenth.
+    ".gz": lambda file: gzip.GzipFile("", "wb", 1, file, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": partial(zstd.ZstdFile, mode="wb"),
+}
 _WAIT_SECONDS = 0.05
 _PIECE_BYTES = 1 << 16
 _NAME_BYTES = 100  # of the 255 that most file systems allow
 _NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL
+
+
+def real_path(path: Path) -> Path:
+    """The absolute path with no links in it. Unlike `Path.resolve`, this does not raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
+def descriptor_of(path: Path) -> int | None:
+    """The number of the open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    with suppress(OSError):  # raised at the first name that is no link
+        for _ in range(_MAX_LINKS):
+            path = real_path(path.parent) / path.name
+            if found := re.fullmatch(rf"/(?:dev|proc/{os.getpid()}(?:/task/\d+)?)/fd/(\d+)", str(path)):
+                return int(found[1])
+            path = path.parent / path.readlink()
+    return None
+
+
+def is_stream(path: Path) -> bool:
+    """Whether this is something to read once or to write to in place, rather than a file to replace."""
+    if path == STANDARD_STREAM or descriptor_of(path) is not None:
+        return True
+    with suppress(OSError):
+        return stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
+    return False
+
+
+@contextmanager
+def writing(name: object) -> Iterator[None]:
+    """Turn a failure to write into an error that names the file.
+
+    The reader of standard output, such as head, may leave when it likes. That raises BrokenPipeError.
+    """
+    try:
+        yield
+    except OSError as error:
+        standard = isinstance(name, Path) and (name == STANDARD_STREAM or descriptor_of(name) == 1)
+        if standard and error.errno in (errno.EPIPE, errno.EINVAL if os.name == "nt" else errno.EPIPE):
+            raise BrokenPipeError from error
+        where = "standard output" if standard else name
+        raise DataError(f"Cannot write {where}: {error.strerror or error}.") from error
+
+
+def paths_among(*arguments: object) -> list[Path]:
+    return [Path(argument) for argument in arguments if isinstance(argument, str | os.PathLike)]
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -40,7 +98,8 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         if existing := _status(path):
             if stat.S_ISDIR(existing.st_mode):
                 raise DataError(f"{path} is a folder. Give the name of a file.")
-            if any(_is_or_holds(source, path) for source in inputs):
+            sources, parents = filter(os.path.exists, inputs), real_path(path).parents
+            if any(path.samefile(source) or real_path(source) in parents for source in sources):
                 raise SettingsError(f"{path} is also an input. Choose another output.")
         if not real_path(path).parent.is_dir():
             raise DataError(f"Cannot write {path}: the folder {path.parent} does not exist.")
@@ -49,10 +108,10 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def remove_partial_file(path: Path) -> None:
     """Remove what a process left that was killed while writing `path`. This also tries the folder."""
-    partial = hidden_beside(real_path(path), "partial")
+    draft = hidden_beside(real_path(path), "partial")
     with writing(path):
-        if file := claim(partial):
-            release(file, partial)
+        if file := claim(draft):
+            release(file, draft)
 
 
 @contextmanager
@@ -148,8 +207,8 @@ class _Relay(io.RawIOBase):
 def _replacement(path: Path, mode: int, check: Callable[[], None]) -> Iterator[IO[bytes]]:
     """Writers of one name take turns, since each needs the same partial file."""
     target = real_path(path)  # write through a symbolic link, not over it
-    partial, existing = hidden_beside(target, "partial"), _status(target)
-    while not (file := claim(partial, 0o600 if existing else mode)):
+    draft, existing = hidden_beside(target, "partial"), _status(target)
+    while not (file := claim(draft, 0o600 if existing else mode)):
         time.sleep(_WAIT_SECONDS)
     try:
         if existing:
@@ -158,13 +217,13 @@ def _replacement(path: Path, mode: int, check: Callable[[], None]) -> Iterator[I
         file.flush()
         os.fsync(file.fileno())
         check()
-        if not is_at(file, partial):
+        if not is_at(file, draft):
             raise DataError(f"Cannot write {path}: another process is writing it too.")
         if sys.platform == "win32":
             file.close()  # Windows renames no open file
-        partial.replace(target)
+        draft.replace(target)
     finally:
-        release(file, partial)
+        release(file, draft)
 
 
 def _copy_access(status: os.stat_result, file: IO[bytes]) -> None:
@@ -182,12 +241,6 @@ def _copy_access(status: os.stat_result, file: IO[bytes]) -> None:
 def _for_another_group(mode: int) -> int:
     """The mode with the group's rights cut to those that everyone has."""
     return mode & (~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3)
-
-
-def _is_or_holds(source: Path, path: Path) -> bool:
-    with suppress(OSError):
-        return path.samefile(source) or real_path(source) in real_path(path).parents
-    return False
 
 
 def _status(path: Path) -> os.stat_result | None:

@@ -73,12 +73,12 @@ def column_names(given: Columns) -> tuple[str, ...]:
 
 
 def utf8_pieces(
-    name: str, pieces: Iterable[bytes], reader: Reader, as_written: bool = False
+    name: str, pieces: Iterable[bytes], reader: Reader, verbatim: bool = False
 ) -> Iterator[bytes]:
-    """The pieces as valid UTF-8 in whole characters and, unless `as_written`, as `plain_text`."""
+    """The pieces as valid UTF-8 in whole characters and, unless `verbatim`, as `plain_text`."""
     line, column, after_return = 1, 0, False
     for text, characters in _transcoded(name, pieces, reader):
-        if not as_written:
+        if not verbatim:
             text = text.removeprefix(b"\n" * after_return)
             text, after_return = plain_text(text), text.endswith(b"\r")
         good = text.partition(b"\0")[0]

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_hs.errors import log
-from w2v_hs.kernels.jit import helper
+from w2v_hs.kernels.jit import Pinned, helper
 from w2v_hs.kernels.layouts import LINE_END
-from w2v_hs.kernels.pinning import Pinned
 from w2v_hs.kernels.simd import part
 from w2v_hs.model.spelling import Rules, Spelling
 from w2v_hs.model.vectors import pack, unpack

@@ -23,6 +23,7 @@ _CODE = re.compile(r"=|[aA]\(")
 _ATTACHED = re.compile(r"[aACT]\.*+[,!][.,!]*+$")
 # A full stop counts only at the end of a sentence, since tokenised text keeps those of abbreviations.
 _FULL_STOP = re.compile(r"\.(?<=[aACT]\.)(?= *\n| [AC])")
+_UNSPACED = re.compile("[CT]")
 _CLAUSES = re.compile(r"C[.,!]++C|T{20}")
 _UNBROKEN_LINE = re.compile(r"(?m)^[CT]{4}\S*+$")
 
@@ -35,9 +36,9 @@ def tokenizer_for(sample: list[Block]) -> str:
     text = text.replace("__label__", "")
     outline = text.translate({ord(character): _outline(character) for character in set(text)})
     tokens = Counter(outline.split())
-    if letters := _unspaced_letters(outline):
+    if letters := len(_UNSPACED.findall(outline)):
         whole = {*filter(_CLAUSES.search, tokens), *_UNBROKEN_LINE.findall(outline)}
-        uncut = sum(tokens[token] * _unspaced_letters(token) for token in whole)
+        uncut = sum(tokens[token] * len(_UNSPACED.findall(token)) for token in whole)
         if uncut > max(letters / 2, len(outline) / 20):
             return "segment"
 
@@ -57,10 +58,6 @@ def warn_of_clauses(census: Census) -> None:
     sample = b"".join(piece.tobytes() for piece in pieces[:: 1 + len(pieces) // 100])
     if tokenizer_for([Block(sample.replace(b"\0", b"\n"))]) == "segment":
         log.warning("Part of %s has no spaces between its words. Give --tokenizer segment.", census.name)
-
-
-def _unspaced_letters(outline: str) -> int:
-    return outline.count("C") + outline.count("T")
 
 
 def _outline(character: str) -> str:

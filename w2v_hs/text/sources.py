@@ -15,8 +15,8 @@ from w2v_hs.settings import ENCODING, StrPath, Threads
 from w2v_hs.storage import inputs
 from w2v_hs.storage.exports import is_named_as_vectors
 from w2v_hs.storage.inputs import Member, Pieces, open_members, stretches_of
+from w2v_hs.storage.outputs import STANDARD_STREAM, is_stream, real_path
 from w2v_hs.storage.reader import Reader, column_names, utf8_pieces
-from w2v_hs.storage.streams import STANDARD_STREAM, is_stream, real_path
 from w2v_hs.storage.tables import open_table, table_format
 from w2v_hs.storage.tables.table import Table, cell_text
 from w2v_hs.text.blocks import BLOCK_BYTES, WHOLE, Block, Share, Source, cut

@@ -18,7 +18,7 @@ from w2v_hs.kernels.jit import kernel
 from w2v_hs.kernels.layouts import LINE_END, NO_WORD, RESERVED_IDS
 from w2v_hs.model.vectors import Vocabulary, rank
 from w2v_hs.settings import MAX_VOCABULARY
-from w2v_hs.storage.streams import writing
+from w2v_hs.storage.outputs import writing
 from w2v_hs.text.lexicon import Lexicon, grown
 from w2v_hs.text.tokens import TokenStream, report_overlong
 
@@ -170,10 +170,6 @@ class Chunks(NamedTuple):
     bounds: np.ndarray
     """For each, int64: where its margin, its own ids, its far margin and the next start, and its first
     id's position in the corpus."""
-
-    @classmethod
-    def one(cls, ids: np.ndarray, begin: int = 0, end: int | None = None, origin: int = 0) -> Self:
-        return cls(ids, np.array([[0, begin, len(ids) if end is None else end, len(ids), origin]]))
 
 
 @dataclass

@@ -143,7 +143,7 @@ def report_overlong(name: str, tokens: int, token_bytes: int, all_bytes: int) ->
             "for Chinese, Japanese or Thai, give --tokenizer segment."
         )
     if tokens:
-        log.warning("Skipped %s token(s) %s.", f"{tokens:,}", limit)
+        log.warning(f"Skipped {tokens:,} token(s) {limit}.")
 
 
 def without_repeats(stream: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

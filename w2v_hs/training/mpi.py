@@ -8,7 +8,6 @@ Rows are sent without their padding, which depends on each rank's CPU.
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 from mpi4py import MPI
@@ -24,10 +23,6 @@ from w2v_hs.training.team import Team, plan_for_ranks, round_length
 _MESSAGE_FLOATS = 1 << 19
 
 
-class _Failure(NamedTuple):
-    error: BaseException
-
-
 class MpiTeam(Team):
     """Every exchange begins with `gather`, which is where a failed rank tells the others."""
 
@@ -40,9 +35,9 @@ class MpiTeam(Team):
     def gather[Shared](self, value: Shared) -> list[Shared]:
         values = MPI.COMM_WORLD.allgather(value)
         for failure in values:
-            if isinstance(failure, _Failure):
+            if isinstance(failure, BaseException):
                 self._all_know = True
-                raise failure.error
+                raise failure
         return values
 
     def each[Shared](self, value: Shared) -> Iterator[Shared]:
@@ -57,7 +52,7 @@ class MpiTeam(Team):
             self.gather(None)
         except (Error, KeyboardInterrupt) as error:
             if not self._all_know:
-                self.gather(_Failure(error))
+                self.gather(error)
             raise
         except BaseException:
             # A bug may have struck inside a collective, where the others would wait for ever.

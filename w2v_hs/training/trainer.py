@@ -15,11 +15,10 @@ from w2v_hs.errors import Callback, DivergedError, OnProgress, Progress, log
 from w2v_hs.learning import Examples, Parameters, Totals, Worker
 from w2v_hs.matrices import is_finite
 from w2v_hs.model.trained import Event, Trained
-from w2v_hs.settings import Settings
+from w2v_hs.settings import Settings, __version__
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.run import Checkpoints, Position, Run, to_json
 from w2v_hs.training.team import Team, plan_for_threads
-from w2v_hs.version import __version__
 
 _CHUNK_TOKENS = 1 << 16
 _CHUNK_WORK = 1 << 27  # keeps a chunk, and so the wait after Ctrl-C, well under a second
@@ -31,6 +30,7 @@ _SLACK = 50  # nats, for the luck of a few predictions
 
 FINAL_RATE = 1e-4  # of the starting rate
 _RUINOUS_LOSS = 1.2  # times that of guessing
+HeldOut = tuple[Examples, EncodedCorpus] | None
 
 
 class Schedule(NamedTuple):
@@ -152,9 +152,7 @@ class Step(NamedTuple):
 class Trainer:
     """Steps may change its `model` and `parameters`. Only the trainer moves on."""
 
-    def __init__(
-        self, start: Start, run: Run, team: Team, checkpoints: Checkpoints, progress: Callback
-    ) -> None:
+    def __init__(self, start: Start, run: Run, team: Team, checkpoints: Checkpoints, progress: Callback):
         self.model, self.parameters, self.corpus, position = start
         self.settings: Settings = self.model.settings
         self.team, self.progress, self.seconds = team, progress, defaultdict[str, float](float)
@@ -280,21 +278,14 @@ class Trainer:
         self.progress(Progress(name, done, round(tokens), speed, loss, seconds_left, rate))
 
 
-def epoch_steps(
-    run: Run,
-    n: int,
-    seed: int,
-    examples: Examples,
-    held_out: tuple[Examples, EncodedCorpus] | None,
-    safe_rate: float,
-) -> tuple[Step, Step]:
+def epoch_steps(run: Run, n: int, seed: int, examples: Examples, held_out: HeldOut) -> tuple[Step, Step]:
     """Epoch n, and the step that measures it on any held-out examples and reports its losses."""
     name, slope = f"epoch {n}/{run.epochs}", (run.learning_rate * FINAL_RATE - run.learning_rate) / run.epochs
     first_rate, last_rate = (run.learning_rate + slope * done for done in (n - 1, n))
 
     def learn(trainer: Trainer) -> None:
         totals = trainer.learn(name, examples, Schedule(seed, n, first_rate, last_rate), run.learning_rate)
-        if run.learning_rate > safe_rate:
+        if run.learning_rate > trainer.settings.default_rate:
             check_loss(totals, _RUINOUS_LOSS)  # a high rate can ruin the vectors short of a blow-up
         event = {"phase": "epoch", "epoch": n, "tokens": trainer.corpus.tokens, "loss": totals.mean_loss}
         trainer.model.history.append(event)

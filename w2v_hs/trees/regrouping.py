@@ -7,7 +7,6 @@ A group of words under a node is a range of `words`, sorted by code length. Its 
 numbered depth-first, so groups share nothing, and threads can split them in any order.
 """
 
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
 import numpy as np
@@ -62,14 +61,11 @@ def regroup(
 
     with ThreadPool(threads) as pool:
         waiting, placed = [np.array([0, tree.n_words, 0, 0])], 0
-        busy = set[Future[tuple[np.ndarray, int]]]()
-        while waiting or busy:
-            tell(placed / n_words)
-            while waiting and len(busy) < 2 * threads:
-                busy.add(pool.submit(split, waiting.pop()))
-            done, busy = wait(busy, return_when=FIRST_COMPLETED)
-            for groups, words in (call.result() for call in done):
-                waiting, placed = [*waiting, *groups], placed + words
+        while waiting:
+            calls, waiting = pool.map(split, waiting, buffersize=4 * threads), []
+            for groups, words in calls:
+                waiting.extend(groups)
+                tell((placed := placed + words) / n_words)
     return Tree(job.children)
 
 

@@ -54,12 +54,14 @@ def fit_subwords(vectors: Vectors, threads: int, on_progress: OnProgress = ignor
     n_slabs = max(1, min(threads, own.shape[1] // _LEAST_COLUMNS))
     residuals = [slab.copy() for slab in np.array_split(own, n_slabs, axis=1)]  # what is yet unexplained
     ngrams = [np.zeros((len(keys), slab.shape[1]), np.float32) for slab in residuals]
+    worth = 0.0  # up to 1, by how well spelling predicts words that the fit has not seen
     for sweep in range(_SWEEPS):
         for done in _sweep(holders, blind_trust if sweep < _SWEEPS // 2 else trust, ngrams, residuals):
             on_progress((sweep + done) / _SWEEPS)
-        if sweep + 1 == _SWEEPS // 2:
-            predicted = own[held_out] - np.hstack([slab[held_out] for slab in residuals])
-            worth = _worth(own[held_out], predicted, trust[held_out])
+        if sweep + 1 == _SWEEPS // 2 and len(true := own[held_out]):
+            predicted = unit(true - np.hstack([slab[held_out] for slab in residuals]))
+            cosine = np.average(np.vecdot(true, predicted), weights=trust[held_out])
+            worth = float(np.clip((cosine - _USELESS) / (_TELLING - _USELESS), 0, 1))
     spelled = own - np.hstack(residuals)
     # A word that means something other than its spelling suggests, as many names do, leans on it less.
     agreement = np.maximum(0, np.vecdot(own, spelled) * inverse_norms(spelled))
@@ -71,14 +73,6 @@ def fit_subwords(vectors: Vectors, threads: int, on_progress: OnProgress = ignor
     spelled *= (inverse_norms(spelled) * np.sqrt(np.vecdot(vectors.matrix, vectors.matrix)))[:, None]
     subwords = Subwords.of(Ngrams(), keys, np.hstack(ngrams, dtype=np.float16))
     return replace(vectors, matrix=spelled, subwords=subwords)
-
-
-def _worth(true: np.ndarray, predicted: np.ndarray, trust: np.ndarray) -> float:
-    """From 0 to 1, by how well spelling predicts words that the fit has not seen, beyond chance."""
-    if not len(true):
-        return 0.0
-    cosine = np.average(np.vecdot(true, unit(predicted)), weights=trust)
-    return float(np.clip((cosine - _USELESS) / (_TELLING - _USELESS), 0, 1))
 
 
 def _shared_ngrams(words: list[str], threads: int) -> tuple[np.ndarray, _Holders]:

@@ -122,7 +122,7 @@ class Scorer:
         words = ids[begin:end] - RESERVED_IDS
         log_probability, predictions = np.zeros(len(words)), np.zeros(len(words), np.int64)
         worker = replace(self._worker, hot=self._parameters.view(0, NO_COPIES)[1])  # this thread's own
-        worker.learn(worker.prepare(Chunks.one(ids, begin, end)))
+        worker.learn(worker.prepare(Chunks(ids, np.array([[0, begin, end, len(ids), 0]]))))
         chosen = np.arange(np.count_nonzero(words >= 0)) + np.count_nonzero(ids[:begin] != LINE_END)
         columns = worker.batch.columns
         counts = np.minimum(columns.sizes[chosen], 1) if self._pooled else columns.sizes[chosen]

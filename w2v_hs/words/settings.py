@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from w2v_hs.errors import SettingsError
 from w2v_hs.settings import MAX_WINDOW, Settings, setting
 
+COUNTING = "preset", "min_count", "max_vocab", "lowercase", "tokenizer", "collapse_repeats"
 _CBOW_RATE = 0.09
 
 
@@ -39,7 +40,7 @@ class WordSettings(Settings):
     @property
     def default_rate(self) -> float:
         if self.arch == "skipgram":
-            return Settings.learning_rate
+            return super().default_rate
         return _CBOW_RATE / (1 if self.context == "mean" else self.mean_contexts)  # a sum is that much longer
 
     @property

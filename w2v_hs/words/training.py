@@ -155,7 +155,7 @@ class WordJob(Job):
         examples = Windows(model, corpus, recipe)
         validation = (Windows(model, held_out), held_out) if held_out else None
         for n in range(1, run.epochs + 1):
-            epoch, report = epoch_steps(run, n, seed, examples, validation, settings.default_rate)
+            epoch, report = epoch_steps(run, n, seed, examples, validation)
             ends_update = (run.salt or run.fits_nodes) and n == run.epochs
             plan += [epoch, Step("settling", settle), report] if ends_update else [epoch, report]
         plan += [Step("blending", self.blend)] if run.epochs else []

@@ -1,3 +1,0 @@
-"""The release."""
-
-__version__ = "0.3.0.dev0"
