@@ -20,7 +20,7 @@ from w2v_hs.text.blocks import WHOLE
 _UNMERGED_UPDATES = 512  # of one row, summed over the threads
 _UNMERGED_EXAMPLES = 16_384  # of the root, summed over the threads
 _PERIODS = 512, 65_536
-_UNMERGED_RANK_UPDATES = 2048  # of one row, summed over the ranks
+_UNMERGED_RANK_UPDATES = 128  # of one row, summed over the ranks
 _UNMERGED_CHUNKS = 32  # likewise: two ranks can afford longer rounds than many
 _CHUNKS_PER_THREAD = 8  # in a round, so that threads seldom wait for each other
 _CURVATURE = 0.01  # of a row's loss, per prediction; fitted to where merging stays stable
