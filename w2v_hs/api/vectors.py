@@ -33,6 +33,7 @@ lazy from w2v_hs.plots import plot_loss, plot_neighbourhoods, plot_pairs
 lazy from w2v_hs.training.job import Summary
 lazy from w2v_hs.vectors.embedding import Embedder
 
+_WORDS = str, Integral
 Query = Word | ArrayLike
 
 
@@ -100,7 +101,8 @@ class WordVectors:
 
     def index(self, word: Word) -> int:
         """The word's place in `words`, `vectors` and `counts`."""
-        return self._vectors.index.require(as_word(word))
+        row = self._vectors.index.numbers.get(word) if type(word) is str else None
+        return self._vectors.index.require(as_word(word)) if row is None else row
 
     def __len__(self) -> int:
         return len(self._vectors.words)
@@ -109,11 +111,14 @@ class WordVectors:
         return iter(self._vectors.words)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, (str, Integral)) and self._vectors.index.find(str(word)) is not None
+        index = self._vectors.index
+        return isinstance(word, _WORDS) and (word in index.numbers or index.find(str(word)) is not None)
 
     def __getitem__(self, words: Words) -> np.ndarray:
         """A copy of the word's vector, or a matrix with a row for each word of a list."""
         vectors = self._vectors
+        if type(words) is str and (row := vectors.index.numbers.get(words)) is not None:
+            return vectors.matrix[row].copy()
         if isinstance(words, (str, bytes)) or not isinstance(words, Iterable):
             return vector_of(vectors, resolve_word(vectors, as_word(words))).copy()
         rows = [vector_of(vectors, resolve_word(vectors, as_word(word))) for word in words]
