@@ -2,9 +2,12 @@
 
 import contextlib
 import hashlib
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from threading import Thread
 from types import SimpleNamespace
 from typing import Any
 
@@ -51,6 +54,15 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
     typed = compiled.get_call_template  # Numba would compile again for each constant argument
     compiled.get_call_template = lambda kinds, keywords: typed([*map(types.unliteral, kinds)], keywords)
     return compiled
+
+
+def compile_aside(last: Any, job: Callable[[], None]) -> None:
+    """Unless its `last` kernel is cached, run a small job in another process, which caches its kernels."""
+    index = getattr(last._cache, "_cache_file", None)
+    if index and not Path(index._index_path).exists() and sys.executable and not hasattr(sys, "frozen"):
+        code = f"import sys; sys.path = {sys.path}; import {job.__module__} as it; it.{job.__name__}()"
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        Thread(target=subprocess.run, args=[[sys.executable, "-c", code]], kwargs=quiet, daemon=True).start()
 
 
 class _Inlined(compiler.Compiler):  # type: ignore[misc]

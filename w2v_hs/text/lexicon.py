@@ -104,7 +104,7 @@ class Lexicon:
         self.table = HashTable(slots, text, grown(starts, size + 1))
         if 3 * size > 2 * len(slots):
             self.table = self.table._replace(slots=np.full((1 << (2 * size).bit_length(), 2), 0, np.int64))
-            move_slots(slots, self.table)
+            move_slots(slots, slots.view(np.uint8), self.table)
 
 
 def grown(array: np.ndarray, size: int) -> np.ndarray:
@@ -232,10 +232,9 @@ def copy_missing(spans: Spans, packed: np.ndarray) -> None:
 
 
 @kernel
-def move_slots(old: np.ndarray, table: HashTable) -> None:
-    """Enter the old slots in the table's empty ones."""
+def move_slots(old: np.ndarray, heads: np.ndarray, table: HashTable) -> None:
+    """Enter the old slots in the table's empty ones. `heads` is the same slots as bytes."""
     mask = np.uint64(len(table.slots) - 1)
-    heads = old.view(np.uint8)
     for i in range(len(old)):
         entry = old[i, 1]
         if entry:

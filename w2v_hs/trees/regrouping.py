@@ -56,7 +56,7 @@ def regroup(
     def split(group: np.ndarray) -> tuple[np.ndarray, int]:
         stack = np.tile(group, (len(tree.levels) + 1, 1))
         axes, bins = aligned_zeros(4, points.shape[1]), np.empty(256, np.int64)  # this thread's scratch
-        left = stack[: _split_groups(job, stack, axes, bins)]
+        left = stack[: split_groups(job, stack, axes, bins)]
         return left, int(group[1] - group[0] - (left[:, 1] - left[:, 0]).sum())
 
     with ThreadPool(threads) as pool:
@@ -70,7 +70,7 @@ def regroup(
 
 
 @kernel
-def _split_groups(job: _Job, groups: np.ndarray, axes: np.ndarray, bins: np.ndarray) -> int:
+def split_groups(job: _Job, groups: np.ndarray, axes: np.ndarray, bins: np.ndarray) -> int:
     """Split the group in groups[0], then its parts, until `_WORDS_PER_CALL` words have been looked at.
 
     `groups` is a stack of (start, stop, node, depth). Returns how many groups are left on it.

@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from w2v_hs.errors import DataError, log
+from w2v_hs.errors import DataError, ignore, log
+from w2v_hs.kernels.jit import compile_aside
+from w2v_hs.kernels.rows import aligned_zeros
 from w2v_hs.learning import Recipe
 from w2v_hs.model.spelling import Rules
 from w2v_hs.model.vectors import Vectors, Vocabulary, subsampled
@@ -16,13 +18,13 @@ from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import FINAL_RATE, Schedule, Start, Step, Trainer, announce, epoch_steps
 from w2v_hs.trees.building import huffman_tree
-from w2v_hs.trees.regrouping import regroup
+from w2v_hs.trees.regrouping import regroup, split_groups
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
 from w2v_hs.words.settings import WordSettings
 from w2v_hs.words.updating import BORROWED_PACE, covers, grown_start, held_near, new_words, settle
-from w2v_hs.words.windows import Windows
+from w2v_hs.words.windows import Windows, tree_router
 
 _RECIPES = {
     "skipgram": Recipe(skips_levels=True, decay=(0.0, 0.025), full_inputs=1000, pace_powers=(-0.3, -0.25)),
@@ -48,6 +50,8 @@ class WordJob(Job):
         self, model: WordModel, given: Collection[str], vocabulary: Vocabulary | None, vectors: Vectors | None
     ) -> Start:
         """Word vectors are small and random, unless there are `vectors`. The `given` settings stay."""
+        if model.settings.has_pilot and self.team.threads > 1:
+            compile_aside(split_groups, rehearse)
         phrases = model.rules.phrases
         lists = "--vocab" if vocabulary else "--phrases" if phrases else "--init-from" if vectors else ""
         settings = model.settings = fit_spelling(model.settings, self._tokenizer(), given, lists)
@@ -160,6 +164,13 @@ class WordJob(Job):
             plan += [epoch, Step("settling", settle), report] if ends_update else [epoch, report]
         plan += [Step("blending", self.blend)] if run.epochs else []
         return [*plan, Step("subwords", _fit_subwords)] if settings.subwords else plan
+
+
+def rehearse() -> None:
+    """Call the kernels that a run needs once it has read its corpus, bar those that depend on --dim."""
+    tree, points = huffman_tree(counts := np.ones(2, np.int64)), aligned_zeros(2, 1)
+    tree_router(tree, (), np.zeros(1, np.int32))
+    regroup(tree, points, counts, points, 1, ignore)
 
 
 def _sample(n_words: int, tokens: int) -> float:

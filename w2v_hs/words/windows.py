@@ -66,7 +66,7 @@ class Windows(Examples):
     def locate(self, node_rows: np.ndarray) -> Router:
         if (tree := self._model.tree) is None:
             return _noise_router(self._noise_chances(), self.settings.negative, node_rows)
-        return _tree_router(tree, self.recipe.level_shares(tree, self.uses()[1]), node_rows)
+        return tree_router(tree, self.recipe.level_shares(tree, self.uses()[1]), node_rows)
 
     def frame(self, worker: Worker, chunks: Chunks, seed: int, epoch: int) -> tuple[Windowed, int]:
         sampler, reach = self.sampler._replace(seed=seed, epoch=epoch), self.settings.window
@@ -182,7 +182,7 @@ def _find_inputs(columns: WindowColumns, i: int, wanted: bool) -> None:
     gaps[at] = places[at] if is_input else _NO_GAP
 
 
-def _tree_router(tree: Tree, level_shares: tuple[float, ...], rows: np.ndarray) -> Router:
+def tree_router(tree: Tree, level_shares: tuple[float, ...], rows: np.ndarray) -> Router:
     """Hierarchical softmax: a target is its path from the root. For `level_shares`, see `Recipe`."""
     offsets = np.concatenate([[0], np.cumsum(tree.lengths, dtype=np.int64)])
     steps = np.zeros(offsets[-1] + STEP_PADDING, np.int32)
