@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from w2v_hs.errors import ignore
 from w2v_hs.kernels.rows import aligned_zeros
-from w2v_hs.trees.building import huffman_tree
-from w2v_hs.trees.regrouping import _sort, regroup
+from w2v_hs.trees.building import _sort, huffman_tree, regroup
 from w2v_hs.trees.tree import Tree
 
 COUNTS = st.lists(st.integers(1, 5) | st.integers(1, 3 * 10**9), min_size=2, max_size=80).map(np.array)

@@ -13,7 +13,6 @@ from w2v_hs import settings
 from w2v_hs.errors import Callback, SettingsError, ignore, unfailing
 from w2v_hs.items.edge_lists import load_edges
 from w2v_hs.items.model import untrained
-from w2v_hs.items.sequences import Sequences
 from w2v_hs.items.sessions import UNITS, EventLog, cut_sessions, start_of_hold_out
 from w2v_hs.items.walks import Walks, make_graph, walk
 from w2v_hs.machine import thread_count
@@ -30,6 +29,7 @@ from w2v_hs.storage.tables.table import Frame
 from w2v_hs.text.blocks import Source
 from w2v_hs.text.phrases import Collocation, learn_phrases
 from w2v_hs.text.prose import fit_spelling, tokenizer_for
+from w2v_hs.text.rows import Sequences
 from w2v_hs.text.sources import Corpus, Files, open_source
 from w2v_hs.text.spool import Census, Spool
 from w2v_hs.text.tokens import TokenStream

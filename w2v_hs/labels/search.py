@@ -83,11 +83,9 @@ class Labeller:
         self.model, n_inputs = model, len(model.word_vectors)
         parameters = Parameters(n_inputs, len(model.node_vectors), model.settings.dim, 1)
         parameters.load(model)
-        branches = Branches.of(model.tree, model.priors, parameters.aliases(NO_COPIES)[n_inputs:])
-        self._link = model.link
-        self._fixed = parameters.view(0, NO_COPIES)[0], branches, self._link
-        lenient = model.spelling_rules != FASTTEXT_RULES
-        self.encoder = Encoder(model.packed_words, model.rules, lenient)
+        self._branches = Branches.of(model.tree, model.priors, parameters.aliases(NO_COPIES)[n_inputs:])
+        self._rows, self._link = parameters.view(0, NO_COPIES)[0], model.link
+        self.encoder = Encoder(model.packed_words, model.rules, model.spelling_rules != FASTTEXT_RULES)
         numbers = np.full(self.encoder.size, NO_WORD, np.int32)
         numbers[RESERVED_IDS:][: self.encoder.n_words] = np.arange(self.encoder.n_words)
         self.bags = Bagger(model.features, self.encoder.known, numbers)
@@ -98,7 +96,8 @@ class Labeller:
         """One thread's buffers."""
         tree, n_labels = self.model.tree, len(self.model.labels)
         scratch = Scratch.of(int(np.diff(tree.starts).max()), self.model.settings.dim)
-        search = _Search(*self._fixed, scratch, Heap.of_size(len(tree.starts)), Heap.of_size(n_labels + 1))
+        heaps = Heap.of_size(len(tree.starts)), Heap.of_size(n_labels + 1)
+        search = _Search(self._rows, self._branches, self._link, scratch, *heaps)
         filling = self.bags.room(SHORT_BYTES, SHORT_BYTES, 1, Spellings(short.spans.text, short.edges))
         return search, Answers.empty(np.zeros(1, np.int64), n_labels), short, filling, Wanted(1).shown
 

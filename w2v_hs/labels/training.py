@@ -25,7 +25,7 @@ from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for
 from w2v_hs.text.spool import Census
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import Start, Step, epoch_steps
-from w2v_hs.trees.regrouping import regroup
+from w2v_hs.trees.building import regroup
 from w2v_hs.trees.tree import Tree
 
 _MANY_WORDS = 80_000  # past this, those that occur once would double the model, and add little

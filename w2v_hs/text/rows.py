@@ -1,6 +1,6 @@
-"""The rows of a table or of a program's lists as the lines of a corpus, and writing some rows out again."""
+"""Rows in tables, in a program's lists or as token ids, as the lines of a corpus, and written out again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import compress, islice
@@ -12,11 +12,17 @@ import numpy as np
 lazy from pyarrow.parquet import ParquetWriter
 
 from w2v_hs.errors import DataError, SettingsError
+from w2v_hs.kernels.helpers import Ragged
+from w2v_hs.kernels.layouts import RESERVED_IDS
+from w2v_hs.model.spelling import as_one_token
+from w2v_hs.model.vectors import unpack
+from w2v_hs.settings import StrPath
 from w2v_hs.storage.outputs import check_writable, create
 from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.table_writer import check_name
 from w2v_hs.storage.tables.table import Batch, Frame, Table, cell_text, is_list, parse_ahead
 from w2v_hs.text.blocks import BLOCK_BYTES, Block, Share, Source
+from w2v_hs.text.lexicon import Lexicon
 
 _TEXTS_AT_ONCE = 1 << 11
 _LINE_BREAKS = str.maketrans("\n\r\0", "   ", "\ufeff")
@@ -167,3 +173,29 @@ def write_kept(path: Path, source: Source, masks: Iterable[np.ndarray]) -> int:
                 file.write(b"".join(compress(rows, mask.tolist())))
                 file.flush()
     return kept
+
+
+class Sequences(Source):
+    """Sessions or walks. Iterate over it for lists of tokens, as often as you like, or give it to `train`."""
+
+    def __init__(self, lexicon: Lexicon, make_ids: Callable[[], Iterator[np.ndarray]]) -> None:
+        """`make_ids` yields int32 arrays of whole lines."""
+        self._make_ids = make_ids
+        names = map(as_one_token, unpack(lexicon.packed(RESERVED_IDS)))
+        tokens = [b"", b"\n", *(f"{name} ".encode() for name in names)]
+        self._tokens = Ragged.of_sizes(list(map(len, tokens)), np.frombuffer(b"".join(tokens), np.uint8))
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (line.split() for text in self._texts() for line in text.decode().splitlines())
+
+    def read(self, share: Share) -> Iterator[Block]:
+        return map(Block, self._texts())
+
+    def save(self, path: StrPath) -> None:
+        """Write a sequence on each line, with spaces between its tokens."""
+        with create(Path(path)) as file:
+            for text in self._texts():
+                file.write(text)
+
+    def _texts(self) -> Iterator[bytes]:
+        return (self._tokens.take(ids).values.tobytes().replace(b" \n", b"\n") for ids in self._make_ids())

@@ -76,11 +76,6 @@ class WordModel(Trained):
         return self.unspelled_vectors if "subword_keys" in self.arrays else self.blended_vectors
 
     @property
-    def scale(self) -> float:
-        """How much longer than our own the vectors are that it began with."""
-        return next((event["scale"] for event in self.history if "scale" in event), 1.0)
-
-    @property
     def has_borrowed_start(self) -> bool:
         return any(event["phase"] == "init-from" for event in self.history)
 

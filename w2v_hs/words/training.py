@@ -17,8 +17,7 @@ from w2v_hs.text.prose import fit_spelling, spelling_of, tokenizer_for, warn_of_
 from w2v_hs.text.spool import EncodedCorpus
 from w2v_hs.training.job import CountedCorpus, Job, copy_rows, fill_at_random, shared_rows
 from w2v_hs.training.trainer import FINAL_RATE, Schedule, Start, Step, Trainer, announce, epoch_steps
-from w2v_hs.trees.building import huffman_tree
-from w2v_hs.trees.regrouping import regroup, split_groups
+from w2v_hs.trees.building import huffman_tree, regroup, split_groups
 from w2v_hs.trees.tree import Tree
 from w2v_hs.words.contexts import Blend
 from w2v_hs.words.model import WordModel
@@ -146,7 +145,7 @@ class WordJob(Job):
         run, settings, plan = self.run, model.settings, list[Step]()
         pilot_seed, seed = np.random.default_rng([settings.seed, run.salt]).integers(2**63, size=2).tolist()
         recipe = self.recipe(model) if model.tree else _NEGATIVE_RECIPES[settings.arch]
-        recipe = recipe.at_scale(model.scale)
+        recipe = recipe.at_scale(model.history[0].get("scale", 1.0) if model.history else 1.0)
         if run.fits_nodes:
             still = Windows(model, corpus, recipe._replace(pace_factors=(0, recipe.pace_factors[1])))
             schedule = Schedule(pilot_seed, 0, run.learning_rate, run.learning_rate * FINAL_RATE)

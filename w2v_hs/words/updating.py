@@ -14,8 +14,7 @@ from w2v_hs.text.spool import Census, EncodedCorpus
 from w2v_hs.text.tokens import TokenStream
 from w2v_hs.training.job import CountedCorpus, Job
 from w2v_hs.training.trainer import Start, Trainer
-from w2v_hs.trees.building import graft, huffman_tree
-from w2v_hs.trees.regrouping import regroup
+from w2v_hs.trees.building import graft, huffman_tree, regroup
 from w2v_hs.trees.tree import Tree
 from w2v_hs.vectors.neighbours import nearest
 from w2v_hs.words.contexts import place_new_words
