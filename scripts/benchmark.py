@@ -32,6 +32,7 @@ SECTIONS = {
     "recommendations": items.recommendations,
     "graphs": items.graphs,
     "classifiers": classifiers.classifiers,
+    "single-calls": classifiers.single_calls,
     "workers": scaling.workers,
     "threads": scaling.threads,
     "ranks": scaling.ranks,

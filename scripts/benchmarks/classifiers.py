@@ -109,3 +109,29 @@ def classifiers(bench):
             ),
             f"{ratio(*([one.seconds for one in batches[name]] for name in ('theirs', 'ours'))):.1f}x",
         )
+
+
+def single_calls(bench):
+    """Each test text on its own, as a service gets them."""
+    yield "Microseconds for one text", "`classify`", "`embed`", "fastText's `predict`", "Against `classify`"
+    read = "texts = [re.sub(r'__label__\\S+', '', line).strip() for line in open('test.txt')][:2000] * 10"
+    for stem in bench.labels:
+        in_child(_unpack, stem)
+        measure(f"{OURS} train-classifier train.txt -o labels.w2v")
+        _, _, n_labels, _, lengths = in_child(_score)
+        measure(_peers(n_labels, lengths)["fastText"])
+        ours = "import w2v_hs; m = w2v_hs.load('labels.w2v')"
+        calls = {
+            "m.classify(text)": ours,
+            "m.embed(text)": ours,
+            "m.predict([text])": "import fasttext; m = fasttext.load_model('labels.bin')",
+        }
+        loop = "for text in texts: {}".format
+        commands = {
+            call: python(f"import re; {setup}; {read}\n{loop(call)}", loop(call))
+            for call, setup in calls.items()
+        }
+        seconds = [[one.inner for one in runs] for runs in bench.alternate(commands).values()]
+        n_texts = 10 * min(2000, Path("test.txt").read_bytes().count(b"\n"))
+        each = (f"{1e6 * median(own) / n_texts:.1f}" for own in seconds)
+        yield stem.name, *each, f"{ratio(seconds[2], seconds[0]):.1f}x"
