@@ -47,7 +47,8 @@ install_windows() {
 
 if [[ $platform == arm ]]; then
     need qemu-aarch64-static qemu-user-static libc6-arm64-cross
-    export PYTHONPATH=$PWD NUMBA_CACHE_DIR=$work/numba
+    # On QEMU's default CPU, OpenBLAS multiplies matrices wrongly.
+    export PYTHONPATH=$PWD NUMBA_CACHE_DIR=$work/numba QEMU_CPU=neoverse-n1
     python=("$root/bin/emulated")
 else
     need wine wine wine64

@@ -44,6 +44,17 @@ print(huffman_tree(numpy.array([3, 2, 1])).codes())
         self.CODE = "import os, tempfile; tempfile.TemporaryFile = lambda **_: os.stat('')" + self.CODE
         assert not self.compiles()
 
+    @pytest.mark.parametrize("threads", [1, 2])
+    def test_a_first_run_on_several_threads_has_another_process_compile(self, threads):
+        code = f"""
+import subprocess, threading, w2v_hs
+subprocess.run = lambda command, run=subprocess.run, **_: print("helped", run(command).returncode)
+w2v_hs.train([["a", "b"] * 9], threads={threads}, epochs=1)
+[thread.join() for thread in threading.enumerate()[1:]]
+"""
+        output = subprocess.check_output([sys.executable, "-c", code], text=True)
+        assert output == "helped 0\n" * (threads > 1)
+
     def test_two_first_runs_then_a_warm_one(self):
         assert any([self.compiles(process) for process in (self.start(), self.start())])  # noqa: C419 (await both)
         assert not self.compiles()

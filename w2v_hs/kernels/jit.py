@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -36,10 +37,7 @@ def kernel[Function: Callable[..., Any]](function: Function, fastmath: Any = _RE
     # and constants that it takes from this package, and the other kernels that it calls.
     function.__qualname__ += f"_{_fingerprint()}"
     compiled = njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
-    try:
-        compiled._cache = _ForgivingCache(function)
-    except RuntimeError:
-        _announce(_UNWRITABLE)
+    compiled._cache = _ForgivingCache(function)
     return compiled
 
 
@@ -58,8 +56,9 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 
 def compile_aside(last: Any, job: Callable[[], None]) -> None:
     """Unless its `last` kernel is cached, run a small job in another process, which caches its kernels."""
-    index = getattr(last._cache, "_cache_file", None)
-    if index and not Path(index._index_path).exists() and sys.executable and not hasattr(sys, "frozen"):
+    index = Path(last._cache._cache_file._index_path)
+    has_python = sys.executable and not hasattr(sys, "frozen")
+    if has_python and not index.exists() and os.access(index.parent, os.W_OK):
         code = f"import sys; sys.path = {sys.path}; import {job.__module__} as it; it.{job.__name__}()"
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         Thread(target=subprocess.run, args=[[sys.executable, "-c", code]], kwargs=quiet, daemon=True).start()
@@ -96,8 +95,9 @@ class _WarmFolder(caching.CompileResultCacheImpl):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         usual = caching.UserProvidedCacheLocator if config.CACHE_DIR else caching.InTreeCacheLocator
         locator = usual(function, function.__code__.co_filename)
-        if any(Path(locator.get_cache_path()).glob(f"*.{function.__qualname__}-*.nbi")):
-            self._locator_classes = [SimpleNamespace(from_function=lambda *_: locator)]
+        is_warm = any(Path(locator.get_cache_path()).glob(f"*.{function.__qualname__}-*.nbi"))
+        last_resort = SimpleNamespace(from_function=lambda *_: locator)
+        self._locator_classes = [last_resort] if is_warm else [*self._locator_classes, last_resort]
         super().__init__(function)
 
 

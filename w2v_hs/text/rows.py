@@ -12,7 +12,6 @@ import numpy as np
 lazy from pyarrow.parquet import ParquetWriter
 
 from w2v_hs.errors import DataError, SettingsError
-from w2v_hs.kernels.helpers import Ragged
 from w2v_hs.kernels.layouts import RESERVED_IDS
 from w2v_hs.model.spelling import as_one_token
 from w2v_hs.model.vectors import unpack
@@ -22,7 +21,8 @@ from w2v_hs.storage.reader import Reader
 from w2v_hs.storage.table_writer import check_name
 from w2v_hs.storage.tables.table import Batch, Frame, Table, cell_text, is_list, parse_ahead
 from w2v_hs.text.blocks import BLOCK_BYTES, Block, Share, Source
-from w2v_hs.text.lexicon import Lexicon
+lazy from w2v_hs.kernels.helpers import Ragged
+lazy from w2v_hs.text.lexicon import Lexicon
 
 _TEXTS_AT_ONCE = 1 << 11
 _LINE_BREAKS = str.maketrans("\n\r\0", "   ", "\ufeff")
