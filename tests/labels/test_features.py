@@ -136,7 +136,12 @@ def reader(request):
     return train(texts, ["x", "y", "z"] * 9, word_ngrams=2, char_ngrams="2-3", **request.param)
 
 
-@given(st.lists(TOKENS | st.sampled_from([*" ,.\tİΣ", "MILL", "ΟΔΟΣ", "e\u0301", "it’s", " a ", " b7 "])))
+@given(
+    st.lists(
+        TOKENS
+        | st.sampled_from([*" ,.\tİΣ", "MILL", "ΟΔΟΣ", "e\u0301", "it’s", " a ", " b7 ", *"-'_7", "7.7", "s"])
+    )
+)
 def test_a_lone_text_is_read_as_one_in_a_list_is(reader, parts):
     text = "".join(parts)
     assert reader.classify(text, 3) == reader.classify([text], 3)[0]

@@ -97,7 +97,7 @@ class _WarmFolder(caching.CompileResultCacheImpl):  # type: ignore[misc]
         locator = usual(function, function.__code__.co_filename)
         is_warm = any(Path(locator.get_cache_path()).glob(f"*.{function.__qualname__}-*.nbi"))
         last_resort = SimpleNamespace(from_function=lambda *_: locator)
-        self._locator_classes = [last_resort] if is_warm else [*self._locator_classes, last_resort]
+        self._locator_classes = [*([] if is_warm else super()._locator_classes), last_resort]
         super().__init__(function)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from string import ascii_lowercase, digits
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -89,8 +88,7 @@ class Labeller:
         numbers = np.full(self.encoder.size, NO_WORD, np.int32)
         numbers[RESERVED_IDS:][: self.encoder.n_words] = np.arange(self.encoder.n_words)
         self.bags = Bagger(model.features, self.encoder.known, numbers)
-        settled = (ascii_lowercase + digits).encode() if self.encoder.is_lenient else range(256)
-        self._shortcut = Shortcut(self.encoder, settled, self._prepare)
+        self._shortcut = Shortcut(self.encoder, self._prepare)
 
     def _prepare(self, short: Short) -> tuple[Any, ...]:
         """One thread's buffers."""

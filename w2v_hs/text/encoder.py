@@ -5,7 +5,7 @@ memory does not grow with the text.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,10 +20,20 @@ from w2v_hs.model.vectors import pack, unpack
 from w2v_hs.settings import MAX_TOKEN_BYTES
 from w2v_hs.text.blocks import Block, Source, character_kinds, in_parts
 from w2v_hs.text.lexicon import MISSING, HashTable, Lexicon, Spans, find_tokens
-from w2v_hs.text.tokens import Joiner, report_overlong, scan, split_text, without_repeats
+from w2v_hs.text.tokens import (
+    LETTER,
+    Joiner,
+    continues_word,
+    report_overlong,
+    scan,
+    split_text,
+    without_repeats,
+)
 
 _LOWER_CASE, _PROSE = Spelling("whitespace", lowercase=True), Spelling("words", lowercase=True)
 _BREAKS = "", "'"  # prepared text often has didn ' t
+_PROSE_KINDS = np.array([_PROSE.kind_in_prose(chr(point)) for point in range(128)], np.uint8)
+_SPACE, _APOSTROPHE = b" '"
 _MOST_LINES = 1 << 16
 SHORT_BYTES = 4096
 
@@ -157,7 +167,9 @@ class Short(NamedTuple):
     table: HashTable
     size: int  # unknown token i gets the id size + 2 * i, and is spelt from edges[2 * i] to the next less 1
     kinds: np.ndarray
-    settled: np.ndarray  # a mask of bytes. An unknown token with any other needs a second look
+    prose_kinds: np.ndarray  # of ASCII
+    retries: int  # how often an unknown token is respelt
+    needs_unknown: bool  # True if only the encoder's result will do for an unknown token
     edges: np.ndarray  # the spans' bounds, flat
     spans: Spans
 
@@ -165,11 +177,13 @@ class Short(NamedTuple):
 class Shortcut(threading.local):
     """Answers one short text with one call of a kernel. `prepare` makes each thread's `state` for that."""
 
-    def __init__(self, encoder: Encoder, settled: Iterable[int], prepare: Callable[[Short], Any]) -> None:
+    def __init__(
+        self, encoder: Encoder, prepare: Callable[[Short], Any], needs_unknown: bool = False
+    ) -> None:
         text, bounds = np.zeros(SHORT_BYTES + 8, np.uint8), np.empty((SHORT_BYTES + 2, 2), np.int64)
         spans = Spans(text, bounds, np.empty(SHORT_BYTES, np.uint32), np.empty(SHORT_BYTES, np.int32))
-        kinds, mask = character_kinds(encoder.spelling, False), np.isin(np.arange(256), [*settled])
-        self.state = prepare(Short(encoder.known.table, encoder.size, kinds, mask, bounds.ravel(), spans))
+        rules = character_kinds(encoder.spelling, False), _PROSE_KINDS, 3 * encoder.is_lenient, needs_unknown
+        self.state = prepare(Short(encoder.known.table, encoder.size, *rules, bounds.ravel(), spans))
         self._pinned, self._text, self._encoder = Pinned(self.state), text.data, encoder
 
     def __call__(self, kernel: Callable[..., int], text: str, *arguments: Any) -> int:
@@ -186,13 +200,29 @@ class Shortcut(threading.local):
 
 @helper
 def encode_short(short: Short, size: int) -> int:
-    """Set the ids of the spans, and return how many. That is 0 if some token needs a second look."""
+    """Set the ids of the spans, and return how many. That is 0 if the text needs the encoder after all."""
     text, bounds, hashes, ids = short.spans
-    ids = part(ids, 0, split_text(text, size, short.kinds, short.edges))
-    is_settled = find_tokens(short.table, Spans(text, bounds, hashes, ids), MAX_TOKEN_BYTES)[2] == 0
-    for i in range(len(ids)):
-        if ids[i] == MISSING:
-            for byte in part(text, bounds[i, 0], bounds[i, 1]):
-                is_settled &= short.settled[byte]
-            ids[i], bounds[i, 1] = short.size + 2 * i, bounds[i, 1] + 1
-    return len(ids) * is_settled
+    for attempt in range(short.retries + 1):
+        count = split_text(text, size, short.kinds, short.edges)
+        spans = Spans(text, bounds, hashes, part(ids, 0, count))
+        missing, _, overlong, _ = find_tokens(short.table, spans, MAX_TOKEN_BYTES)
+        if not missing or overlong or short.needs_unknown:
+            return 0 if missing or overlong else count
+        for i in range(count):
+            if ids[i] == MISSING:
+                for at in range(bounds[i, 0], bounds[i, 1] if attempt < short.retries else 0):
+                    if text[at] > 127:
+                        return 0
+                    text[at] = _respelt(text, at, attempt, short.prose_kinds)
+                ids[i], bounds[i, 1] = short.size + 2 * i, bounds[i, 1] + 1
+    return count
+
+
+@helper
+def _respelt(text: np.ndarray, at: int, attempt: int, kinds: np.ndarray) -> int:
+    """An ASCII byte as a lenient encoder tries it: in lower case, in words, and then parted at apostrophes."""
+    if attempt == 0:
+        return text[at] + 32 * (65 <= text[at] <= 90)
+    kind, inside = kinds[text[at]], at > 0 and text[at - 1] != _SPACE
+    joins = kind > LETTER and inside and continues_word(text, at, at + 1, kind, kinds)
+    return text[at] if kind == LETTER or (joins and (attempt == 1 or text[at] != _APOSTROPHE)) else _SPACE

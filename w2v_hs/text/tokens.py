@@ -101,7 +101,7 @@ def split_text(text: np.ndarray, size: int, kinds: np.ndarray, edges: np.ndarray
             inside = 0
         else:
             if kind > LETTER:
-                kind = np.int64(inside and _continues_word(text, at, after, kind, kinds))
+                kind = np.int64(inside and continues_word(text, at, after, kind, kinds))
             edges[np.uint64(count)] = at
             count += kind ^ inside
             inside = kind
@@ -126,7 +126,7 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @helper
-def _continues_word(text: np.ndarray, at: int, after: int, kind: int, kinds: np.ndarray) -> bool:
+def continues_word(text: np.ndarray, at: int, after: int, kind: int, kinds: np.ndarray) -> bool:
     if kind == JOINER:
         return kinds[_decode(text, after)[0]] == LETTER
     if kind == DIGIT_JOINER:

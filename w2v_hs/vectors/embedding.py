@@ -25,9 +25,7 @@ class Embedder:
         self._matrix = frozen(vectors.matrix)
         self.encoder = Encoder(pack(vectors.words), vectors.rules)
         tables = frozen(self._matrix[:0]), self._matrix, self._weights
-        self._shortcut = Shortcut(
-            self.encoder, range(0 if self._subwords else 256), lambda short: (short, *tables)
-        )
+        self._shortcut = Shortcut(self.encoder, lambda short: (short, *tables), bool(self._subwords))
 
     def __call__(self, source: Source, threads: int) -> Iterator[np.ndarray]:
         """Blocks of rows. A line with no word that has a vector gets zeros."""
