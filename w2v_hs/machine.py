@@ -130,9 +130,7 @@ def interrupt(*_: object) -> None:
 class StopRequest:
     """Whether a signal has asked the job to stop."""
 
-    def __init__(self) -> None:
-        self.received = False
-        self._at_once = False
+    received = _at_once = False
 
     @contextmanager
     def deferred(self) -> Iterator[None]:

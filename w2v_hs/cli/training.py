@@ -140,10 +140,8 @@ def _default_output(corpus: Path, format: str | None) -> Path:
     """Never an existing file: replacing one takes an explicit -o."""
     if format not in (None, "model"):
         raise click.UsageError("--format needs -o.")
-    if is_stream(corpus):
-        output = Path("model.w2v")
-    else:
-        output = Path(f"{corpus.resolve().name if corpus.is_dir() else plain_name(corpus).stem}.w2v")
+    stem = corpus.resolve().name if corpus.is_dir() else plain_name(corpus).stem
+    output = Path("model.w2v" if is_stream(corpus) else f"{stem}.w2v")
     if output.exists() and (corpus.exists() or is_stream(corpus)):
         raise w2v_hs.DataError(f"{output} already exists. To replace it, add: {command_line('-o', output)}")
     return output

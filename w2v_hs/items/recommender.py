@@ -135,8 +135,7 @@ def evaluate_next_item(predictor: Predictor, source: Source, baseline: Source | 
     if not (cases := [line for line in lines if len(line) > 1]):
         raise DataError(f"No line of {source.name} has two items: a query, and then the item that followed.")
     if repeats := sum(case[-1] in case[:-1] for case in cases):
-        message = "%s line(s) end with an item that they already had. Those are misses for every method."
-        log.info(message, f"{repeats:,}")
+        log.info(f"{repeats:,} line(s) end with an item that they already had, which every method misses.")
     numbers = [NO_WORD] * RESERVED_IDS + [*range(encoder.n_words)] + [NO_WORD] * (encoder.size + len(others))
     queries = ([numbers[item] for item in case[:-1] if numbers[item] != NO_WORD] for case in cases)
     answers = Recommender(predictor, None, K, threads).answer_all(queries)

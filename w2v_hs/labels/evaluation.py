@@ -99,8 +99,7 @@ def _true_labels(source: Labelled, known: list[str]) -> Labels:
     labels = source.labels(known)
     source.report(source.n_lines, f"{np.count_nonzero(labels.mentions):,} labels")
     if new := labels.names[len(known) :]:
-        message = "%s has %d label(s) that the classifier has never seen, such as %r."
-        log.warning(message, source.name, len(new), new[0])
+        log.warning(f"{source.name} has {len(new)} label(s) never seen in training, such as {new[0]!r}.")
     return labels
 
 

@@ -16,7 +16,6 @@ from w2v_hs.text.lexicon import Lexicon
 
 _FNV_START, _FNV_PRIME, _CHAIN = 2166136261, 16777619, 116049371
 _OPEN, _CLOSE = b"<>"
-_FIRST = np.zeros(1, np.int64)
 
 
 class Features(NamedTuple):
@@ -38,7 +37,7 @@ class Spellings(NamedTuple):
 
     @classmethod
     def of(cls, packed: np.ndarray) -> Self:
-        return cls(packed, np.concatenate([_FIRST, (packed == 0).nonzero()[0] + 1]))
+        return cls(packed, np.append(0, np.flatnonzero(packed == 0) + 1))
 
 
 class Filling(NamedTuple):

@@ -81,8 +81,7 @@ class LabelledLines(EncodedCorpus):
             wordless += int((np.diff(bags.starts) == 0).sum())
         unlabelled = int((np.delete(self._ids.sizes, self._lines) > 1).sum())
         if self.n_lines - wordless <= min(unlabelled, wordless):
-            advice = "Put each text beside its labels."
-            raise DataError(f"Most lines of {name} have either labels or text. {advice}")
+            raise DataError(f"Most lines of {name} have either labels or text. Put each text by its labels.")
         if unlabelled:
             log.warning("Skipped %s line(s) with no label.", f"{unlabelled:,}")
         if wordless:

@@ -123,8 +123,7 @@ def _cells_of(name: str, columns: Sequence[str], values: Sequence[list[Any]]) ->
     except TypeError as error:
         raise DataError(f"A label of {name} cannot be read: {error}.") from None
     except KeyError as error:
-        found = f"{name} has {error} in one"
-        raise DataError(f"Several label columns must each hold 0 or 1, and {found}.") from None
+        raise DataError(f"Several label columns must each hold 0 or 1, and {name} has {error}.") from None
     return [tuple(compress(columns, row)) for row in zip(*flags, strict=True)]
 
 

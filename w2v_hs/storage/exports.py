@@ -47,8 +47,7 @@ class Output(NamedTuple):
         path, plain = Path(name), plain_name(Path(name))
         format = format or _SUFFIXES.get(plain.suffix.lower(), "text" if is_stream(path) else None)
         if format is None:
-            advice = f"Use {', '.join(_SUFFIXES)}, or give --format."
-            raise SettingsError(f"Cannot tell a format from the name {path}. {advice}")
+            raise SettingsError(f"Cannot tell a format from {path}. Use {', '.join(_SUFFIXES)} or --format.")
         check_choice("format", format, FORMATS)
         if format in ("model", "model2vec") and plain != path:
             raise SettingsError(f"A model is read in parts, so it cannot be compressed. Use {plain}.")
@@ -67,9 +66,6 @@ class Output(NamedTuple):
     @property
     def is_stream(self) -> bool:
         return is_stream(Path(self.path))
-
-    def absolute(self) -> Self:
-        return self if self.is_stream else self._replace(path=str(Path(self.path).absolute()))
 
     def check(self, inputs: Iterable[Path] = (), origin: Origin | None = None) -> None:
         """Refuse now what `write` would refuse later, and an output that is one of the inputs."""

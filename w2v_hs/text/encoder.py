@@ -120,20 +120,15 @@ class Encoder:
         """Look up other spellings of the MISSING tokens, and number those that remain."""
         for spelling in self.spelling, _LOWER_CASE if self.is_lenient else Spelling():
             if spelling.folds and len(unknown):
-                unknown = self._find_folded(ids, unknown, spelling)
+                folded = spelling.fold(str(unknown.data, "utf-8")).encode()
+                lookup = self.known.find_packed(np.frombuffer(folded, np.uint8))
+                ids[ids == MISSING], unknown = lookup.spans.ids, lookup.packed_missing()
         for breaks in _BREAKS if self.is_lenient else ():
             if len(unknown):
                 ids, unknown = self._find_parts(ids, unknown, breaks)
         places = np.flatnonzero(ids == MISSING)
         ids[places] = np.arange(self.size, self.size + len(places))
         return ids, unknown
-
-    def _find_folded(self, ids: np.ndarray, unknown: np.ndarray, spelling: Spelling) -> np.ndarray:
-        """Set the ids of the tokens that folding makes known, and return the rest."""
-        text = spelling.fold(str(unknown.data, "utf-8"))
-        lookup = self.known.find_packed(np.frombuffer(text.encode(), np.uint8))
-        ids[ids == MISSING] = lookup.spans.ids
-        return lookup.packed_missing()
 
     def _find_parts(self, ids: np.ndarray, unknown: np.ndarray, breaks: str) -> tuple[np.ndarray, np.ndarray]:
         """Replace each missing token with the words in it, which these further signs part too."""
@@ -190,9 +185,8 @@ class Shortcut(threading.local):
         """What the kernel returns, given the state and the text's size. -1 if this text needs the encoder."""
         folded = self._encoder.spelling.fold(text)
         folds_by_letter = folded == text or (folded == text.lower() and "Σ" not in text)
-        if not (self._encoder.is_plain and folds_by_letter and folded.isprintable()):
-            return -1
-        if (size := len(line := folded.encode() + b"\n")) > SHORT_BYTES:
+        suits = self._encoder.is_plain and folds_by_letter and folded.isprintable()
+        if not suits or (size := len(line := folded.encode() + b"\n")) > SHORT_BYTES:
             return -1
         self._text[:size] = line
         return kernel(self._pinned, size, *arguments)
@@ -220,7 +214,7 @@ def encode_short(short: Short, size: int) -> int:
 
 @helper
 def _respelt(text: np.ndarray, at: int, attempt: int, kinds: np.ndarray) -> int:
-    """An ASCII byte as a lenient encoder tries it: in lower case, in words, and then parted at apostrophes."""
+    """An ASCII byte as a lenient encoder tries it: in lower case, in words, then parted at apostrophes."""
     if attempt == 0:
         return text[at] + 32 * (65 <= text[at] <= 90)
     kind, inside = kinds[text[at]], at > 0 and text[at - 1] != _SPACE

@@ -56,7 +56,7 @@ class Position(NamedTuple):
 
 
 def to_json(run: Run, position: Position) -> dict[str, Any]:
-    outputs = [output.absolute() for output in run.outputs]
+    outputs = [o if o.is_stream else o._replace(path=str(Path(o.path).absolute())) for o in run.outputs]
     return asdict(replace(run, outputs=outputs, resumed_from=None)) | position._asdict()
 
 

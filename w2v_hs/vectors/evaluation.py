@@ -5,7 +5,7 @@ A header decides which columns to use. Without one, a layout is taken only if it
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, dropwhile, zip_longest
 from pathlib import Path
@@ -66,7 +66,9 @@ class Evaluator:
         terms: dict[str, Term] = {word: row for word in words if (row := self._find(word)) is not None}
         # A cut vocabulary is meant to leave out rare words' questions, so unknown words' stay out too.
         may_spell = items.ratings or self._restrict >= len(self._vectors.words)
-        spelled = self._spell(words - terms.keys()) if may_spell else {}
+        unknown = [word for word in words - terms.keys() if self._vectors.index.find(word) is None]
+        guesses = zip(unknown, self._vectors.spell(unknown), strict=True)
+        spelled = {word: vector for word, vector in guesses if may_spell and vector.any()}
         terms |= spelled
         known = np.array([all(word in terms for word in item) for item in items.words], bool)
         if items.sections:  # no spelled word can be found as the answer
@@ -82,11 +84,6 @@ class Evaluator:
             share = "total", "from_spelling", n_spelled / len(answered), n_spelled, len(answered)
             scores.insert(len(scores) - (not items.ratings), share)
         return [Result(items.file, *score) for score in scores]
-
-    def _spell(self, missing: Iterable[str]) -> dict[str, np.ndarray]:
-        unknown = [word for word in missing if self._vectors.index.find(word) is None]
-        spelled = zip(unknown, self._vectors.spell(unknown), strict=True)
-        return {word: vector for word, vector in spelled if vector.any()}
 
     def _find(self, word: str) -> int | None:
         variants = list(self._vectors.index.spelling.variants(word))

@@ -50,8 +50,7 @@ class Parquet(Table):
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            cause = str(error)[:80]
-            raise DataError(f"{self.name} is damaged, cut short or not Parquet ({cause}).") from error
+            raise DataError(f"{self.name} is damaged, cut short or not Parquet ({error!s:.80}).") from error
 
     def _batch(self, rows: pa.RecordBatch, names: list[str], first: int) -> Batch:
         flat = flattened(whole := pa.Table.from_batches([rows]))
